@@ -1,0 +1,163 @@
+//! A cell's samples to its figures. No sample is dropped as an outlier.
+
+use itertools::Itertools;
+
+use crate::model::sample::{Phase, PhaseColumns, PhaseTimes, Samples};
+use crate::model::units::{Nanos, Rate};
+use crate::model::visit::{Measurement, Setup, Stop, Work};
+use crate::stats;
+
+/// A median with its 95% interval.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    pub median: Nanos,
+    /// A few samples from a single visit have none.
+    pub interval: Option<(Nanos, Nanos)>,
+}
+
+impl Estimate {
+    /// `visits` holds each visit's times. The interval is the wider of what the samples and what
+    /// the spread between the visits' medians allow, on each side.
+    pub fn new(visits: &[Vec<f64>]) -> Option<Self> {
+        let all = visits.concat();
+        let median = stats::median(all.iter().copied())?;
+        let medians =
+            visits.iter().filter_map(|times| stats::median(times.iter().copied())).collect_vec();
+        let of_samples = stats::median_interval(&all).map(|interval| interval.into_inner());
+        let of_visits =
+            stats::spread_factor(&medians).map(|factor| (median / factor, median * factor));
+        let widest =
+            of_samples.into_iter().chain(of_visits).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        Some(Self {
+            median: Nanos::from_f64(median),
+            interval: widest
+                .map(|(low, high)| (Nanos::from_f64(low.max(1.0)), Nanos::from_f64(high))),
+        })
+    }
+
+    /// Whether the intervals show this to be the shorter time.
+    pub fn is_clearly_below(&self, other: &Self) -> bool {
+        matches!((self.interval, other.interval), (Some((_, high)), Some((low, _))) if high < low)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Figures {
+    pub samples: usize,
+    pub total: Estimate,
+    /// The median total of each visit.
+    pub visit_medians: Vec<f64>,
+    /// Medians phase by phase, which need not add up to the median total exactly.
+    pub wall: PhaseTimes,
+    pub event: PhaseTimes,
+    pub first: Nanos,
+    pub page_faults: f64,
+    pub cpu_percent: Option<f64>,
+    /// Why the visits stopped; each reason once.
+    pub stops: Vec<Stop>,
+    pub work: Work,
+    pub setup: Setup,
+}
+
+impl Figures {
+    pub fn new(visits: &[&Measurement], trust_events: bool) -> Option<Self> {
+        let first_visit = visits.first()?;
+        let samples = || visits.iter().map(|visit| &visit.samples);
+        let totals = samples()
+            .map(|samples| samples.total_ns.iter().map(|time| time.as_f64()).collect_vec())
+            .collect_vec();
+        let count = totals.iter().map(Vec::len).sum();
+        // A phase has a figure only if most samples timed it.
+        let medians = |columns: fn(&Samples) -> &PhaseColumns| {
+            PhaseTimes::from_fn(|phase| {
+                let known = samples()
+                    .filter_map(|samples| columns(samples).get(&phase))
+                    .flatten()
+                    .flatten();
+                let known = known.map(|time| time.as_f64()).collect_vec();
+                (2 * known.len() > count).then(|| stats::median(known))?.map(Nanos::from_f64)
+            })
+        };
+        let cpu: Nanos = samples().flat_map(|samples| &samples.cpu_ns).copied().sum();
+        let wall: Nanos = samples().flat_map(|samples| &samples.total_ns).copied().sum();
+        let faults = samples().flat_map(|samples| &samples.page_faults);
+        Some(Self {
+            samples: count,
+            total: Estimate::new(&totals)?,
+            visit_medians: totals.into_iter().filter_map(stats::median).collect(),
+            wall: medians(|samples| &samples.wall_ns),
+            event: if trust_events {
+                medians(|samples| &samples.event_ns)
+            } else {
+                PhaseTimes::default()
+            },
+            first: *first_visit.first.total_ns.first()?,
+            page_faults: stats::median(faults.map(|&faults| faults as f64))?,
+            cpu_percent: Rate::of(cpu.0, wall).map(|share| 100.0 * share.0),
+            stops: visits.iter().map(|visit| visit.stop).unique().collect(),
+            work: first_visit.work,
+            setup: first_visit.setup,
+        })
+    }
+
+    /// By events, or by the wall clock where they are withheld.
+    pub fn kernel_time(&self) -> Option<Nanos> {
+        self.event[Phase::Kernel].or(self.wall[Phase::Kernel])
+    }
+
+    pub fn kernel_bandwidth(&self) -> Option<Rate> {
+        Rate::of(self.work.kernel_bytes.0, self.kernel_time()?)
+    }
+
+    pub fn kernel_flops(&self) -> Option<Rate> {
+        Rate::of(self.work.flops, self.kernel_time()?)
+    }
+
+    /// By the wall clock, because events miss the host's share of a transfer.
+    pub fn upload_rate(&self) -> Option<Rate> {
+        Rate::of(self.work.upload_bytes.0, self.wall[Phase::Upload]?)
+    }
+
+    pub fn download_rate(&self) -> Option<Rate> {
+        Rate::of(self.work.download_bytes.0, self.wall[Phase::Download]?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn drift_between_rounds_widens_the_interval_to_cover_every_round() {
+        let steady = Estimate::new(&[vec![1000.0; 9], vec![1000.0; 9], vec![1000.0; 9]]).unwrap();
+        assert_eq!(steady.interval, Some((Nanos(1000), Nanos(1000))));
+        let drifting =
+            Estimate::new(&[vec![1000.0; 200], vec![1300.0; 3], vec![900.0; 3]]).unwrap();
+        let (low, high) = drifting.interval.unwrap();
+        assert_eq!(drifting.median, Nanos(1000));
+        assert!(low < Nanos(900) && high > Nanos(1300));
+    }
+
+    #[test]
+    fn a_few_samples_of_one_round_have_no_interval_and_beat_nothing() {
+        let [fast, slow] = [10.0, 99.0].map(|time| Estimate::new(&[vec![time; 3]]).unwrap());
+        assert_eq!(fast.interval, None);
+        assert!(!fast.is_clearly_below(&slow));
+    }
+
+    #[test]
+    fn the_interval_holds_the_true_median_about_19_times_in_20() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut noise = |spread: f64| ((0..12).map(|_| random.f64()).sum::<f64>() - 6.0) * spread;
+        let mut is_covered = || {
+            let visits = [3, 2, 2].map(|count| {
+                let drift = noise(0.1);
+                (0..count).map(|_| 1e6 * (drift + noise(0.05)).exp()).collect_vec()
+            });
+            let (low, high) = Estimate::new(&visits).unwrap().interval.unwrap();
+            (low..=high).contains(&Nanos(1_000_000))
+        };
+        let covered = (0..2000).filter(|_| is_covered()).count();
+        assert!((1860..=1980).contains(&covered), "{covered}");
+    }
+}

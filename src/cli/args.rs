@@ -1,0 +1,82 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+use log::LevelFilter;
+
+use crate::config::Selector;
+use crate::worker;
+
+const EXIT_STATUS: &str = "Exit status: 0 done (skipped cells are fine), 1 a cell failed, \
+    2 bad usage or input, or nothing to measure.";
+
+#[derive(Parser)]
+#[command(version, about, after_help = EXIT_STATUS)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Log each visit, and what drivers print
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    verbose: u8,
+    /// Log only errors, and show no progress
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    quiet: bool,
+}
+
+impl Arguments {
+    pub fn log_level(&self) -> LevelFilter {
+        match self.verbose {
+            _ if self.quiet => LevelFilter::Error,
+            0 => LevelFilter::Info,
+            _ => LevelFilter::Debug,
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Measure a config's sweeps, then write tables and charts
+    Run(RunOptions),
+    /// List the OpenCL devices with their selectors, limits and usable strategies
+    Devices {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write a shipped config into the current folder, or list them
+    Init {
+        /// The config to write, such as apu
+        name: Option<String>,
+    },
+    /// Write a stored run's tables and charts again; needs no OpenCL
+    Report {
+        /// The run's folder
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// Draw no charts
+        #[arg(long)]
+        no_charts: bool,
+    },
+    #[command(name = worker::SUBCOMMAND, hide = true)]
+    Worker,
+}
+
+#[derive(Args)]
+pub struct RunOptions {
+    /// A TOML file; without one, a short built-in sweep runs
+    pub config: Option<PathBuf>,
+    /// The run's folder [default: plots/NAME-TIMESTAMP]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Replace the config's devices: all, gpu, cpu, integrated, discrete, PLATFORM:DEVICE, or part
+    /// of a name. May be repeated
+    #[arg(long = "device", value_name = "SELECTOR")]
+    pub devices: Vec<Selector>,
+    /// List the cells, the skips and a time estimate, and measure nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Draw no charts
+    #[arg(long)]
+    pub no_charts: bool,
+}

@@ -1,0 +1,44 @@
+//! What `clsweep run --dry-run` prints.
+
+use indicatif::HumanDuration;
+use itertools::Itertools;
+
+use super::output::{count, table};
+use crate::model::cell::{Axis, varying};
+use crate::plan::Plan;
+use crate::report::words::size_range;
+use crate::sweep::Forecast;
+
+pub fn describe(plan: &Plan) -> String {
+    let named = [Axis::Sweep, Axis::Device, Axis::Kernel];
+    let others =
+        Axis::CHOICES.into_iter().chain(Axis::problem()).filter(|axis| !named.contains(axis));
+    let others = varying(others, plan.cells.iter().map(|cell| &cell.series));
+    let (mut rows, mut skipped) = (Vec::new(), 0);
+    for ((series, obstacle), cells) in
+        &plan.cells.iter().chunk_by(|cell| (&cell.series, plan.obstacle(cell)))
+    {
+        let sizes = cells.map(|cell| cell.size).collect_vec();
+        skipped += if obstacle.is_some() { sizes.len() } else { 0 };
+        let [sweep, device, kernel] = named.map(|axis| series.coordinate(axis));
+        let range = size_range(sizes[0], sizes[sizes.len() - 1]);
+        let note = obstacle.map(|reason| format!("skipped: {reason}")).unwrap_or_default();
+        rows.push([
+            sweep,
+            device,
+            kernel,
+            series.label(&others),
+            range,
+            sizes.len().to_string(),
+            note,
+        ]);
+    }
+    format!(
+        "{}\n\n{}: {} to measure in {}, {skipped} skipped. A rough guess at the time: {}.",
+        table(["sweep", "device", "kernel", "series", "sizes", "cells", ""], rows),
+        count(plan.cells.len(), "cell"),
+        plan.cells.len() - skipped,
+        count(plan.measure.rounds as usize, "round"),
+        HumanDuration(Forecast::new(plan).time_left()),
+    )
+}

@@ -1,0 +1,65 @@
+//! The commands, and all that they print.
+
+mod args;
+mod devices;
+mod dry_run;
+mod init;
+mod output;
+mod progress;
+mod run;
+mod summary;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use self::args::{Arguments, Command};
+use crate::report::Report;
+use crate::store::Run;
+use crate::worker;
+
+#[derive(Clone, Copy)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    BadInput = 2,
+}
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    output::start_logging(arguments.log_level());
+    let exit = dispatch(arguments.command).unwrap_or_else(|error| {
+        log::error!("{error:#}");
+        Exit::BadInput
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(command: Command) -> Result<Exit> {
+    match command {
+        Command::Run(options) => return run::run(&options),
+        Command::Report { folder, no_charts } => {
+            return report(&folder, &Run::open(&folder)?, no_charts);
+        }
+        Command::Devices { json } => devices::list(json)?,
+        Command::Init { name } => init::init(name.as_deref())?,
+        Command::Worker => worker::serve()?,
+    }
+    Ok(Exit::Done)
+}
+
+fn report(folder: &Path, run: &Run, no_charts: bool) -> Result<Exit> {
+    let report = Report::new(run);
+    report.write(folder, !no_charts)?;
+    output::print(&summary::describe(&report, folder))?;
+    Ok(match (report.results.has_failures(), report.results.problems().is_empty()) {
+        (true, _) => Exit::Failed,
+        (_, true) => {
+            log::error!("no cell was measured");
+            Exit::BadInput
+        }
+        _ => Exit::Done,
+    })
+}

@@ -1,0 +1,86 @@
+//! The progress bar. It has no thread of its own and is drawn only between visits, so it never
+//! competes with a sample.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use indicatif::{
+    FormattedDuration, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle,
+};
+use log::Level;
+use strum::VariantArray;
+
+use crate::measure::Order;
+use crate::model::cell::{Axis, Cell, varying};
+use crate::model::visit::{Unmeasured, Visit};
+use crate::plan::Plan;
+use crate::sweep::Observer;
+
+const DRAWS_PER_SECOND: u8 = 4;
+const STEPS: u64 = 1000;
+/// Without a terminal, a line is logged this often, and at each new stage.
+const LOG_INTERVAL: Duration = Duration::from_secs(30);
+
+pub struct Progress {
+    bar: ProgressBar,
+    logged: Option<(String, Instant)>,
+    /// Those that tell the run's cells apart.
+    axes: Vec<Axis>,
+    /// Each is logged once; the summary counts the cells.
+    failures: HashSet<Unmeasured>,
+}
+
+impl Progress {
+    pub fn new(plan: &Plan) -> Self {
+        let axes =
+            varying(Axis::VARIANTS.iter().copied(), plan.cells.iter().map(|cell| &cell.series));
+        // Verbose logs would tear the bar.
+        let target = match log::log_enabled!(Level::Info) && !log::log_enabled!(Level::Debug) {
+            true => ProgressDrawTarget::stderr_with_hz(DRAWS_PER_SECOND),
+            false => ProgressDrawTarget::hidden(),
+        };
+        let style = ProgressStyle::with_template("{bar:24} {percent:>3}%  {wide_msg}")
+            .expect("the template is valid");
+        let bar = ProgressBar::with_draw_target(Some(STEPS), target).with_style(style);
+        Self {
+            bar: bar.with_finish(ProgressFinish::AndClear),
+            logged: None,
+            axes,
+            failures: HashSet::new(),
+        }
+    }
+}
+
+impl Observer for Progress {
+    fn starting(&mut self, stage: &str, order: &Order, time_left: Duration) {
+        let status = format!("{} left, {stage}", FormattedDuration(time_left));
+        if !self.bar.is_hidden() {
+            let elapsed = self.bar.elapsed();
+            let done = elapsed.div_duration_f64(elapsed.saturating_add(time_left));
+            self.bar.set_position(self.bar.position().max((done * STEPS as f64) as u64));
+            self.bar.set_message(format!("{status}: {}", describe(&order.cell, &self.axes)));
+        } else if self
+            .logged
+            .as_ref()
+            .is_none_or(|(last, at)| last != stage || at.elapsed() > LOG_INTERVAL)
+        {
+            log::info!("{status}");
+            self.logged = Some((stage.into(), Instant::now()));
+        }
+    }
+
+    fn finished(&mut self, visit: &Visit) {
+        let cell = || describe(&visit.cell, &self.axes);
+        match visit.outcome.as_result() {
+            Ok(measured) => log::debug!("{}: {} samples", cell(), measured.samples.total_ns.len()),
+            Err(why) if why.status.is_failure() && self.failures.insert(why.clone()) => {
+                self.bar.suspend(|| log::warn!("{}: {}: {}", cell(), why.status, why.reason));
+            }
+            Err(why) => log::debug!("{}: {}: {}", cell(), why.status, why.reason),
+        }
+    }
+}
+
+fn describe(cell: &Cell, axes: &[Axis]) -> String {
+    format!("{} {}", cell.size, cell.series.label(axes)).trim_end().into()
+}

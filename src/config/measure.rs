@@ -1,0 +1,92 @@
+//! The `[measure]` table.
+
+use std::time::Duration;
+
+use super::node::{Fault, Node};
+use crate::model::visit::Quota;
+
+/// The fewest samples, over all rounds, that a cell's median rests on.
+const FEWEST_SAMPLES: usize = 7;
+const LONGEST_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Measure {
+    pub rounds: u32,
+    pub precision: f64,
+    pub max_time: Duration,
+    pub timeout: Duration,
+    pub samples: Option<usize>,
+}
+
+impl Default for Measure {
+    fn default() -> Self {
+        Self {
+            rounds: 3,
+            precision: 0.02,
+            max_time: Duration::from_millis(100),
+            timeout: Duration::from_secs(60),
+            samples: None,
+        }
+    }
+}
+
+impl Measure {
+    pub(super) fn read(node: Option<Node>) -> Result<Self, Fault> {
+        let mut measure = Self::default();
+        let Some(node) = node else { return Ok(measure) };
+        let table = node.table(&["rounds", "precision", "max_time", "timeout", "samples"])?;
+        if let Some(node) = table.get("rounds") {
+            measure.rounds = node.integer(1..=1000)? as u32;
+        }
+        if let Some(node) = table.get("precision") {
+            measure.precision =
+                parse_percent(&node.text()?).map_err(|message| node.fault(message))?;
+        }
+        if let Some(node) = table.get("max_time") {
+            measure.max_time = duration(node)?;
+        }
+        if let Some(node) = table.get("timeout") {
+            measure.timeout = duration(node)?;
+        }
+        if let Some(node) = table.get("samples") {
+            let samples = node.integer(1..=1_000_000)?;
+            measure.samples = Some(samples as usize);
+            measure.rounds = measure.rounds.min(samples as u32);
+        }
+        Ok(measure)
+    }
+
+    /// One round's part of a cell's samples and time.
+    pub fn quota(&self, round: u32) -> Quota {
+        let rounds = self.rounds as usize;
+        let share = |total: usize| total / rounds + usize::from((round as usize) < total % rounds);
+        match self.samples {
+            Some(samples) => Quota::Exactly(share(samples).max(1)),
+            None => Quota::Adaptive {
+                at_least: share(FEWEST_SAMPLES).max(1),
+                precision: self.precision,
+                time: self.max_time / self.rounds,
+            },
+        }
+    }
+}
+
+/// `"2%"` as 0.02. A bare number could mean either, so it is refused.
+pub fn parse_percent(text: &str) -> Result<f64, String> {
+    let percent =
+        text.trim().strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
+    match percent {
+        Some(percent) if percent > 0.0 && percent.is_finite() => Ok(percent / 100.0),
+        _ => Err(format!("`{text}` is not a percentage above zero, such as \"2%\"")),
+    }
+}
+
+fn duration(node: Node) -> Result<Duration, Fault> {
+    let text = node.text()?;
+    let parsed = humantime::parse_duration(&text.to_lowercase()).ok();
+    parsed.filter(|time| !time.is_zero() && *time <= LONGEST_DURATION).ok_or_else(|| {
+        node.fault(format!(
+            "`{text}` is not a time above zero and up to a week, such as \"100ms\" or \"60s\""
+        ))
+    })
+}

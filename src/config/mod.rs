@@ -1,0 +1,95 @@
+//! TOML to a checked [`Config`]. Every error names its file, line and cause.
+
+mod buffers;
+mod measure;
+mod node;
+mod selector;
+pub mod shipped;
+mod sizes;
+mod sweep;
+
+use anyhow::{Result, anyhow};
+use toml::de::DeTable;
+
+pub use self::measure::Measure;
+pub use self::node::nearest;
+use self::node::{Fault, Node, Table};
+pub use self::selector::Selector;
+pub use self::sweep::Sweep;
+use crate::model::device::Class;
+
+/// The most cells that one run may plan.
+pub const MAX_CELLS: u64 = 1_000_000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub name: String,
+    pub measure: Measure,
+    /// Corrections to what drivers report.
+    pub classes: Vec<(Selector, Class)>,
+    pub sweeps: Vec<Sweep>,
+}
+
+/// A config's text, and where it came from.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// As errors name it.
+    pub file: String,
+    /// The run's name, unless the text gives one.
+    pub stem: String,
+    pub text: String,
+}
+
+impl Config {
+    pub fn parse(source: &Source) -> Result<Self> {
+        Self::read(source).map_err(|fault| anyhow!(fault.describe(&source.file, &source.text)))
+    }
+
+    fn read(source: &Source) -> Result<Self, Fault> {
+        let document = DeTable::parse(&source.text).map_err(Fault::from)?;
+        let root = Table::root(&document, &["name", "measure", "sweep", "buffer", "device"])?;
+        let name =
+            root.get("name").map(Node::name).transpose()?.unwrap_or_else(|| source.stem.clone());
+        let strategies = buffers::read_definitions(root.get("buffer"))?;
+
+        let mut sweeps: Vec<Sweep> = Vec::new();
+        let nodes = root.get("sweep").map(Node::items).transpose()?.unwrap_or_default();
+        for (index, &node) in nodes.iter().enumerate() {
+            let default_name = match nodes.len() {
+                1 => name.clone(),
+                _ => format!("sweep{}", index + 1),
+            };
+            let sweep = Sweep::read(node, default_name, &strategies)?;
+            if sweeps.iter().any(|earlier| earlier.name.eq_ignore_ascii_case(&sweep.name)) {
+                return Err(node.fault(format!("two sweeps are named `{}`", sweep.name)));
+            }
+            sweeps.push(sweep);
+        }
+        if sweeps.is_empty() {
+            return Err(root.fault("there is no [[sweep]]; `clsweep init apu` writes an example"));
+        }
+        Ok(Self {
+            name,
+            measure: Measure::read(root.get("measure"))?,
+            classes: read_classes(root.get("device"))?,
+            sweeps,
+        })
+    }
+}
+
+fn read_classes(node: Option<Node>) -> Result<Vec<(Selector, Class)>, Fault> {
+    let correction = |(key, table): (node::Key, Node)| {
+        let class = table.table(&["class"])?.require("class")?.variant()?;
+        Ok((key.text.parse().map_err(|message: String| key.fault(message))?, class))
+    };
+    let entries = node.map(Node::entries).transpose()?.unwrap_or_default();
+    entries.into_iter().map(correction).collect()
+}
+
+#[cfg(test)]
+pub fn parse_text(text: &str) -> Result<Config> {
+    Config::parse(&Source { file: "test.toml".into(), stem: "test".into(), text: text.into() })
+}
+
+#[cfg(test)]
+mod tests;

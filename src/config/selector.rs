@@ -1,0 +1,75 @@
+//! Ways to name devices.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::model::device::{Class, Device};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Selector {
+    All,
+    Gpu,
+    Class(Class),
+    Indices(usize, usize),
+    /// Part of a device's, board's or platform's name, in lower case.
+    Name(String),
+}
+
+impl Selector {
+    pub fn matches(&self, device: &Device) -> bool {
+        match self {
+            Self::All => true,
+            Self::Gpu => device.class.is_gpu(),
+            Self::Class(class) => device.class == *class,
+            Self::Indices(platform, index) => {
+                (device.platform_index, device.device_index) == (*platform, *index)
+            }
+            Self::Name(part) => {
+                let names = [&device.label, &device.name, &device.platform];
+                // PoCL's platform is spelled out in full, and only its version says "PoCL".
+                let is_pocl = part == "pocl" && device.platform == "Portable Computing Language";
+                is_pocl || names.iter().any(|name| name.to_lowercase().contains(part))
+            }
+        }
+    }
+}
+
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim().to_lowercase();
+        let indices = || {
+            let (platform, device) = text.split_once(':')?;
+            Some(Self::Indices(platform.trim().parse().ok()?, device.trim().parse().ok()?))
+        };
+        Ok(match text.as_str() {
+            "" => return Err("a device selector cannot be empty".into()),
+            "all" => Self::All,
+            "gpu" => Self::Gpu,
+            "cpu" => Self::Class(Class::Cpu),
+            "integrated" => Self::Class(Class::Integrated),
+            "discrete" => Self::Class(Class::Discrete),
+            "accelerator" => Self::Class(Class::Accelerator),
+            // As part of a name, a lone digit would pick some other device than the one meant.
+            digit if digit.len() == 1 && digit.parse::<u8>().is_ok() => {
+                return Err(format!(
+                    "`{digit}` is ambiguous; write PLATFORM:DEVICE, such as \"0:{digit}\""
+                ));
+            }
+            _ => indices().unwrap_or_else(|| Self::Name(text.clone())),
+        })
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::All => f.write_str("all"),
+            Self::Gpu => f.write_str("gpu"),
+            Self::Class(class) => class.fmt(f),
+            Self::Indices(platform, device) => write!(f, "{platform}:{device}"),
+            Self::Name(part) => f.write_str(part),
+        }
+    }
+}

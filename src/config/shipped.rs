@@ -1,0 +1,35 @@
+//! The configs that are compiled into the program.
+
+use super::Source;
+
+pub struct Shipped {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+macro_rules! shipped {
+    ($name:literal) => {
+        Shipped { name: $name, text: include_str!(concat!("../../configs/", $name, ".toml")) }
+    };
+}
+
+/// What `clsweep run` measures when it is given no config.
+pub const QUICK: Shipped = shipped!("quick");
+
+pub const ALL: [Shipped; 5] =
+    [shipped!("apu"), shipped!("flags"), shipped!("transfer"), shipped!("ceilings"), QUICK];
+
+impl Shipped {
+    /// The question that the config answers: its first line.
+    pub fn question(&self) -> &'static str {
+        self.text.lines().next().unwrap_or_default().trim_start_matches("# ")
+    }
+
+    pub fn source(&self) -> Source {
+        Source {
+            file: format!("{}.toml", self.name),
+            stem: self.name.into(),
+            text: self.text.into(),
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! A `[[sweep]]` table: the values of every axis.
+
+use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use itertools::Itertools;
+
+use super::node::{Fault, Node, Table, pick};
+use super::{Selector, buffers, sizes};
+use crate::model::cell::{Cache, HostAllocator, Scope, Width, WorkGroup};
+use crate::model::strategy::Strategy;
+use crate::model::units::Bytes;
+use crate::workload::{ELEMENT_BYTES, KERNELS, Kernel};
+
+const KEYS: [&str; 14] = [
+    "name",
+    "devices",
+    "kernels",
+    "buffers",
+    "sizes",
+    "work_groups",
+    "scope",
+    "width",
+    "access_flags",
+    "alignment",
+    "cache",
+    "host_allocator",
+    "passes",
+    "params",
+];
+const MAX_PASSES: u64 = 10_000;
+const MAX_ALIGNMENT: u64 = 1 << 30;
+
+/// No list is empty, and none has a value twice.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sweep {
+    pub name: String,
+    pub devices: Vec<Selector>,
+    pub kernels: Vec<&'static Kernel>,
+    pub buffers: Vec<Strategy>,
+    pub sizes: Vec<Bytes>,
+    pub work_groups: Vec<WorkGroup>,
+    pub scopes: Vec<Scope>,
+    pub widths: Vec<Width>,
+    pub access_flags: Vec<bool>,
+    pub alignments: Vec<Bytes>,
+    pub caches: Vec<Cache>,
+    pub host_allocators: Vec<HostAllocator>,
+    pub passes: Vec<u32>,
+    pub params: BTreeMap<&'static str, Vec<u64>>,
+}
+
+impl Sweep {
+    pub(super) fn read(
+        node: Node,
+        default_name: String,
+        strategies: &[Strategy],
+    ) -> Result<Self, Fault> {
+        let table = node.table(&KEYS)?;
+        let kernel = |node: Node| node.one_of(&KERNELS, |kernel| kernel.name.into());
+        let buffer = |node: Node| {
+            buffers::find(&node.text()?, strategies).map_err(|message| node.fault(message))
+        };
+        let passes = |node: Node| Ok(node.integer(1..=MAX_PASSES)? as u32);
+        let kernels = values(table.require("kernels")?, kernel)?;
+        Ok(Self {
+            name: table.get("name").map_or(Ok(default_name), Node::name)?,
+            devices: axis(&table, "devices", Selector::All, Node::parse)?,
+            buffers: axis(&table, "buffers", strategies[0].clone(), buffer)?,
+            sizes: sizes::read(table.require("sizes")?)?,
+            work_groups: axis(&table, "work_groups", WorkGroup::Auto, Node::parse)?,
+            scopes: axis(&table, "scope", Scope::Full, Node::variant)?,
+            widths: axis(&table, "width", Width::Auto, Node::parse)?,
+            access_flags: axis(&table, "access_flags", false, Node::boolean)?,
+            alignments: axis(&table, "alignment", Bytes::PAGE, alignment)?,
+            caches: axis(&table, "cache", Cache::Warm, Node::variant)?,
+            host_allocators: axis(&table, "host_allocator", HostAllocator::Settled, Node::variant)?,
+            passes: axis(&table, "passes", 1, passes)?,
+            params: params(table.get("params"), &kernels)?,
+            kernels,
+        })
+    }
+}
+
+fn axis<'a, T: Clone + Eq + Hash>(
+    table: &Table<'a>,
+    key: &str,
+    default: T,
+    read: impl Fn(Node<'a>) -> Result<T, Fault>,
+) -> Result<Vec<T>, Fault> {
+    table.get(key).map_or(Ok(vec![default]), |node| values(node, read))
+}
+
+fn values<'a, T: Clone + Eq + Hash>(
+    node: Node<'a>,
+    read: impl Fn(Node<'a>) -> Result<T, Fault>,
+) -> Result<Vec<T>, Fault> {
+    node.items()?.into_iter().map(read).process_results(|values| values.unique().collect())
+}
+
+fn alignment(node: Node) -> Result<Bytes, Fault> {
+    match node.parse()? {
+        Bytes(bytes @ ELEMENT_BYTES..=MAX_ALIGNMENT) if bytes.is_power_of_two() => Ok(Bytes(bytes)),
+        other => Err(node.fault(format!("{other} is not a power of two from 4 B to 1 GiB"))),
+    }
+}
+
+/// Each must belong to at least one of the sweep's kernels.
+fn params(
+    node: Option<Node>,
+    kernels: &[&Kernel],
+) -> Result<BTreeMap<&'static str, Vec<u64>>, Fault> {
+    let known = kernels.iter().flat_map(|kernel| kernel.params).collect_vec();
+    let mut params = BTreeMap::new();
+    for (key, node) in node.map(Node::entries).transpose()?.unwrap_or_default() {
+        if known.is_empty() {
+            return Err(key.fault(format!(
+                "param `{}` is unknown: this sweep's kernels have none",
+                key.text
+            )));
+        }
+        let param = pick(key.text, &known, |param| param.name.into())
+            .map_err(|message| key.fault(format!("param {message}")))?;
+        let value = |node: Node| {
+            let text = node.text()?;
+            let value = text.parse().ok().filter(|&value| (param.is_valid)(value));
+            value.ok_or_else(|| node.fault(format!("`{text}` is not {}", param.valid_values)))
+        };
+        params.insert(param.name, values(node, value)?);
+    }
+    Ok(params)
+}

@@ -1,0 +1,39 @@
+//! Empties a device's caches, for `cache = "cold"`.
+
+use super::support_program;
+use crate::model::device::Device;
+use crate::model::units::Bytes;
+use crate::opencl::{Access, Allocation, Buffer, Context, Kernel, Result};
+use crate::workload::Pattern;
+
+/// Drivers understate their caches (NVIDIA says 4 MiB for 60 MB), so this much is always read.
+const AT_LEAST: u64 = 256 * Bytes::MIB;
+const BYTES_PER_ITEM: u64 = 16;
+
+pub struct Eviction {
+    kernel: Kernel,
+    /// Bound to the kernel, which does not keep it alive.
+    _data: Buffer,
+    items: u64,
+}
+
+impl Eviction {
+    pub fn new(context: &Context, device: &Device) -> Result<Self> {
+        let wanted = AT_LEAST.max(2 * device.global_cache.0);
+        let fitting = wanted.min(device.max_allocation.0).min(device.global_memory.0 / 4);
+        let size = Bytes(fitting - fitting % Bytes::PAGE.0);
+        let mut data = Buffer::new(context, &Allocation::plain(size), None)?;
+        // Untouched pages can all be the same page, and would then evict nothing.
+        data.map(Access::Overwrite)?;
+        Pattern::new(0).fill(0, data.mapped());
+        data.unmap()?;
+        let kernel = context.build(&support_program("evict"))?;
+        kernel.bind([&data], &[0u32.to_ne_bytes().into()])?;
+        Ok(Self { kernel, _data: data, items: size.0 / BYTES_PER_ITEM })
+    }
+
+    pub fn run(&self, context: &Context) -> Result<()> {
+        context.queue.launch(&self.kernel, &[self.items], None)?;
+        context.queue.finish()
+    }
+}

@@ -1,0 +1,43 @@
+//! Turns one visit to a cell into samples. Runs in the worker process.
+
+mod event_timer;
+mod eviction;
+mod sampler;
+mod session;
+mod steps;
+mod stopping;
+mod stopwatch;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::session::Session;
+use crate::model::cell::Cell;
+use crate::model::device::Device;
+use crate::model::strategy::Strategy;
+use crate::model::visit::{Quota, Status, Unmeasured};
+use crate::opencl;
+use crate::workload::Program;
+
+/// All that a worker needs for one visit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub cell: Cell,
+    pub device: Device,
+    pub strategy: Strategy,
+    pub quota: Quota,
+    pub verify: bool,
+}
+
+impl From<opencl::Error> for Unmeasured {
+    fn from(error: opencl::Error) -> Self {
+        let status = match error {
+            opencl::Error::WorkGroup { .. } => Status::Skipped,
+            _ => Status::Error,
+        };
+        status.because(error.to_string())
+    }
+}
+
+fn support_program(entry: &'static str) -> Program {
+    Program { sources: vec![include_str!("../../cl/support.cl")], entry, options: String::new() }
+}

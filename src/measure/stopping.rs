@@ -1,0 +1,59 @@
+//! When a visit has enough samples.
+
+use std::time::Duration;
+
+use crate::model::visit::{Quota, Stop};
+use crate::stats;
+
+/// A handful of samples can agree by chance, so precision is not judged on fewer.
+const FEWEST_FOR_PRECISION: usize = 10;
+/// More would only lengthen the stored run: the spread between rounds outweighs them.
+const MOST_SAMPLES: usize = 100;
+
+/// Why to stop after samples with these totals, if it is time to.
+pub fn should_stop(quota: Quota, totals: &[f64], elapsed: Duration) -> Option<Stop> {
+    let count = totals.len();
+    match quota {
+        Quota::Exactly(wanted) => (count >= wanted).then_some(Stop::Samples),
+        Quota::Adaptive { at_least, .. } if count < at_least => None,
+        Quota::Adaptive { precision, .. } if is_known_within(precision, totals) => {
+            Some(Stop::Precision)
+        }
+        Quota::Adaptive { time, .. } if elapsed >= time => Some(Stop::MaxTime),
+        Quota::Adaptive { .. } => (count >= MOST_SAMPLES).then_some(Stop::Samples),
+    }
+}
+
+fn is_known_within(precision: f64, totals: &[f64]) -> bool {
+    let half_width = || {
+        let interval = stats::median_interval(totals)?;
+        Some((interval.end() - interval.start()) / 2.0 / stats::median(totals.iter().copied())?)
+    };
+    totals.len() >= FEWEST_FOR_PRECISION && half_width().is_some_and(|width| width <= precision)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const QUOTA: Quota =
+        Quota::Adaptive { at_least: 3, precision: 0.02, time: Duration::from_millis(30) };
+    const EARLY: Duration = Duration::from_millis(1);
+    const LATE: Duration = Duration::from_secs(1);
+
+    #[test]
+    fn steady_samples_stop_on_precision_and_noisy_ones_on_time() {
+        let noisy: Vec<f64> = (0..20).map(|i| 100.0 + 5.0 * f64::from(i)).collect();
+        assert_eq!(should_stop(QUOTA, &[100.0; 9], EARLY), None);
+        assert_eq!(should_stop(QUOTA, &[100.0; 10], EARLY), Some(Stop::Precision));
+        assert_eq!(should_stop(QUOTA, &noisy, EARLY), None);
+        assert_eq!(should_stop(QUOTA, &noisy, LATE), Some(Stop::MaxTime));
+    }
+
+    #[test]
+    fn time_never_cuts_a_visit_below_its_count() {
+        assert_eq!(should_stop(QUOTA, &[1.0, 2.0], LATE), None);
+        assert_eq!(should_stop(Quota::Exactly(300), &[1.0; 299], LATE), None);
+        assert_eq!(should_stop(Quota::Exactly(2), &[1.0, 9.0], EARLY), Some(Stop::Samples));
+    }
+}

@@ -1,0 +1,125 @@
+//! What a driver says about a device.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use strum::{Display, VariantArray};
+
+use super::units::Bytes;
+
+/// In the order in which charts set devices side by side.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Display,
+    VariantArray,
+    Serialize,
+    Deserialize,
+)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Class {
+    Integrated,
+    Discrete,
+    Cpu,
+    Accelerator,
+}
+
+impl Class {
+    pub fn is_gpu(self) -> bool {
+        matches!(self, Self::Integrated | Self::Discrete)
+    }
+
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Integrated => "integrated GPU",
+            Self::Discrete => "discrete GPU",
+            Self::Cpu => "CPU",
+            Self::Accelerator => "accelerator",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Device {
+    /// The name that cells and charts use: unique on the machine.
+    pub label: String,
+    pub platform_index: usize,
+    pub device_index: usize,
+    pub class: Class,
+    pub name: String,
+    /// AMD names a device like `gfx1035`, and gives the name on the box here.
+    pub board: Option<String>,
+    pub vendor: String,
+    pub platform: String,
+    pub platform_version: String,
+    pub driver_version: String,
+    pub opencl_version: String,
+    pub extensions: Vec<String>,
+    pub compute_units: u32,
+    pub address_bits: u32,
+    pub unified_memory: bool,
+    pub global_memory: Bytes,
+    pub max_allocation: Bytes,
+    pub global_cache: Bytes,
+    pub buffer_alignment: Bytes,
+    pub max_work_group: u64,
+    pub max_work_items: Vec<u64>,
+}
+
+impl Device {
+    /// `PLATFORM:DEVICE`, which selects this device alone.
+    pub fn indices(&self) -> String {
+        format!("{}:{}", self.platform_index, self.device_index)
+    }
+
+    pub fn has_extension(&self, name: &str) -> bool {
+        self.extensions.iter().any(|extension| extension == name)
+    }
+
+    /// Whether the same driver presents the same hardware, wherever it is listed.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (&self.platform, &self.name, &self.driver_version)
+            == (&other.platform, &other.name, &other.driver_version)
+    }
+}
+
+/// Adds the indices to labels that several devices share.
+pub fn make_labels_unique(devices: &mut [Device]) {
+    let counts = devices.iter().map(|device| device.label.clone()).counts();
+    for device in devices.iter_mut().filter(|device| counts[&device.label] > 1) {
+        device.label = format!("{} ({})", device.label, device.indices());
+    }
+}
+
+#[cfg(test)]
+pub fn example(name: &str, class: Class) -> Device {
+    Device {
+        label: name.into(),
+        platform_index: 0,
+        device_index: 0,
+        class,
+        name: name.into(),
+        board: None,
+        vendor: "Example".into(),
+        platform: "Example OpenCL".into(),
+        platform_version: "OpenCL 1.2".into(),
+        driver_version: "1.0".into(),
+        opencl_version: "OpenCL 1.2".into(),
+        extensions: Vec::new(),
+        compute_units: 8,
+        address_bits: 64,
+        unified_memory: class != Class::Discrete,
+        global_memory: Bytes(4 << 30),
+        max_allocation: Bytes(3 << 30),
+        global_cache: Bytes(4 << 20),
+        buffer_alignment: Bytes(128),
+        max_work_group: 256,
+        max_work_items: vec![256, 128, 64],
+    }
+}

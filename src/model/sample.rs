@@ -1,0 +1,115 @@
+//! One timed run through a cell's phases.
+
+use std::collections::BTreeMap;
+use std::ops::{Index, IndexMut};
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumCount, VariantArray};
+
+use super::units::Nanos;
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Display,
+    EnumCount,
+    VariantArray,
+    Serialize,
+    Deserialize,
+)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Alloc,
+    Fill,
+    Upload,
+    Kernel,
+    Download,
+    Consume,
+    Release,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sample {
+    pub total_ns: Nanos,
+    pub wall_ns: PhaseTimes,
+    /// The device's time in each phase's commands.
+    pub event_ns: PhaseTimes,
+    pub page_faults: u64,
+    /// Of all the process's threads, the driver's included.
+    pub cpu_ns: Nanos,
+}
+
+/// A time for each phase that has one. An array, so that taking a sample allocates nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct PhaseTimes([Option<Nanos>; Phase::COUNT]);
+
+impl PhaseTimes {
+    pub fn from_fn(mut time: impl FnMut(Phase) -> Option<Nanos>) -> Self {
+        Self(std::array::from_fn(|index| time(Phase::VARIANTS[index])))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Phase, Nanos)> + '_ {
+        let timed = |&phase: &Phase| Some((phase, self[phase]?));
+        Phase::VARIANTS.iter().filter_map(timed)
+    }
+
+    pub fn charge(&mut self, phase: Phase, time: Nanos) {
+        self[phase] = Some(self[phase].unwrap_or_default() + time);
+    }
+
+    pub fn sum(&self) -> Nanos {
+        self.iter().map(|(_, time)| time).sum()
+    }
+}
+
+impl Index<Phase> for PhaseTimes {
+    type Output = Option<Nanos>;
+
+    fn index(&self, phase: Phase) -> &Option<Nanos> {
+        &self.0[phase as usize]
+    }
+}
+
+impl IndexMut<Phase> for PhaseTimes {
+    fn index_mut(&mut self, phase: Phase) -> &mut Option<Nanos> {
+        &mut self.0[phase as usize]
+    }
+}
+
+/// Samples as they are stored: a column for each figure, with an entry for each sample.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Samples {
+    pub total_ns: Vec<Nanos>,
+    pub wall_ns: PhaseColumns,
+    pub event_ns: PhaseColumns,
+    pub page_faults: Vec<u64>,
+    pub cpu_ns: Vec<Nanos>,
+}
+
+/// A phase that no sample has a time for has no column.
+pub type PhaseColumns = BTreeMap<Phase, Vec<Option<Nanos>>>;
+
+impl From<&[Sample]> for Samples {
+    fn from(samples: &[Sample]) -> Self {
+        let columns = |times: fn(&Sample) -> &PhaseTimes| -> PhaseColumns {
+            let column = |phase| samples.iter().map(move |sample| times(sample)[phase]);
+            let timed =
+                Phase::VARIANTS.iter().filter(|&&phase| column(phase).any(|time| time.is_some()));
+            timed.map(|&phase| (phase, column(phase).collect())).collect()
+        };
+        Self {
+            total_ns: samples.iter().map(|sample| sample.total_ns).collect(),
+            wall_ns: columns(|sample| &sample.wall_ns),
+            event_ns: columns(|sample| &sample.event_ns),
+            page_faults: samples.iter().map(|sample| sample.page_faults).collect(),
+            cpu_ns: samples.iter().map(|sample| sample.cpu_ns).collect(),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Finds platforms and devices, and reads what they say of themselves.
+
+use opencl3::device::{
+    CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device as ClDevice,
+};
+use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
+use opencl3::platform::{Platform, get_platforms};
+
+use super::{During, Error, Result};
+use crate::model::device::{Class, Device};
+use crate::model::units::Bytes;
+
+const NO_LOADER: &str = "no OpenCL loader was found (libOpenCL.so.1, or OpenCL.dll on Windows).
+Install your GPU's driver with its OpenCL part. On Debian or Ubuntu, this gives a loader and a CPU device:
+  sudo apt install ocl-icd-libopencl1 pocl-opencl-icd";
+
+const NO_DRIVER: &str = "Install the OpenCL driver for your hardware. On Debian or Ubuntu:
+  NVIDIA  nvidia-opencl-icd (part of nvidia-driver-* on Ubuntu)
+  AMD     rocm-opencl-icd, or mesa-opencl-icd with RUSTICL_ENABLE=radeonsi
+  Intel   intel-opencl-icd
+  CPU     pocl-opencl-icd";
+
+/// Every device, and a warning for each one that could not be read. Finding none is an error that
+/// says what to install.
+pub fn list_devices() -> Result<(Vec<Device>, Vec<String>)> {
+    let (mut devices, mut warnings) = (Vec::new(), Vec::new());
+    for (index, platform) in platforms()?.iter().enumerate() {
+        let name = platform.name().unwrap_or_default();
+        let mut warn = |error: Error| warnings.push(format!("platform {index} ({name}): {error}"));
+        let handles = handles(platform).map_err(&mut warn).unwrap_or_default();
+        for (device_index, handle) in handles.iter().enumerate() {
+            devices.extend(describe(platform, handle, index, device_index).map_err(&mut warn));
+        }
+    }
+    if devices.is_empty() {
+        let problem = "the installed OpenCL platforms offer no device.".to_owned();
+        let lines = [vec![problem], warnings, vec![NO_DRIVER.into()]].concat();
+        return Err(Error::Unavailable(lines.join("\n")));
+    }
+    Ok((devices, warnings))
+}
+
+/// The handles of a device that [`list_devices`] described, perhaps in another process.
+pub(super) fn find(wanted: &Device) -> Result<(Platform, ClDevice)> {
+    let is_wanted = |platform: &Platform| {
+        let handle = *handles(platform).ok()?.get(wanted.device_index)?;
+        let found = describe(platform, &handle, 0, 0).ok()?;
+        found.is_same_as(wanted).then_some((*platform, handle))
+    };
+    let found = platforms()?.get(wanted.platform_index).and_then(is_wanted);
+    found.ok_or_else(|| Error::Unavailable(format!("{} is no longer there", wanted.label)))
+}
+
+fn platforms() -> Result<Vec<Platform>> {
+    match get_platforms() {
+        Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => Err(Error::Unavailable(NO_LOADER.into())),
+        Err(ClError(CL_PLATFORM_NOT_FOUND_KHR)) => {
+            Err(Error::Unavailable(format!("the OpenCL loader found no platform.\n{NO_DRIVER}")))
+        }
+        other => other.during("clGetPlatformIDs"),
+    }
+}
+
+fn handles(platform: &Platform) -> Result<Vec<ClDevice>> {
+    let ids = platform.get_devices(CL_DEVICE_TYPE_ALL).during("clGetDeviceIDs")?;
+    Ok(ids.into_iter().map(ClDevice::new).collect())
+}
+
+fn describe(
+    platform: &Platform,
+    device: &ClDevice,
+    platform_index: usize,
+    device_index: usize,
+) -> Result<Device> {
+    let read = || -> opencl3::Result<Device> {
+        let name = tidy(device.name()?);
+        let board = device.board_name_amd().ok().map(tidy).filter(|board| !board.is_empty());
+        // Deprecated since OpenCL 2.0, so a driver may refuse it.
+        let unified_memory = device.host_unified_memory().unwrap_or(false);
+        Ok(Device {
+            label: board.clone().unwrap_or_else(|| name.clone()),
+            platform_index,
+            device_index,
+            class: classify(device.dev_type()?, unified_memory),
+            name,
+            board,
+            vendor: tidy(device.vendor()?),
+            platform: tidy(platform.name()?),
+            platform_version: tidy(platform.version()?),
+            driver_version: tidy(device.driver_version()?),
+            opencl_version: tidy(device.version()?),
+            extensions: device.extensions()?.split_whitespace().map(String::from).collect(),
+            compute_units: device.max_compute_units()?,
+            address_bits: device.address_bits()?,
+            unified_memory,
+            global_memory: Bytes(device.global_mem_size()?),
+            max_allocation: Bytes(device.max_mem_alloc_size()?),
+            global_cache: Bytes(device.global_mem_cache_size()?),
+            buffer_alignment: Bytes(u64::from(device.mem_base_addr_align()?) / 8),
+            max_work_group: device.max_work_group_size()? as u64,
+            max_work_items: device.max_work_item_sizes()?.iter().map(|&n| n as u64).collect(),
+        })
+    };
+    read().during("clGetDeviceInfo")
+}
+
+/// Oclgrind claims every type at once; it runs on the CPU, so that bit is tested first.
+fn classify(device_type: u64, unified_memory: bool) -> Class {
+    match (device_type & CL_DEVICE_TYPE_CPU != 0, device_type & CL_DEVICE_TYPE_GPU != 0) {
+        (true, _) => Class::Cpu,
+        (_, true) if unified_memory => Class::Integrated,
+        (_, true) => Class::Discrete,
+        _ => Class::Accelerator,
+    }
+}
+
+/// Drivers pad their strings with spaces and NULs.
+fn tidy(text: String) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}

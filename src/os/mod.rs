@@ -1,0 +1,25 @@
+//! All that differs between operating systems and C libraries. Each module has a counterpart with
+//! the same interface.
+
+#[cfg_attr(all(target_os = "linux", target_env = "gnu"), path = "glibc.rs")]
+#[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), path = "other_libc.rs")]
+pub mod allocator;
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+pub mod process;
+
+use crate::model::units::Nanos;
+
+/// What this process has used so far, over all its threads.
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    pub page_faults: u64,
+    pub cpu: Nanos,
+}
+
+/// Ends the process without running exit handlers, in which drivers hang and crash.
+pub fn exit_at_once() -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(0) }
+}

@@ -1,0 +1,35 @@
+//! Process facilities on Unix.
+
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
+
+use super::Usage;
+use crate::model::units::Nanos;
+
+pub fn usage() -> Usage {
+    let mut usage = MaybeUninit::<libc::rusage>::zeroed();
+    // SAFETY: the pointer is valid for one `rusage`, for which zeros are valid too.
+    let usage = unsafe {
+        libc::getrusage(libc::RUSAGE_SELF, usage.as_mut_ptr());
+        usage.assume_init()
+    };
+    let nanos = |time: libc::timeval| {
+        Nanos(time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000)
+    };
+    Usage {
+        page_faults: (usage.ru_minflt + usage.ru_majflt) as u64,
+        cpu: nanos(usage.ru_utime) + nanos(usage.ru_stime),
+    }
+}
+
+/// Returns standard output as a private file; whatever else prints there goes to standard error.
+pub fn take_stdout() -> io::Result<File> {
+    let private = io::stdout().as_fd().try_clone_to_owned()?;
+    // SAFETY: both descriptors are open, and stay so.
+    match unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(private.into()),
+    }
+}

@@ -1,0 +1,39 @@
+//! Process facilities on Windows.
+
+use std::fs::File;
+use std::io;
+use std::os::windows::io::{AsHandle, AsRawHandle};
+
+use windows_sys::Win32::Foundation::FILETIME;
+use windows_sys::Win32::System::Console::{STD_OUTPUT_HANDLE, SetStdHandle};
+use windows_sys::Win32::System::ProcessStatus::{GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
+use windows_sys::Win32::System::Threading::{GetCurrentProcess, GetProcessTimes};
+
+use super::Usage;
+use crate::model::units::Nanos;
+
+pub fn usage() -> Usage {
+    let mut memory = PROCESS_MEMORY_COUNTERS::default();
+    let [mut created, mut exited, mut kernel, mut user] = [FILETIME::default(); 4];
+    // SAFETY: the handle of the current process is always valid, and so is each pointer.
+    unsafe {
+        let process = GetCurrentProcess();
+        GetProcessMemoryInfo(process, &mut memory, size_of::<PROCESS_MEMORY_COUNTERS>() as u32);
+        GetProcessTimes(process, &mut created, &mut exited, &mut kernel, &mut user);
+    }
+    let nanos = |time: FILETIME| {
+        Nanos((u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime)) * 100)
+    };
+    Usage { page_faults: memory.PageFaultCount.into(), cpu: nanos(kernel) + nanos(user) }
+}
+
+/// Returns standard output as a private file; whatever else prints there goes to standard error.
+pub fn take_stdout() -> io::Result<File> {
+    let private = io::stdout().as_handle().try_clone_to_owned()?;
+    // SAFETY: the descriptors and the handle are open, and stay so. The C runtime and Win32 each
+    // keep their own standard output, and a driver may use either.
+    let redirected = unsafe {
+        libc::dup2(2, 1) != -1 && SetStdHandle(STD_OUTPUT_HANDLE, io::stderr().as_raw_handle()) != 0
+    };
+    if redirected { Ok(private.into()) } else { Err(io::Error::last_os_error()) }
+}

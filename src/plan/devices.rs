@@ -1,0 +1,50 @@
+//! Which devices each sweep runs on.
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+
+use crate::config::{Config, Selector};
+use crate::model::device::Device;
+
+pub fn correct_classes(config: &Config, devices: &mut [Device]) {
+    for (selector, class) in &config.classes {
+        for device in devices.iter_mut().filter(|device| selector.matches(device)) {
+            device.class = *class;
+        }
+    }
+}
+
+/// The devices of each sweep, and a warning for each selector that matches none.
+pub fn select<'a>(
+    config: &Config,
+    available: &'a [Device],
+) -> Result<(Vec<Vec<&'a Device>>, Vec<String>)> {
+    let matching = |selectors: &[Selector]| {
+        let is_chosen =
+            |device: &&Device| selectors.iter().any(|selector| selector.matches(device));
+        available.iter().filter(is_chosen).collect_vec()
+    };
+    let selected = config.sweeps.iter().map(|sweep| matching(&sweep.devices)).collect_vec();
+    let of_sweeps = config.sweeps.iter().flat_map(|sweep| &sweep.devices).unique();
+    if selected.iter().all(Vec::is_empty) {
+        let line = |device: &Device| {
+            format!(
+                "  {}  {} ({}, {})",
+                device.indices(),
+                device.label,
+                device.class,
+                device.platform
+            )
+        };
+        bail!(
+            "no device matches `{}`. Choose among these by indices, class or part of a name, in `devices` or with --device:\n{}",
+            of_sweeps.format("` or `"),
+            available.iter().map(line).join("\n")
+        );
+    }
+    let all = of_sweeps.chain(config.classes.iter().map(|(selector, _)| selector));
+    let unmatched = all.filter(|selector| !available.iter().any(|device| selector.matches(device)));
+    let warning =
+        |selector| format!("no device matches `{selector}`; `clsweep devices` lists them");
+    Ok((selected, unmatched.map(warning).collect()))
+}

@@ -1,0 +1,77 @@
+//! A config and a machine's devices to cells, skips and their order. Pure.
+
+mod devices;
+mod expand;
+mod limits;
+mod order;
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+
+pub use self::devices::correct_classes;
+use self::expand::Expansion;
+pub use self::limits::Host;
+use crate::config::{Config, MAX_CELLS, Measure};
+use crate::model::cell::{Cell, Series};
+use crate::model::device::Device;
+use crate::model::strategy::Strategy;
+
+pub struct Plan {
+    pub measure: Measure,
+    pub host: Host,
+    /// Those that some sweep selects.
+    pub devices: Vec<Device>,
+    pub strategies: Vec<Strategy>,
+    /// Series by series, each ascending in size.
+    pub cells: Vec<Cell>,
+    pub warnings: Vec<String>,
+}
+
+impl Plan {
+    pub fn new(config: &Config, available: &[Device], host: Host) -> Result<Self> {
+        let (selected, warnings) = devices::select(config, available)?;
+        let expansions = config.sweeps.iter().zip(&selected);
+        let expansions =
+            expansions.map(|(sweep, devices)| Expansion { sweep, devices, host }).collect_vec();
+        let count: f64 = expansions.iter().map(Expansion::count).sum();
+        if count > MAX_CELLS as f64 {
+            bail!(
+                "the config makes {count:.0} cells, and a run has at most {MAX_CELLS}; shorten an axis"
+            );
+        }
+        let is_selected =
+            |device: &&Device| selected.iter().any(|devices| devices.contains(device));
+        Ok(Self {
+            measure: config.measure.clone(),
+            host,
+            devices: available.iter().filter(is_selected).cloned().collect(),
+            strategies: config
+                .sweeps
+                .iter()
+                .flat_map(|sweep| &sweep.buffers)
+                .unique()
+                .cloned()
+                .collect(),
+            cells: expansions.iter().flat_map(Expansion::cells).collect(),
+            warnings,
+        })
+    }
+
+    pub fn device(&self, series: &Series) -> &Device {
+        let device = self.devices.iter().find(|device| device.label == series.device);
+        device.expect("a planned series has a planned device")
+    }
+
+    pub fn strategy(&self, series: &Series) -> &Strategy {
+        let strategy = self.strategies.iter().find(|strategy| strategy.name == series.buffer);
+        strategy.expect("a planned series has a planned strategy")
+    }
+
+    /// Why `cell` cannot be measured, if that is known in advance.
+    pub fn obstacle(&self, cell: &Cell) -> Option<String> {
+        limits::check(cell, self.device(&cell.series), self.strategy(&cell.series), self.host).err()
+    }
+}
+
+#[cfg(test)]
+mod tests;

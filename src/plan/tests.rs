@@ -1,0 +1,99 @@
+use super::*;
+use crate::config::parse_text;
+use crate::model::cell::HostAllocator;
+use crate::model::device::{Class, example};
+use crate::model::units::Bytes;
+
+const HOST: Host = Host { has_glibc: true, free_memory: Bytes(64 << 30) };
+
+fn devices() -> Vec<Device> {
+    let discrete = Device { platform_index: 1, ..example("Big Card", Class::Discrete) };
+    vec![example("Small APU", Class::Integrated), discrete]
+}
+
+fn plan_on(host: Host, sweep: &str) -> Result<Plan> {
+    Plan::new(&parse_text(&format!("[[sweep]]\n{sweep}"))?, &devices(), host)
+}
+
+fn plan(sweep: &str) -> Plan {
+    plan_on(HOST, sweep).unwrap()
+}
+
+#[test]
+fn axes_that_do_not_apply_collapse_and_the_count_knows_it() {
+    let text = "[[sweep]]\ndevices = '1:0'\nkernels = ['convolution', 'saxpy', 'copy_buffer']\n\
+        buffers = ['default', 'pinned']\nsizes = 4096\nalignment = [64, 4096]\nwork_groups = [8, 16]\n\
+        scope = ['full', 'kernel']\ncache = ['warm', 'cold']\nparams = { filter = [3, 5] }";
+    let (config, devices) = (parse_text(text).unwrap(), devices());
+    let expansion = Expansion { sweep: &config.sweeps[0], devices: &[&devices[1]], host: HOST };
+    let cells = expansion.cells();
+    // Kernel forms 4 + 2 + 1, buffers 2 + 1, scopes 1 + 2.
+    assert_eq!(cells.len(), 7 * 3 * 3);
+    assert_eq!(expansion.count(), 63.0);
+    assert!(cells.iter().all_unique());
+}
+
+#[test]
+fn without_glibc_every_allocator_is_the_systems() {
+    let sweep =
+        "kernels = 'copy'\nsizes = 4\nhost_allocator = ['settled', 'retain']\ndevices = 'apu'";
+    let plan = plan_on(Host { has_glibc: false, ..HOST }, sweep).unwrap();
+    let allocators = plan.cells.iter().map(|cell| cell.series.host_allocator).collect_vec();
+    assert_eq!(allocators, [HostAllocator::System]);
+}
+
+#[test]
+fn selectors_choose_by_class_indices_and_name() {
+    let chosen = |selectors: &str| {
+        let plan = plan(&format!("kernels = 'copy'\nsizes = 4\ndevices = {selectors}"));
+        (plan.devices.iter().map(|device| &device.label).join(", "), plan.warnings.len())
+    };
+    assert_eq!(chosen("['gpu', 'all']"), ("Small APU, Big Card".into(), 0));
+    assert_eq!(chosen("'Integrated'"), ("Small APU".into(), 0));
+    assert_eq!(chosen("'1:0'"), ("Big Card".into(), 0));
+    assert_eq!(chosen("['BIG c', 'cpu']"), ("Big Card".into(), 1));
+}
+
+#[test]
+fn each_limit_skips_with_its_name() {
+    let obstacle = |lines: &str| {
+        let host = Host { free_memory: Bytes(3 << 30), ..HOST };
+        let plan = plan_on(host, &format!("devices = 'apu'\n{lines}")).unwrap();
+        plan.obstacle(&plan.cells[0]).unwrap_or_default()
+    };
+    let cases = [
+        ("copy", "'4G'", "", "3 GiB (CL_DEVICE_MAX_MEM_ALLOC_SIZE)"),
+        ("copy", "'3G'", "", "4 GiB (CL_DEVICE_GLOBAL_MEM_SIZE)"),
+        ("copy", "'1G'", "", "host's free memory of 3 GiB"),
+        ("copy", "4", "work_groups = 257", "256 items (CL_DEVICE_MAX_WORK_GROUP_SIZE)"),
+        ("convolution", "4", "work_groups = '1x256'", "128 items in dimension 1"),
+        ("saxpy", "4", "work_groups = '4x4'", "saxpy is 1-D"),
+        ("saxpy", "4", "width = 2", "less than one 4-byte element"),
+        ("copy", "4", "buffers = 'nv_host'", "cl_nv_create_buffer"),
+        ("copy", "4", "buffers = 'copy_host_ptr'\nscope = 'transfer'", "keeps its buffers"),
+    ];
+    for (kernel, size, more, limit) in cases {
+        let reason = obstacle(&format!("kernels = '{kernel}'\nsizes = {size}\n{more}"));
+        assert!(reason.contains(limit), "{reason}");
+    }
+    assert_eq!(obstacle("kernels = 'copy'\nsizes = '1G'\nbuffers = 'alloc_host_ptr'"), "");
+}
+
+#[test]
+fn rounds_keep_a_workers_cells_together_in_orders_of_their_own() {
+    let plan = plan("kernels = ['copy', 'saxpy']\nsizes = { from = 4, to = '1M' }");
+    let orders = [0, 1, 2].map(|round| plan.order(round));
+    for order in &orders {
+        assert_eq!(order.iter().unique().count(), plan.cells.len());
+        assert_eq!(order.iter().map(|cell| &cell.series.device).dedup().count(), 2);
+    }
+    assert!(orders[0][..plan.cells.len() / 2].is_sorted_by_key(|cell| cell.size));
+    assert!(orders.iter().all_unique());
+}
+
+#[test]
+fn a_plan_beyond_the_limit_is_refused_with_its_count() {
+    let sweep = "kernels = ['copy', 'saxpy']\nsizes = { from = 4, to = 2000000, step = 4 }";
+    let error = plan_on(HOST, sweep).err().unwrap().to_string();
+    assert!(error.contains("2000000 cells"), "{error}");
+}

@@ -1,0 +1,100 @@
+//! Lines against size, with their intervals as bands and their marks.
+
+use anyhow::Result;
+use itertools::Itertools;
+use plotters::prelude::*;
+use plotters::style::text_anchor::HPos;
+
+use super::text::Text;
+use super::{Area, Frame, frame, legend, pixel, size_ticks};
+use crate::report::charts::axis::Scale;
+use crate::report::charts::model::{Line, Lines, Mark, Panel, Plot};
+use crate::report::charts::palette::ALARM;
+
+/// With more points than this, markers would hide the line.
+const MOST_MARKERS: usize = 40;
+const LABEL_HEIGHT: i32 = 22;
+/// Further marks are shaded and ringed, but have no label.
+const MOST_LABELS: usize = 5;
+
+/// Panels that show the same quantity share their axes, so that they can be compared by eye.
+pub fn draw(area: &Area, plot: &Lines, panels: &[Panel]) -> Result<()> {
+    let peers = panels.iter().filter_map(|panel| match &panel.plot {
+        Plot::Lines(other) if other.y_label == plot.y_label => Some(other),
+        _ => None,
+    });
+    let points = peers.clone().flat_map(|peer| &peer.lines).flat_map(|line| &line.points);
+    let labels = peers.map(|peer| peer.marks.len().min(MOST_LABELS)).max().unwrap_or(0);
+
+    let entries = plot.lines.iter().map(|line| (line.label.as_str(), line.look)).collect_vec();
+    let area = legend::draw(area, &entries)?;
+    let x = Scale::of_sizes(points.clone().map(|point| point.size), size_ticks(&area));
+    let y = Scale::of_values(points.map(|point| point.value), 0.055 * labels as f64);
+    let frame = frame(&area, x, y, plot.y_label, true)?;
+
+    plot.marks.iter().try_for_each(|mark| shade(&frame, mark))?;
+    plot.lines.iter().try_for_each(|line| band(&frame, line))?;
+    plot.lines.iter().try_for_each(|line| trace(&area, &frame, line))?;
+    for (row, mark) in plot.marks.iter().enumerate() {
+        for &(size, value) in &mark.rings {
+            frame.plotting_area().draw(&Circle::new(
+                (size.as_f64(), value),
+                9,
+                ALARM.stroke_width(2),
+            ))?;
+        }
+        if row < MOST_LABELS {
+            label(&area, &frame, mark, row as i32)?;
+        }
+    }
+    Ok(())
+}
+
+fn shade(frame: &Frame, mark: &Mark) -> Result<()> {
+    let (y, to) = (frame.y_range(), mark.to.as_f64());
+    let canvas = frame.plotting_area();
+    canvas.draw(&Rectangle::new(
+        [(mark.from.as_f64(), y.start), (to, y.end)],
+        ALARM.mix(0.07).filled(),
+    ))?;
+    Ok(canvas.draw(&PathElement::new([(to, y.start), (to, y.end)], ALARM.mix(0.7)))?)
+}
+
+/// Beside its mark, on the side with more room.
+fn label(area: &Area, frame: &Frame, mark: &Mark, row: i32) -> Result<()> {
+    let (x, y) = (frame.x_range(), frame.y_range());
+    let [(left, top), (at, _), (right, _)] =
+        [x.start, mark.to.as_f64(), x.end].map(|x| pixel(area, frame, (x, y.end)));
+    let text = Text::new(&mark.label, 15, ALARM).fitted((at - left).max(right - at) - 12);
+    let start = if at - left > right - at { at - 6 - text.width() } else { at + 6 };
+    let middle = top + 14 + row * LABEL_HEIGHT;
+    area.draw(&Rectangle::new(
+        [(start - 2, middle - 10), (start + text.width() + 2, middle + 10)],
+        WHITE.mix(0.85).filled(),
+    ))?;
+    text.draw(area, (start + text.width() / 2, middle), HPos::Center)
+}
+
+fn band(frame: &Frame, line: &Line) -> Result<()> {
+    let bounds = line.points.iter().filter_map(|point| Some((point.size.as_f64(), point.band?)));
+    let lower = bounds.clone().map(|(size, (low, _))| (size, low));
+    let outline = lower.chain(bounds.rev().map(|(size, (_, high))| (size, high))).collect_vec();
+    let canvas = frame.plotting_area();
+    match outline.len() {
+        0 => Ok(()),
+        // One size has no area to fill.
+        2 => Ok(canvas.draw(&PathElement::new(outline, line.look.colour.mix(0.4).stroke_width(5)))?),
+        _ => Ok(canvas.draw(&Polygon::new(outline, line.look.colour.mix(0.12)))?),
+    }
+}
+
+fn trace(area: &Area, frame: &Frame, line: &Line) -> Result<()> {
+    let path = line
+        .points
+        .iter()
+        .map(|point| pixel(area, frame, (point.size.as_f64(), point.value)))
+        .collect_vec();
+    area.draw(&PathElement::new(path.clone(), line.look.colour.stroke_width(2)))?;
+    let mut marked = path.iter().step_by(path.len().div_ceil(MOST_MARKERS).max(1));
+    marked.try_for_each(|&at| legend::marker(area, line.look, at))
+}

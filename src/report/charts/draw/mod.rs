@@ -1,0 +1,109 @@
+//! Lays a chart's panels out and draws them as SVG.
+
+mod heat;
+mod legend;
+mod lines;
+mod stacks;
+mod text;
+
+use anyhow::Result;
+use plotters::coord::Shift;
+use plotters::prelude::*;
+
+use self::text::{Text, font};
+use super::axis::Scale;
+use super::model::{Chart, Plot};
+use super::palette::{FAINT_INK, GRID, INK};
+
+type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+type Frame<'a, 'b> = ChartContext<'b, SVGBackend<'a>, Cartesian2d<Scale, Scale>>;
+
+const MARGIN: i32 = 20;
+const HEADING_HEIGHT: u32 = 80;
+const PANEL_TITLE_HEIGHT: u32 = 32;
+const LONE_PANEL: (u32, u32) = (1160, 600);
+const SMALL_PANEL: (u32, u32) = (800, 540);
+const SIZE_LABEL: &str = "size of each buffer";
+/// Pixels that a label such as `128 KiB` needs on the size axis.
+const SIZE_TICK_WIDTH: u32 = 80;
+
+pub fn svg(chart: &Chart) -> Result<String> {
+    text::register_font();
+    let count = chart.panels.len().max(1) as u32;
+    let columns = match count {
+        1..=3 => count,
+        4 => 2,
+        _ => 3,
+    };
+    let rows = count.div_ceil(columns);
+    let (width, height) = if count == 1 { LONE_PANEL } else { SMALL_PANEL };
+
+    let mut svg = String::new();
+    {
+        let size = (columns * width, HEADING_HEIGHT + rows * height);
+        let root = SVGBackend::with_string(&mut svg, size).into_drawing_area();
+        root.fill(&WHITE)?;
+        let (heading, body) = root.split_vertically(HEADING_HEIGHT);
+        Text::new(&chart.title, 24, INK).draw_fitted(&heading, 28)?;
+        Text::new(&chart.subtitle, 16, FAINT_INK).draw_fitted(&heading, 60)?;
+        for (panel, area) in
+            chart.panels.iter().zip(body.split_evenly((rows as usize, columns as usize)))
+        {
+            let (title, area) =
+                area.split_vertically(if panel.title.is_empty() { 0 } else { PANEL_TITLE_HEIGHT });
+            Text::new(&panel.title, 19, INK).draw_fitted(&title, 18)?;
+            match &panel.plot {
+                Plot::Lines(plot) => lines::draw(&area, plot, &chart.panels)?,
+                Plot::Stacks(stacks) => stacks::draw(&area, stacks)?,
+                Plot::Heat(plot) => heat::draw(&area, plot)?,
+            }
+        }
+        root.present()?;
+    }
+    Ok(svg)
+}
+
+/// How many labels fit along the size axis of a frame in `area`.
+fn size_ticks(area: &Area) -> usize {
+    (area.dim_in_pixel().0.saturating_sub(130) / SIZE_TICK_WIDTH).max(2) as usize
+}
+
+/// Draws the axes, with sizes along the bottom.
+fn frame<'a, 'b>(
+    area: &'b Area<'a>,
+    x: Scale,
+    y: Scale,
+    y_label: &str,
+    has_grid: bool,
+) -> Result<Frame<'a, 'b>> {
+    let mut frame = ChartBuilder::on(area)
+        .margin_top(8)
+        .margin_left(MARGIN - 6)
+        .margin_right(MARGIN + 10)
+        .x_label_area_size(54)
+        .y_label_area_size(84)
+        .build_cartesian_2d(x, y)?;
+    let mut mesh = frame.configure_mesh();
+    if !has_grid {
+        mesh.disable_mesh();
+    }
+    mesh.bold_line_style(GRID)
+        .axis_style(FAINT_INK)
+        .label_style(font(15, INK))
+        .axis_desc_style(font(16, INK))
+        .x_desc(SIZE_LABEL)
+        .y_desc(y_label)
+        .draw()?;
+    Ok(frame)
+}
+
+/// Where a point of the frame lies within `area`.
+fn pixel(area: &Area, frame: &Frame, point: (f64, f64)) -> (i32, i32) {
+    let ((x, y), (left, top)) = (frame.backend_coord(&point), area.get_base_pixel());
+    (x - left, y - top)
+}
+
+/// The width of one slot along the bottom of the frame.
+fn slot_width(frame: &Frame, slots: usize) -> i32 {
+    frame.plotting_area().dim_in_pixel().0 as i32 / slots.max(1) as i32
+}

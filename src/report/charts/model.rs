@@ -1,0 +1,71 @@
+//! A chart as data, with no pixels in it.
+
+use super::palette::Look;
+use crate::model::sample::PhaseTimes;
+use crate::model::units::{Bytes, Nanos};
+
+pub struct Chart {
+    /// The file's name, without an extension.
+    pub name: String,
+    pub title: String,
+    pub subtitle: String,
+    pub panels: Vec<Panel>,
+}
+
+#[derive(Clone)]
+pub struct Panel {
+    pub title: String,
+    pub plot: Plot,
+}
+
+#[derive(Clone)]
+pub enum Plot {
+    Lines(Lines),
+    /// Each size's phases, as shares of its time.
+    Stacks(Vec<Stack>),
+    Heat(Heat),
+}
+
+#[derive(Clone)]
+pub struct Lines {
+    pub y_label: &'static str,
+    pub lines: Vec<Line>,
+    pub marks: Vec<Mark>,
+}
+
+#[derive(Clone)]
+pub struct Line {
+    pub label: String,
+    pub look: Look,
+    pub points: Vec<Point>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Point {
+    pub size: Bytes,
+    pub value: f64,
+    pub band: Option<(f64, f64)>,
+}
+
+/// A labelled stretch of the size axis, with rings on the points that it is about.
+#[derive(Clone)]
+pub struct Mark {
+    pub from: Bytes,
+    pub to: Bytes,
+    pub label: String,
+    pub rings: Vec<(Bytes, f64)>,
+}
+
+#[derive(Clone)]
+pub struct Stack {
+    pub size: Bytes,
+    pub phases: PhaseTimes,
+    pub total: Nanos,
+}
+
+#[derive(Clone)]
+pub struct Heat {
+    pub sizes: Vec<Bytes>,
+    /// Each row's label, and its value at each size. Larger is better.
+    pub rows: Vec<(String, Vec<Option<f64>>)>,
+}

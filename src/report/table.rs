@@ -1,0 +1,107 @@
+//! `results.csv`: one row for each cell. A figure that does not exist is empty.
+
+use anyhow::Result;
+use itertools::{Itertools, chain};
+use strum::VariantArray;
+
+use crate::analysis::figures::Figures;
+use crate::analysis::results::Results;
+use crate::model::cell::Axis;
+use crate::model::sample::Phase;
+use crate::model::units::{Nanos, Rate, significant};
+
+/// The axes before `size_bytes`.
+const LEADING_AXES: usize = 4;
+const PHASES_WITH_COMMANDS: [Phase; 3] = [Phase::Upload, Phase::Kernel, Phase::Download];
+
+type Value = dyn Fn(&Figures) -> Option<String>;
+
+struct Column {
+    name: String,
+    value: Box<Value>,
+}
+
+fn column(name: impl Into<String>, value: impl Fn(&Figures) -> Option<String> + 'static) -> Column {
+    Column { name: name.into(), value: Box::new(value) }
+}
+
+fn time(name: &str, time: impl Fn(&Figures) -> Option<Nanos> + 'static) -> Column {
+    column(format!("{name}_ms"), move |figures| Some(significant(time(figures)?.as_millis(), 6)))
+}
+
+fn rate(name: &str, rate: fn(&Figures) -> Option<Rate>) -> Column {
+    column(name, move |figures| Some(significant(rate(figures)?.0, 5)))
+}
+
+fn figure_columns() -> Vec<Column> {
+    let totals = [
+        column("samples", |figures| Some(figures.samples.to_string())),
+        column("rounds", |figures| Some(figures.visit_medians.len().to_string())),
+        column("stop", |figures| Some(figures.stops.iter().join("+"))),
+        time("total", |figures| Some(figures.total.median)),
+        time("total_low", |figures| Some(figures.total.interval?.0)),
+        time("total_high", |figures| Some(figures.total.interval?.1)),
+    ];
+    let phases = Phase::VARIANTS
+        .iter()
+        .map(|&phase| time(&phase.to_string(), move |figures| figures.wall[phase]));
+    let events = PHASES_WITH_COMMANDS
+        .map(|phase| time(&format!("{phase}_event"), move |figures| figures.event[phase]));
+    let rest = [
+        time("first", |figures| Some(figures.first)),
+        time("platform", |figures| Some(figures.setup.platform_ns)),
+        time("context", |figures| Some(figures.setup.context_ns)),
+        time("build", |figures| figures.setup.build_ns),
+        rate("kernel_gbps", Figures::kernel_bandwidth),
+        rate("kernel_gflops", Figures::kernel_flops),
+        rate("upload_gbps", Figures::upload_rate),
+        rate("download_gbps", Figures::download_rate),
+        column("page_faults", |figures| Some(figures.page_faults.round().to_string())),
+        column("cpu_percent", |figures| Some(significant(figures.cpu_percent?, 3))),
+    ];
+    // Part of the format, and empty in a run that read no sensor.
+    let sensors = ["watts", "joules", "busy_percent"].map(|name| column(name, |_| None));
+    chain!(totals, phases, events, rest, sensors).collect()
+}
+
+pub fn results_csv(results: &Results) -> Result<Vec<u8>> {
+    let columns = figure_columns();
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    let mut write_row =
+        |mut axes: Vec<String>, size: String, status: [String; 2], figures: Vec<String>| {
+            axes.insert(LEADING_AXES, size);
+            csv.write_record(chain!(axes, status, figures).map(as_text))
+        };
+    write_row(
+        Axis::VARIANTS.iter().map(Axis::to_string).collect(),
+        "size_bytes".into(),
+        ["status".into(), "reason".into()],
+        columns.iter().map(|column| column.name.clone()).collect(),
+    )?;
+    for result in &results.series {
+        let axes = result.series.coordinates(Axis::VARIANTS.iter().copied());
+        for (size, cell) in &result.cells {
+            let status = match cell {
+                Ok(_) => ["ok".into(), String::new()],
+                Err(why) => [why.status.to_string(), why.reason.clone()],
+            };
+            let value =
+                |column: &Column| cell.as_ref().ok().and_then(&column.value).unwrap_or_default();
+            write_row(
+                axes.clone(),
+                size.0.to_string(),
+                status,
+                columns.iter().map(value).collect(),
+            )?;
+        }
+    }
+    Ok(csv.into_inner()?)
+}
+
+/// A spreadsheet runs a field that starts like a formula, unless an apostrophe comes first.
+fn as_text(field: String) -> String {
+    match field.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+        true => format!("'{field}"),
+        false => field,
+    }
+}

@@ -1,0 +1,59 @@
+//! Statistics on plain numbers; nothing here knows of benchmarks.
+
+use std::ops::RangeInclusive;
+
+use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
+use statrs::statistics::{Data, Median, Statistics};
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let values: Vec<f64> = values.into_iter().collect();
+    (!values.is_empty()).then(|| Data::new(values).median())
+}
+
+/// A 95% interval for the median that assumes no distribution: the two order statistics that the
+/// binomial distribution names. Fewer than six values have none.
+pub fn median_interval(values: &[f64]) -> Option<RangeInclusive<f64>> {
+    let count = values.len();
+    let below_median = Binomial::new(0.5, count as u64).ok()?;
+    // The normal approximation is within one rank, which spares a search from zero.
+    let near = (count as f64 / 2.0 - 0.98 * (count as f64).sqrt()) as u64 + 1;
+    let outside = (0..=near).rev().find(|&k| below_median.cdf(k) <= 0.025)? as usize;
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    Some(sorted[outside]..=sorted[count - 1 - outside])
+}
+
+/// The factor by which the typical one of some positive values is known, either way, at 95%:
+/// Student's t on their logarithms. A single value has none.
+pub fn spread_factor(values: &[f64]) -> Option<f64> {
+    let count = values.len() as f64;
+    let t = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.975);
+    let deviation = values.iter().map(|value| value.ln()).std_dev();
+    Some((t * deviation / count.sqrt()).exp())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ranks(count: u32) -> Vec<f64> {
+        (1..=count).rev().map(f64::from).collect()
+    }
+
+    #[test]
+    fn median_interval_takes_the_tabulated_ranks() {
+        assert_eq!(median_interval(&[]), None);
+        assert_eq!(median_interval(&ranks(5)), None);
+        assert_eq!(median_interval(&ranks(6)), Some(1.0..=6.0));
+        assert_eq!(median_interval(&ranks(10)), Some(2.0..=9.0));
+        assert_eq!(median_interval(&ranks(100)), Some(40.0..=61.0));
+    }
+
+    #[test]
+    fn spread_factor_is_students_t_on_logarithms() {
+        let values = [-0.1f64, 0.0, 0.1].map(f64::exp);
+        let expected = (4.302_653 * 0.1 / 3f64.sqrt()).exp();
+        assert!((spread_factor(&values).unwrap() - expected).abs() < 1e-5);
+        assert_eq!(spread_factor(&[3.0]), None);
+    }
+}

@@ -1,0 +1,81 @@
+//! `run.json`: what was measured, and on what.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::Machine;
+use crate::config::{Config, Selector};
+use crate::model::device::Device;
+use crate::model::strategy::Strategy;
+use crate::plan::Plan;
+use crate::workload::Kernel;
+
+/// Raised whenever a released clsweep could misread what a newer one stores.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub format: u32,
+    pub clsweep: String,
+    pub name: String,
+    /// In UTC, as RFC 3339.
+    pub started: String,
+    /// The config file's text.
+    pub config: String,
+    /// The `--device` selectors that replaced the config's.
+    pub device_override: Vec<String>,
+    /// Their names, in the config's order.
+    pub sweeps: Vec<String>,
+    pub planned_cells: usize,
+    pub rounds: u32,
+    pub strategies: Vec<Strategy>,
+    /// SHA-256 of each kernel's OpenCL C.
+    pub kernels: BTreeMap<String, String>,
+    pub devices: Vec<Device>,
+    pub machine: Machine,
+    pub warnings: Vec<String>,
+}
+
+impl Header {
+    pub fn new(
+        text: &str,
+        device_override: &[Selector],
+        config: &Config,
+        plan: &Plan,
+        warnings: Vec<String>,
+    ) -> Result<Self> {
+        let hash = |kernel: &&Kernel| {
+            Some((kernel.name.to_owned(), hex::encode(Sha256::digest(kernel.source()?.concat()))))
+        };
+        Ok(Self {
+            format: FORMAT,
+            clsweep: env!("CARGO_PKG_VERSION").into(),
+            name: config.name.clone(),
+            started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            config: text.into(),
+            device_override: device_override.iter().map(Selector::to_string).collect_vec(),
+            sweeps: config.sweeps.iter().map(|sweep| sweep.name.clone()).collect(),
+            planned_cells: plan.cells.len(),
+            rounds: plan.measure.rounds,
+            strategies: plan.strategies.clone(),
+            kernels: config
+                .sweeps
+                .iter()
+                .flat_map(|sweep| &sweep.kernels)
+                .filter_map(hash)
+                .collect(),
+            devices: plan.devices.clone(),
+            machine: Machine::this()?,
+            warnings,
+        })
+    }
+
+    pub fn device(&self, label: &str) -> Option<&Device> {
+        self.devices.iter().find(|device| device.label == label)
+    }
+}

@@ -1,0 +1,64 @@
+//! The worker's side: answers requests until the parent goes away.
+
+use std::sync::mpsc;
+use std::time::Instant;
+use std::{io, thread};
+
+use anyhow::Result;
+
+use super::{Reply, Request, send};
+use crate::measure::{Order, Session};
+use crate::model::visit::{Measurement, Outcome, Unmeasured};
+use crate::{opencl, os};
+
+pub fn serve() -> Result<()> {
+    let mut replies = os::process::take_stdout()?;
+    let mut session = None;
+    for line in requests() {
+        let reply = match serde_json::from_str(&line)? {
+            Request::ListDevices => {
+                Reply::Devices(opencl::list_devices().map_err(|error| error.to_string()))
+            }
+            Request::Visit { order, heartbeat } => {
+                let mut last_word = Instant::now();
+                // Rarely, since each one wakes the parent beside the next sample.
+                let mut on_progress = || {
+                    if last_word.elapsed() >= heartbeat {
+                        last_word = Instant::now();
+                        let _ = send(&mut replies, &Reply::Alive);
+                    }
+                };
+                Reply::Visited(match visit(&mut session, &order, &mut on_progress) {
+                    Ok(measurement) => Outcome::Measured(Box::new(measurement)),
+                    Err(why) => Outcome::Unmeasured(why),
+                })
+            }
+        };
+        send(&mut replies, &reply)?;
+    }
+    Ok(())
+}
+
+/// Reads on a thread of its own, so that the worker ends with its parent even while a driver hangs.
+fn requests() -> mpsc::Receiver<String> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let _ =
+            io::stdin().lines().map_while(io::Result::ok).try_for_each(|line| sender.send(line));
+        os::exit_at_once()
+    });
+    receiver
+}
+
+fn visit(
+    session: &mut Option<Session>,
+    order: &Order,
+    on_progress: &mut dyn FnMut(),
+) -> Result<Measurement, Unmeasured> {
+    let session = match session {
+        Some(session) => session,
+        None => session.insert(Session::open(&order.device)?),
+    };
+    on_progress();
+    session.visit(order, on_progress)
+}

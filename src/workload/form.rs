@@ -1,0 +1,145 @@
+//! The form that a built-in kernel takes on a device: its accesses (see `cl/access.cl`) and its
+//! launch shape.
+
+use super::{Command, ELEMENT_BYTES, Kernel, Launch, Problem, Program};
+use crate::model::cell::{Width, WorkGroup};
+use crate::model::device::Class;
+
+/// OpenCL C has no longer vector.
+const MAX_LANES: u64 = 16;
+
+/// The driver must choose a local size that divides the global one, so a prime global size would
+/// force groups of one item. A multiple of this leaves it every usual choice.
+const AUTO_GROUP_MULTIPLE: u64 = 256;
+
+pub(super) struct Form {
+    pub element: &'static str,
+    pub element_bytes: u64,
+    pub lanes: u64,
+    pub vectors: u64,
+    pub aligned: bool,
+    pub stream: bool,
+    /// The kernel's own `-D` definitions.
+    pub defines: Vec<(&'static str, u64)>,
+}
+
+impl Form {
+    /// The form for the cell's width, on elements of a type and size.
+    pub fn new(
+        problem: &Problem,
+        element: &'static str,
+        element_bytes: u64,
+    ) -> Result<Self, String> {
+        let (lanes, vectors) = match problem.cell.series.width {
+            // A cache line at a time, and enough of them to bury the cost of a work item.
+            Width::Auto if problem.is_tuned_for_cpu() => (MAX_LANES, 16),
+            // 16 bytes is the widest load that a GPU makes in one instruction.
+            Width::Auto => (4, 1),
+            Width::Fixed(bytes) if bytes < element_bytes => {
+                let kernel = &problem.cell.series.kernel;
+                return Err(format!(
+                    "width {bytes} is less than one {element_bytes}-byte element of {kernel}"
+                ));
+            }
+            Width::Fixed(bytes) => {
+                let span = bytes / element_bytes;
+                (span.min(MAX_LANES), span.div_ceil(MAX_LANES))
+            }
+        };
+        Ok(Self {
+            element,
+            element_bytes,
+            lanes,
+            vectors,
+            aligned: problem.buffer_alignment.0 >= lanes * element_bytes,
+            stream: false,
+            defines: Vec::new(),
+        })
+    }
+
+    pub fn of_floats(problem: &Problem) -> Result<Self, String> {
+        Self::new(problem, "float", ELEMENT_BYTES)
+    }
+
+    /// Elements that one work item takes side by side.
+    pub fn span(&self) -> u64 {
+        self.lanes * self.vectors
+    }
+
+    /// A launch over the whole buffer, a span to each item.
+    pub fn launch_linear(
+        self,
+        kernel: &Kernel,
+        problem: &Problem,
+        scalars: &[&[u8]],
+    ) -> Result<Command, String> {
+        if let group @ WorkGroup::Planar(..) = problem.cell.series.work_group {
+            return Err(format!("work group {group} is 2-D, and {} is 1-D", kernel.name));
+        }
+        let items = (problem.cell.size.0 / self.element_bytes).div_ceil(self.span());
+        Ok(self.launch(kernel, problem, [items, 1], scalars))
+    }
+
+    /// A launch over a grid of items, rounded up to whole work groups. The kernel's arguments are
+    /// its buffers, the count of elements, and `scalars`.
+    pub fn launch(
+        self,
+        kernel: &Kernel,
+        problem: &Problem,
+        [across, down]: [u64; 2],
+        scalars: &[&[u8]],
+    ) -> Command {
+        let items = across * down;
+        let group = problem.cell.series.work_group;
+        let global = match group {
+            WorkGroup::Auto => vec![items.next_multiple_of(auto_multiple(problem, items))],
+            WorkGroup::Linear(size) => vec![items.next_multiple_of(size.into())],
+            WorkGroup::Planar(x, y) => {
+                vec![across.next_multiple_of(x.into()), down.next_multiple_of(y.into())]
+            }
+        };
+        let count = (problem.cell.size.0 / self.element_bytes).to_ne_bytes();
+        Command::Launch(Launch {
+            program: Program {
+                sources: kernel.source().into_iter().flatten().collect(),
+                entry: kernel.name,
+                options: self.options(),
+            },
+            scalars: [&[&count[..]], scalars].concat().into_iter().map(Vec::from).collect(),
+            global,
+            local: group.local_size(),
+        })
+    }
+
+    fn options(&self) -> String {
+        let access = [
+            ("LANES", self.lanes),
+            ("VECTORS", self.vectors),
+            ("ALIGNED", self.aligned.into()),
+            ("STREAM", self.stream.into()),
+        ];
+        let defines = access.iter().chain(&self.defines);
+        let numbers: String = defines.map(|(name, value)| format!(" -D{name}={value}")).collect();
+        format!("-DELEMENT={}{numbers}", self.element)
+    }
+}
+
+/// A CPU gives each group to one core, so there the padding stays a small share of the items, or
+/// some cores would get nothing else.
+fn auto_multiple(problem: &Problem, items: u64) -> u64 {
+    match problem.device.class {
+        Class::Cpu => 1 << (items / 16).clamp(1, AUTO_GROUP_MULTIPLE).ilog2(),
+        _ => AUTO_GROUP_MULTIPLE,
+    }
+}
+
+impl Problem<'_> {
+    pub(super) fn is_tuned_for_cpu(&self) -> bool {
+        self.cell.series.width == Width::Auto && self.device.class == Class::Cpu
+    }
+
+    /// Whether to store past the cache, as `memcpy` does once input and output together crowd it.
+    pub(super) fn should_stream_output(&self) -> bool {
+        self.is_tuned_for_cpu() && self.cell.size.0 > self.device.global_cache.0 / 4
+    }
+}

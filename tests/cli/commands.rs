@@ -1,0 +1,83 @@
+//! `devices`, `init`, and the ways to start `run`.
+
+use std::process::Stdio;
+
+use itertools::Itertools;
+
+use crate::support::*;
+
+#[test]
+fn devices_lists_selector_class_limits_and_usable_strategies() {
+    let sandbox = Sandbox::new().layer("lie=device_type,value=4;lie=max_allocation,value=1048576");
+    let listed: serde_json::Value =
+        serde_json::from_str(&sandbox.clsweep(&["devices", "--json"]).expect(0).stdout).unwrap();
+    let device = &listed[0];
+    assert_eq!((&device["selector"], &device["class"]), (&"0:0".into(), &"integrated".into()));
+    assert_eq!(device["max_allocation"], 1 << 20);
+    let strategies = device["strategies"].as_array().unwrap();
+    assert!(strategies.contains(&"pinned".into()) && !strategies.contains(&"persistent".into()));
+    assert_has(&sandbox.clsweep(&["devices"]).expect(0).stdout, "buffers up to 1 MiB");
+}
+
+#[test]
+fn twin_devices_are_told_apart() {
+    let sandbox =
+        Sandbox::new().env("POCL_DEVICES", "pthread basic").layer("lie=device_name,value=Twin");
+    let rows = sandbox.run(&format!("{ONCE}[[sweep]]\nkernels = 'copy'\nsizes = 4"), 0);
+    assert_eq!(column(&rows, "device"), ["Twin (0:0)", "Twin (0:1)"]);
+}
+
+#[test]
+fn init_lists_and_writes_configs_but_never_over_a_file() {
+    let sandbox = Sandbox::new();
+    assert_has(&sandbox.clsweep(&["init"]).expect(0).stdout, "Why does time jump");
+    sandbox.clsweep(&["init", "APU"]).expect(0);
+    assert_eq!(sandbox.read("apu.toml"), include_str!("../../configs/apu.toml"));
+    sandbox.write("apu.toml", "mine");
+    assert_has(&sandbox.clsweep(&["init", "apu"]).expect(2).stderr, "exists already");
+    assert_eq!(sandbox.read("apu.toml"), "mine");
+    assert_has(&sandbox.clsweep(&["init", "flag"]).expect(2).stderr, "did you mean `flags`?");
+}
+
+#[test]
+fn every_shipped_config_runs_at_reduced_sizes() {
+    for config in clsweep::config::shipped::ALL {
+        let is_kept = |line: &&str| {
+            !["[measure]", "rounds", "max_time"].iter().any(|key| line.starts_with(key))
+        };
+        let shrink = |line| if str::starts_with(line, "sizes") { "sizes = '64K'" } else { line };
+        let text = config.text.lines().filter(is_kept).map(shrink).join("\n");
+        let rows = Sandbox::new().run(&format!("{text}\n{ONCE}"), 0);
+        let is_foreign =
+            |row: &Row| ["persistent", "nv_host", "nv_pinned"].contains(&row.text("buffer"));
+        assert!(rows.iter().all(|row| row.has("total_ms") != is_foreign(row)), "{}", config.name);
+    }
+}
+
+#[test]
+fn a_dry_run_lists_cells_and_skips_and_measures_nothing() {
+    let sandbox = Sandbox::new().layer("");
+    let output = sandbox.run_with(include_str!("../../configs/apu.toml"), &["--dry-run"]).expect(0);
+    assert_has(&output.stdout, "285 cells: 249 to measure in 3 rounds, 36 skipped");
+    assert_has(&output.stdout, "skipped: only AMD's PAL driver");
+    assert!(sandbox.calls("create").is_empty() && !sandbox.path("out").exists());
+    assert_has(&sandbox.clsweep(&["run", "--dry-run"]).expect(0).stdout, "pinned");
+}
+
+#[test]
+fn progress_goes_to_standard_error_unless_quiet() {
+    let config = "[measure]\nsamples = 2\n[[sweep]]\nkernels = 'copy'\nsizes = 4";
+    let output = Sandbox::new().run_with(config, &["--no-charts"]).expect(0);
+    assert_has(&output.stderr, "left, round 2 of 2");
+    assert!(!output.stdout.contains("round 2"));
+    assert_eq!(Sandbox::new().run_with(config, &["--no-charts", "-q"]).expect(0).stderr, "");
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output =
+        Sandbox::new().command(&["init"]).stdout(writer).stderr(Stdio::piped()).output().unwrap();
+    assert_eq!(Output::from(output).expect(0).stderr, "");
+}

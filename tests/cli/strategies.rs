@@ -1,0 +1,100 @@
+//! Each strategy makes the calls that its name promises, or is skipped.
+
+use itertools::Itertools;
+
+use crate::support::*;
+
+const PAL: &str = "lie=platform_name,value=AMD Accelerated Parallel Processing;\
+    lie=driver_version,value=3617.0 (PAL)";
+
+/// The flags and host address of each 4096-byte buffer of one sample of `copy`.
+fn buffers_created(rules: &str, lines: &str) -> Vec<(u64, u64)> {
+    let sandbox = Sandbox::new().layer(rules);
+    assert_all_ok(
+        &sandbox.run(&format!("{ONCE}[[sweep]]\nkernels = 'copy'\nsizes = 4096\n{lines}"), 0),
+        1,
+    );
+    let calls = sandbox.calls("create size=4096 ");
+    assert_eq!(calls.len(), sandbox.calls("release size=4096").len());
+    let numbers = |call: &String| {
+        call.split(['=', ' ']).filter_map(|word| word.parse().ok()).skip(1).collect_tuple()
+    };
+    // The first call, the sample and the verification each create the same.
+    calls[..calls.len() / 3].iter().filter_map(numbers).collect()
+}
+
+fn flags_created(rules: &str, lines: &str) -> Vec<u64> {
+    buffers_created(rules, lines).iter().map(|&(flags, _)| flags).collect()
+}
+
+#[test]
+fn every_portable_strategy_is_right_in_every_scope() {
+    let config = format!(
+        "{ONCE}[[sweep]]\nkernels = ['saxpy', 'copy']\nsizes = [4, 9000028]\naccess_flags = [false, true]\n\
+         buffers = ['default', 'default_map', 'alloc_host_ptr', 'use_host_ptr', 'pinned', 'staged', 'backed']\n\
+         scope = ['full', 'roundtrip', 'transfer', 'kernel']\n\
+         [[sweep]]\nkernels = ['saxpy', 'copy']\nsizes = 4004\nbuffers = ['copy_host_ptr', 'filled']\n\
+         scope = ['full', 'kernel']\n\
+         [buffer.backed]\nflags = 'USE_HOST_PTR'\nroute = 'copy'\n\
+         [buffer.filled]\nflags = ['ALLOC_HOST_PTR', 'COPY_HOST_PTR']\nroute = 'map'"
+    );
+    assert_all_ok(&Sandbox::new().run(&config, 0), 2 * 2 * 2 * 7 * 4 + 8);
+}
+
+#[test]
+fn flags_reach_the_driver_as_named() {
+    let cases: [(&str, &[u64]); 7] = [
+        ("buffers = 'default'", &[0, 0]),
+        ("buffers = 'alloc_host_ptr'", &[16, 16]),
+        ("buffers = 'use_host_ptr'", &[8, 8]),
+        ("buffers = 'copy_host_ptr'", &[0, 32]),
+        ("buffers = 'pinned'", &[0, 16, 0, 16]),
+        ("access_flags = true", &[4 | 128, 2 | 256]),
+        (
+            "buffers = 'own'\n[buffer.own]\ninput = 'READ_ONLY'\noutput = 16\nroute = 'map'",
+            &[4, 16],
+        ),
+    ];
+    for (lines, flags) in cases {
+        assert_eq!(flags_created("", lines), flags, "{lines}");
+    }
+}
+
+#[test]
+fn host_pointers_have_the_alignment_asked_for() {
+    for (lines, offset) in [("", 0), ("alignment = 64", 64)] {
+        let buffers = buffers_created("", &format!("buffers = 'use_host_ptr'\n{lines}"));
+        assert_eq!(buffers.iter().map(|&(_, host)| host % 4096).collect_vec(), [offset; 2]);
+    }
+}
+
+#[test]
+fn the_persistent_flag_reaches_amds_pal_driver() {
+    assert_eq!(flags_created(PAL, "buffers = 'persistent'"), [1 << 6; 2]);
+}
+
+#[test]
+fn persistent_is_skipped_wherever_it_would_be_ignored() {
+    for rules in [String::new(), PAL.replace("PAL", "HSA1.1")] {
+        let sandbox = Sandbox::new().layer(&rules);
+        let config = format!(
+            "{ONCE}[[sweep]]\nkernels = 'copy'\nsizes = 4096\nbuffers = ['default', 'persistent', 'bit6']\n\
+             [buffer.bit6]\ninput = 64\nroute = 'map'"
+        );
+        let rows = sandbox.run(&config, 0);
+        assert_eq!(column(&rows, "status"), ["ok", "skipped", "skipped"]);
+        assert_has(rows[1].text("reason"), "only AMD's PAL driver");
+        assert!(!rows[1].has_any_figure());
+        assert!(sandbox.calls("create").iter().all(|call| call.contains("flags=0 ")));
+    }
+}
+
+#[test]
+fn only_explicit_copies_have_transfer_rates() {
+    let buffers = "['default', 'pinned', 'staged', 'copy_host_ptr', 'default_map', 'use_host_ptr']";
+    let rows = Sandbox::new()
+        .run(&format!("{ONCE}[[sweep]]\nkernels = 'saxpy'\nsizes = '1M'\nbuffers = {buffers}"), 0);
+    let has = |name| rows.iter().map(|row| row.has(name)).collect_vec();
+    assert_eq!(has("upload_gbps"), [true, true, true, false, false, false]);
+    assert_eq!(has("download_gbps"), [true, true, true, true, false, false]);
+}

@@ -1,0 +1,204 @@
+//! Runs the binary in a folder of its own, and reads what it leaves.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_clsweep");
+/// A `[measure]` table for tests that are not about time.
+pub const ONCE: &str = "[measure]\nsamples = 1\n";
+
+/// Built here, since `cargo test --test` alone builds no examples.
+static LAYER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .args(["build", "--quiet", "--example", "fault_layer"])
+        .current_dir(env!("CARGO_MANIFEST_DIR"));
+    assert!(
+        cargo.args((!cfg!(debug_assertions)).then_some("--release")).status().unwrap().success()
+    );
+    Path::new(BINARY).with_file_name("examples/libfault_layer.so")
+});
+
+pub fn oclgrind_library(name: &str) -> PathBuf {
+    let folders = ["/usr/lib/oclgrind", "/usr/lib64", "/usr/lib", "/usr/local/lib"];
+    let found =
+        folders.iter().map(|folder| Path::new(folder).join(name)).find(|path| path.exists());
+    found.expect("Oclgrind is missing; scripts/test installs it")
+}
+
+pub struct Sandbox {
+    folder: TempDir,
+    environment: HashMap<String, OsString>,
+}
+
+impl Sandbox {
+    /// With PoCL as the only driver, so that no test plants a fault on a GPU.
+    pub fn new() -> Self {
+        let sandbox = Self { folder: TempDir::new().unwrap(), environment: HashMap::new() };
+        sandbox.drivers(&[OsStr::new("libpocl.so.2")])
+    }
+
+    pub fn drivers(self, libraries: &[&OsStr]) -> Self {
+        let vendors = self.path("vendors");
+        let _ = fs::remove_dir_all(&vendors);
+        fs::create_dir(&vendors).unwrap();
+        for (index, library) in libraries.iter().enumerate() {
+            fs::write(vendors.join(format!("{index}.icd")), library.as_encoded_bytes()).unwrap();
+        }
+        self.env("OCL_ICD_VENDORS", vendors)
+    }
+
+    pub fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.environment.insert(name.into(), value.into());
+        self
+    }
+
+    pub fn layer(self, rules: &str) -> Self {
+        let log = self.path("layer.log");
+        self.env("OPENCL_LAYERS", &*LAYER).env("LAYER_RULES", rules).env("LAYER_LOG", log)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    pub fn files(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).unwrap();
+        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).sorted().collect()
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(BINARY);
+        command.args(arguments).current_dir(self.folder.path());
+        for inherited in ["OCL_ICD_FILENAMES", "OPENCL_DYLIB_PATH", "GLIBC_TUNABLES", "RUST_LOG"] {
+            command.env_remove(inherited);
+        }
+        command.envs(&self.environment);
+        command
+    }
+
+    pub fn clsweep(&self, arguments: &[&str]) -> Output {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    /// Runs `config` into `out/`, with further arguments.
+    pub fn run_with(&self, config: &str, arguments: &[&str]) -> Output {
+        self.write("config.toml", config);
+        let output = self.clsweep(&[&["run", "config.toml", "--out", "out"], arguments].concat());
+        // The loader ignores a layer that it cannot load.
+        if self.environment.contains_key("OPENCL_LAYERS") {
+            assert!(!self.calls("loaded").is_empty());
+        }
+        output
+    }
+
+    /// Runs `config` without charts, checks the exit status, and returns the table.
+    pub fn run(&self, config: &str, status: i32) -> Vec<Row> {
+        self.run_with(config, &["--no-charts"]).expect(status);
+        self.rows("out")
+    }
+
+    pub fn rows(&self, folder: &str) -> Vec<Row> {
+        let mut table = csv::Reader::from_path(self.path(folder).join("results.csv")).unwrap();
+        table.deserialize().map(|row| Row(row.unwrap())).collect()
+    }
+
+    pub fn visits(&self) -> Vec<Value> {
+        self.read("out/samples.jsonl")
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    /// The lines of the layer's record that start with `start`.
+    pub fn calls(&self, start: &str) -> Vec<String> {
+        let log = fs::read_to_string(self.path("layer.log")).unwrap_or_default();
+        log.lines().filter(|line| line.starts_with(start)).map(String::from).collect()
+    }
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<std::process::Output> for Output {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            status: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+impl Output {
+    #[track_caller]
+    pub fn expect(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{}\n{}", self.stderr, self.stdout);
+        self
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "`{part}` is not in:\n{text}");
+}
+
+#[derive(Debug)]
+pub struct Row(HashMap<String, String>);
+
+impl Row {
+    pub fn text(&self, column: &str) -> &str {
+        &self.0[column]
+    }
+
+    #[track_caller]
+    pub fn number(&self, column: &str) -> f64 {
+        self.text(column).parse().unwrap_or_else(|_| panic!("no {column} in {self:?}"))
+    }
+
+    pub fn has(&self, column: &str) -> bool {
+        !self.text(column).is_empty()
+    }
+
+    pub fn has_any_figure(&self) -> bool {
+        let is_figure =
+            |name: &str| name.ends_with("_ms") || name.ends_with("ps") || name == "page_faults";
+        self.0.keys().any(|name| is_figure(name) && self.has(name))
+    }
+}
+
+pub fn column<'a>(rows: &'a [Row], name: &str) -> Vec<&'a str> {
+    rows.iter().map(|row| row.text(name)).collect()
+}
+
+#[track_caller]
+pub fn assert_all_ok(rows: &[Row], count: usize) {
+    let bad = rows.iter().find(|row| row.text("status") != "ok");
+    assert!(bad.is_none(), "{bad:?}");
+    assert_eq!(rows.len(), count);
+}

@@ -1,0 +1,211 @@
+//! Faults in allocation, transfers, launches and release.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use std::time::{Duration, Instant};
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::*;
+
+use crate::rules::fault_at;
+use crate::{beneath, log};
+
+thread_local! {
+    /// The second argument of the kernel last bound, which is every built-in kernel's output.
+    static OUTPUT: Cell<cl_mem> = const { Cell::new(null_mut()) };
+}
+
+pub fn intercept(table: &mut cl_icd_dispatch) {
+    table.clCreateBuffer = Some(create_buffer);
+    table.clReleaseMemObject = Some(release);
+    table.clSetKernelArg = Some(set_argument);
+    table.clEnqueueNDRangeKernel = Some(launch);
+    table.clEnqueueWriteBuffer = Some(write);
+    table.clEnqueueReadBuffer = Some(read);
+}
+
+/// What the intercepted call still has to do about a rule.
+enum Effect {
+    None,
+    Fail(i32),
+    Omit,
+    /// Overwrite this element of the output, counted from its end.
+    Corrupt(usize),
+    /// Allocate an element less than was asked for.
+    Shrink,
+}
+
+fn strike(point: &str, size: usize, flags: u64) -> Effect {
+    let Some(rule) = fault_at(point, size as u64, flags) else { return Effect::None };
+    match rule.text("do") {
+        "fail" => return Effect::Fail(-(rule.number("code").unwrap() as i32)),
+        "omit" => return Effect::Omit,
+        "corrupt" => return Effect::Corrupt(rule.number("from_end").unwrap() as usize),
+        "shrink" => return Effect::Shrink,
+        "crash" => {
+            eprintln!("assertion failed in the driver");
+            std::process::abort()
+        }
+        "exit" => std::process::exit(0),
+        "hang" => {
+            log(&format!("hanging {}", std::process::id()));
+            std::thread::sleep(Duration::from_secs(120));
+        }
+        "print" => print!("\"Alive\"\n{{ a driver's chatter\n"),
+        "delay" => {
+            let nanos = rule.number("ns_per_kib").unwrap() * size as u64 / 1024;
+            let end = Instant::now() + Duration::from_nanos(nanos);
+            while Instant::now() < end {}
+        }
+        other => panic!("no such fault: {other}"),
+    }
+    Effect::None
+}
+
+fn size_and_flags(buffer: cl_mem) -> (usize, u64) {
+    let (mut size, mut flags) = (0usize, 0u64);
+    beneath!(clGetMemObjectInfo(buffer, CL_MEM_SIZE, 8, (&raw mut size).cast(), null_mut()));
+    beneath!(clGetMemObjectInfo(buffer, CL_MEM_FLAGS, 8, (&raw mut flags).cast(), null_mut()));
+    (size, flags)
+}
+
+/// Runs a command on `buffer`, unless a rule says otherwise.
+fn command(
+    point: &str,
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    event: *mut cl_event,
+    enqueue: impl Fn() -> i32,
+) -> i32 {
+    let (size, flags) = size_and_flags(buffer);
+    match strike(point, size, flags) {
+        Effect::Fail(code) => code,
+        Effect::Omit => beneath!(clEnqueueMarkerWithWaitList(queue, 0, null(), event)),
+        Effect::Corrupt(from_end) => {
+            let (code, offset, wrong) = (enqueue(), size - 4 * (from_end + 1), 12345f32);
+            let wrong = (&raw const wrong).cast();
+            beneath!(clEnqueueWriteBuffer(
+                queue,
+                buffer,
+                CL_TRUE,
+                offset,
+                4,
+                wrong,
+                0,
+                null(),
+                null_mut()
+            ));
+            code
+        }
+        Effect::None | Effect::Shrink => enqueue(),
+    }
+}
+
+extern "C" fn create_buffer(
+    context: cl_context,
+    flags: u64,
+    size: usize,
+    host: *mut c_void,
+    code: *mut i32,
+) -> cl_mem {
+    log(&format!("create size={size} flags={flags} host={}", host as usize));
+    let size = match strike("alloc", size, flags) {
+        Effect::Shrink => size - 4,
+        _ => size,
+    };
+    beneath!(clCreateBuffer(context, flags, size, host, code))
+}
+
+extern "C" fn release(buffer: cl_mem) -> i32 {
+    let (size, flags) = size_and_flags(buffer);
+    log(&format!("release size={size}"));
+    match strike("release", size, flags) {
+        Effect::Fail(code) => code,
+        _ => beneath!(clReleaseMemObject(buffer)),
+    }
+}
+
+extern "C" fn set_argument(
+    kernel: cl_kernel,
+    index: u32,
+    size: usize,
+    value: *const c_void,
+) -> i32 {
+    if index == 1 && size == size_of::<cl_mem>() {
+        // SAFETY: `value` has `size` bytes.
+        OUTPUT.set(unsafe { value.cast::<cl_mem>().read_unaligned() });
+    }
+    beneath!(clSetKernelArg(kernel, index, size, value))
+}
+
+extern "C" fn launch(
+    queue: cl_command_queue,
+    kernel: cl_kernel,
+    dimensions: u32,
+    offset: *const usize,
+    global: *const usize,
+    local: *const usize,
+    waits: u32,
+    wait_list: *const cl_event,
+    event: *mut cl_event,
+) -> i32 {
+    let mut name = [0u8; 64];
+    beneath!(clGetKernelInfo(
+        kernel,
+        CL_KERNEL_FUNCTION_NAME,
+        name.len(),
+        name.as_mut_ptr().cast(),
+        null_mut()
+    ));
+    let name = std::ffi::CStr::from_bytes_until_nul(&name).unwrap().to_str().unwrap();
+    // SAFETY: `local` is null or has a size for each dimension.
+    let group = (!local.is_null())
+        .then(|| unsafe { std::slice::from_raw_parts(local, dimensions as usize) });
+    log(&format!("launch {name} local={:?}", group.unwrap_or_default()));
+    let enqueue = || {
+        beneath!(clEnqueueNDRangeKernel(
+            queue, kernel, dimensions, offset, global, local, waits, wait_list, event
+        ))
+    };
+    match name {
+        "spin" | "evict" => enqueue(),
+        _ => command("kernel", queue, OUTPUT.get(), event, enqueue),
+    }
+}
+
+extern "C" fn write(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    blocks: u32,
+    offset: usize,
+    size: usize,
+    from: *const c_void,
+    waits: u32,
+    wait_list: *const cl_event,
+    event: *mut cl_event,
+) -> i32 {
+    command("upload", queue, buffer, event, || {
+        beneath!(clEnqueueWriteBuffer(
+            queue, buffer, blocks, offset, size, from, waits, wait_list, event
+        ))
+    })
+}
+
+extern "C" fn read(
+    queue: cl_command_queue,
+    buffer: cl_mem,
+    blocks: u32,
+    offset: usize,
+    size: usize,
+    to: *mut c_void,
+    waits: u32,
+    wait_list: *const cl_event,
+    event: *mut cl_event,
+) -> i32 {
+    command("download", queue, buffer, event, || {
+        beneath!(clEnqueueReadBuffer(
+            queue, buffer, blocks, offset, size, to, waits, wait_list, event
+        ))
+    })
+}
