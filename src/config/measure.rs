@@ -15,6 +15,7 @@ pub struct Measure {
     pub precision: f64,
     pub max_time: Duration,
     pub timeout: Duration,
+    pub refine: bool,
     pub samples: Option<usize>,
 }
 
@@ -25,6 +26,7 @@ impl Default for Measure {
             precision: 0.02,
             max_time: Duration::from_millis(100),
             timeout: Duration::from_secs(60),
+            refine: true,
             samples: None,
         }
     }
@@ -34,7 +36,8 @@ impl Measure {
     pub(super) fn read(node: Option<Node>) -> Result<Self, Fault> {
         let mut measure = Self::default();
         let Some(node) = node else { return Ok(measure) };
-        let table = node.table(&["rounds", "precision", "max_time", "timeout", "samples"])?;
+        let table =
+            node.table(&["rounds", "precision", "max_time", "timeout", "refine", "samples"])?;
         if let Some(node) = table.get("rounds") {
             measure.rounds = node.integer(1..=1000)? as u32;
         }
@@ -47,6 +50,9 @@ impl Measure {
         }
         if let Some(node) = table.get("timeout") {
             measure.timeout = duration(node)?;
+        }
+        if let Some(node) = table.get("refine") {
+            measure.refine = node.boolean()?;
         }
         if let Some(node) = table.get("samples") {
             let samples = node.integer(1..=1_000_000)?;

@@ -98,6 +98,7 @@ impl Session {
                 context_ns: self.context.creation_time,
                 build_ns: kernel.map(|kernel| kernel.build_time),
             },
+            form: program(&job).map(|program| program.options.clone()).unwrap_or_default(),
             false_events: self.false_events.clone(),
         })
     }

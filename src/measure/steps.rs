@@ -108,6 +108,7 @@ impl<'a> Steps<'a> {
         Work {
             kernel_bytes: Bytes(self.job.bytes.0 * u64::from(self.passes)),
             flops: self.job.flops * u64::from(self.passes),
+            buffer_bytes: self.job.size_of(|_| true),
             upload_bytes: if has_rate { copied(|slot| slot.role.is_uploaded()) } else { Bytes(0) },
             download_bytes: copied(|slot| slot.role.is_downloaded()),
         }

@@ -15,6 +15,8 @@ pub struct Visit {
     pub cell: Cell,
     pub round: u32,
     pub purpose: Purpose,
+    /// All that the visit took, timed or not.
+    pub took_ns: Nanos,
     pub outcome: Outcome,
 }
 
@@ -22,7 +24,12 @@ pub struct Visit {
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
+    /// A cell of the config.
     Sweep,
+    /// To confirm a suspected cliff, or to narrow it down.
+    Refine,
+    /// To test a cliff's cause, with another host allocator.
+    Experiment,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,6 +84,8 @@ pub struct Measurement {
     pub stop: Stop,
     pub work: Work,
     pub setup: Setup,
+    /// The options that the kernel was built with, which say what form it took.
+    pub form: String,
     /// Why this device's event times are false, if they are. The samples then have none.
     pub false_events: Option<String>,
 }
@@ -97,6 +106,8 @@ pub struct Work {
     /// Each byte that the algorithm must read or write, counted once.
     pub kernel_bytes: Bytes,
     pub flops: u64,
+    /// All the buffers together.
+    pub buffer_bytes: Bytes,
     /// Zero unless the route copies explicitly.
     pub upload_bytes: Bytes,
     pub download_bytes: Bytes,

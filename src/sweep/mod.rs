@@ -30,6 +30,7 @@ pub fn run(plan: &Plan, writer: &mut Writer, observer: &mut dyn Observer) -> Res
     let mut forecast = Forecast::new(plan);
     while let Some(batch) = schedule::next_batch(plan, &history) {
         for Task { cell, round, purpose } in batch.tasks {
+            let start = Instant::now();
             let outcome = match plan.obstacle(&cell) {
                 Some(reason) => Outcome::Unmeasured(Status::Skipped.because(reason)),
                 None => {
@@ -41,13 +42,12 @@ pub fn run(plan: &Plan, writer: &mut Writer, observer: &mut dyn Observer) -> Res
                         cell: cell.clone(),
                     };
                     observer.starting(&batch.stage, &order, forecast.time_left());
-                    let start = Instant::now();
                     let outcome = supervisor.visit(order)?;
                     forecast.learn(&cell, &outcome, start.elapsed());
                     outcome
                 }
             };
-            let visit = Visit { cell, round, purpose, outcome };
+            let visit = Visit { cell, round, purpose, took_ns: start.elapsed().into(), outcome };
             writer.append(&visit)?;
             observer.finished(&visit);
             history.push(visit);

@@ -12,6 +12,9 @@ const MAX_LANES: u64 = 16;
 /// force groups of one item. A multiple of this leaves it every usual choice.
 const AUTO_GROUP_MULTIPLE: u64 = 256;
 
+/// A virtual machine reports the whole socket's cache, and gets about this much for each core.
+const CACHE_PER_CORE: u64 = 16 << 20;
+
 pub(super) struct Form {
     pub element: &'static str,
     pub element_bytes: u64,
@@ -138,8 +141,10 @@ impl Problem<'_> {
         self.cell.series.width == Width::Auto && self.device.class == Class::Cpu
     }
 
-    /// Whether to store past the cache, as `memcpy` does once input and output together crowd it.
+    /// Whether to store past the cache, as `memcpy` does once input and output together fill it.
     pub(super) fn should_stream_output(&self) -> bool {
-        self.is_tuned_for_cpu() && self.cell.size.0 > self.device.global_cache.0 / 4
+        let within_reach = CACHE_PER_CORE * u64::from(self.device.compute_units);
+        self.is_tuned_for_cpu()
+            && 2 * self.cell.size.0 >= self.device.global_cache.0.min(within_reach)
     }
 }

@@ -18,7 +18,6 @@ use opencl_sys::{CL_INVALID_VALUE, CL_SUCCESS};
 static BENEATH: OnceLock<cl_icd_dispatch> = OnceLock::new();
 
 /// Calls the next layer, or the driver.
-#[macro_export]
 macro_rules! beneath {
     ($function:ident($($argument:expr),*)) => {{
         let function = $crate::BENEATH.get().unwrap().$function.unwrap();
@@ -26,6 +25,8 @@ macro_rules! beneath {
         unsafe { function($($argument),*) }
     }};
 }
+
+use beneath;
 
 fn log(line: &str) {
     if let Some(path) = std::env::var_os("LAYER_LOG") {
