@@ -16,6 +16,8 @@ pub mod report;
 pub mod stats;
 pub mod store;
 pub mod sweep;
+pub mod text_file;
+pub mod timings;
 pub mod worker;
 pub mod workload;
 

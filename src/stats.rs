@@ -10,6 +10,17 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     (!values.is_empty()).then(|| Data::new(values).median())
 }
 
+/// The median of all values, with each group weighing the same however many it has.
+pub fn median_of_groups(groups: &[Vec<f64>]) -> Option<f64> {
+    let weighted: Vec<_> = groups
+        .iter()
+        .flat_map(|group| group.iter().map(|&value| (value, 1.0 / group.len() as f64)))
+        .collect();
+    // From just either side, so that an even split gives the mean of the middle two.
+    let [low, high] = [0.5 - 1e-9, 0.5 + 1e-9].map(|share| weighted_quantile(&weighted, share));
+    (!weighted.is_empty()).then_some(f64::midpoint(low, high))
+}
+
 /// A 95% interval for the median that assumes no distribution: the two order statistics that the
 /// binomial distribution names. Fewer than six values have none.
 pub fn median_interval(values: &[f64]) -> Option<RangeInclusive<f64>> {
@@ -27,9 +38,26 @@ pub fn median_interval(values: &[f64]) -> Option<RangeInclusive<f64>> {
 /// Student's t on their logarithms. A single value has none.
 pub fn spread_factor(values: &[f64]) -> Option<f64> {
     let count = values.len() as f64;
-    let t = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.975);
+
     let deviation = values.iter().map(|value| value.ln()).std_dev();
-    Some((t * deviation / count.sqrt()).exp())
+    (count > 1.0).then(|| (student(0.025, count - 1.0) * deviation / count.sqrt()).exp())
+}
+
+/// The value below which `share` of the weight lies, among pairs of value and weight.
+pub fn weighted_quantile(weighted: &[(f64, f64)], share: f64) -> f64 {
+    let mut sorted = weighted.to_vec();
+    sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut left = share * sorted.iter().map(|(_, weight)| weight).sum::<f64>();
+    let reached = sorted.iter().find(|(_, weight)| {
+        left -= weight;
+        left <= 0.0
+    });
+    reached.or(sorted.last()).map_or(0.0, |&(value, _)| value)
+}
+
+/// The value that Student's t exceeds with probability `risk`.
+pub fn student(risk: f64, freedom: f64) -> f64 {
+    StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |t| -t.inverse_cdf(risk))
 }
 
 #[cfg(test)]
@@ -38,6 +66,13 @@ mod tests {
 
     fn ranks(count: u32) -> Vec<f64> {
         (1..=count).rev().map(f64::from).collect()
+    }
+
+    #[test]
+    fn a_long_group_does_not_outvote_short_ones() {
+        assert_eq!(median_of_groups(&[vec![1.0; 99], vec![5.0], vec![7.0, 8.0]]), Some(5.0));
+        assert_eq!(median_of_groups(&[vec![4.0, 1.0, 2.0, 9.0]]), Some(3.0));
+        assert_eq!(median_of_groups(&[Vec::new()]), None);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::model::sample::{Phase, PhaseColumns, PhaseTimes, Samples};
 use crate::model::units::{Nanos, Rate};
-use crate::model::visit::{Measurement, Setup, Stop, Work};
+use crate::model::visit::{Measurement, Purpose, Setup, Stop, VisitKey, Work};
 use crate::stats;
 
 /// A median with its 95% interval.
@@ -16,11 +16,13 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// `visits` holds each visit's times. The interval is the wider of what the samples and what
+    /// `visits` holds each visit's times. Visits weigh the same, or a fast one, having time for more
+    /// samples, would outvote the others.
+    /// The interval is the wider of what the samples and what
     /// the spread between the visits' medians allow, on each side.
     pub fn new(visits: &[Vec<f64>]) -> Option<Self> {
         let all = visits.concat();
-        let median = stats::median(all.iter().copied())?;
+        let median = stats::median_of_groups(visits)?;
         let medians =
             visits.iter().filter_map(|times| stats::median(times.iter().copied())).collect_vec();
         let of_samples = stats::median_interval(&all).map(|interval| interval.into_inner());
@@ -30,14 +32,10 @@ impl Estimate {
             of_samples.into_iter().chain(of_visits).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         Some(Self {
             median: Nanos::from_f64(median),
-            interval: widest
-                .map(|(low, high)| (Nanos::from_f64(low.max(1.0)), Nanos::from_f64(high))),
+            interval: widest.map(|(low, high)| {
+                (Nanos::from_f64(low.min(median).max(1.0)), Nanos::from_f64(high.max(median)))
+            }),
         })
-    }
-
-    /// Whether the intervals show this to be the shorter time.
-    pub fn is_clearly_below(&self, other: &Self) -> bool {
-        matches!((self.interval, other.interval), (Some((_, high)), Some((low, _))) if high < low)
     }
 }
 
@@ -46,7 +44,7 @@ pub struct Figures {
     pub samples: usize,
     pub total: Estimate,
     /// The median total of each visit.
-    pub visit_medians: Vec<f64>,
+    pub visits: Vec<(VisitKey, f64)>,
     /// Medians phase by phase, which need not add up to the median total exactly.
     pub wall: PhaseTimes,
     pub event: PhaseTimes,
@@ -57,10 +55,12 @@ pub struct Figures {
     pub stops: Vec<Stop>,
     pub work: Work,
     pub setup: Setup,
+    pub form: String,
 }
 
 impl Figures {
-    pub fn new(visits: &[&Measurement], trust_events: bool) -> Option<Self> {
+    pub fn new(keyed: &[(VisitKey, &Measurement)], trust_events: bool) -> Option<Self> {
+        let visits = keyed.iter().map(|&(_, visit)| visit).collect_vec();
         let first_visit = visits.first()?;
         let samples = || visits.iter().map(|visit| &visit.samples);
         let totals = samples()
@@ -70,12 +70,12 @@ impl Figures {
         // A phase has a figure only if most samples timed it.
         let medians = |columns: fn(&Samples) -> &PhaseColumns| {
             PhaseTimes::from_fn(|phase| {
-                let known = samples()
-                    .filter_map(|samples| columns(samples).get(&phase))
-                    .flatten()
-                    .flatten();
-                let known = known.map(|time| time.as_f64()).collect_vec();
-                (2 * known.len() > count).then(|| stats::median(known))?.map(Nanos::from_f64)
+                let known = samples().filter_map(|samples| columns(samples).get(&phase));
+                let known = known
+                    .map(|column| column.iter().flatten().map(|time| time.as_f64()).collect_vec())
+                    .collect_vec();
+                let is_timed = 2 * known.iter().map(Vec::len).sum::<usize>() > count;
+                stats::median_of_groups(&known).filter(|_| is_timed).map(Nanos::from_f64)
             })
         };
         let cpu: Nanos = samples().flat_map(|samples| &samples.cpu_ns).copied().sum();
@@ -84,7 +84,11 @@ impl Figures {
         Some(Self {
             samples: count,
             total: Estimate::new(&totals)?,
-            visit_medians: totals.into_iter().filter_map(stats::median).collect(),
+            visits: keyed
+                .iter()
+                .zip(totals)
+                .filter_map(|((key, _), totals)| Some((*key, stats::median(totals)?)))
+                .collect(),
             wall: medians(|samples| &samples.wall_ns),
             event: if trust_events {
                 medians(|samples| &samples.event_ns)
@@ -97,7 +101,13 @@ impl Figures {
             stops: visits.iter().map(|visit| visit.stop).unique().collect(),
             work: first_visit.work,
             setup: first_visit.setup,
+            form: first_visit.form.clone(),
         })
+    }
+
+    /// Whether the config asked for this cell, and not refinement.
+    pub fn is_swept(&self) -> bool {
+        self.visits.iter().any(|((purpose, _), _)| *purpose == Purpose::Sweep)
     }
 
     /// By events, or by the wall clock where they are withheld.
@@ -139,10 +149,8 @@ mod tests {
     }
 
     #[test]
-    fn a_few_samples_of_one_round_have_no_interval_and_beat_nothing() {
-        let [fast, slow] = [10.0, 99.0].map(|time| Estimate::new(&[vec![time; 3]]).unwrap());
-        assert_eq!(fast.interval, None);
-        assert!(!fast.is_clearly_below(&slow));
+    fn a_few_samples_of_one_round_have_no_interval() {
+        assert_eq!(Estimate::new(&[vec![10.0; 5]]).unwrap().interval, None);
     }
 
     #[test]

@@ -1,6 +1,11 @@
 //! Stored visits to figures and findings. Pure.
 
+pub mod causes;
 pub mod cliffs;
+pub mod compare;
+pub mod curve;
 pub mod figures;
+pub mod findings;
 pub mod results;
+mod trend;
 pub mod winners;

@@ -1,65 +1,178 @@
-//! Which of several series is fastest, in which range of sizes.
+//! Which of several curves is fastest, in which range of sizes.
 
 use itertools::Itertools;
 
-use super::results::{SeriesResult, sizes_of};
+use super::curve::{Curve, Point};
 use crate::model::units::Bytes;
+use crate::stats;
 
-/// A range of sizes in which nothing clearly beats the winner.
-pub struct Reign<'a> {
+/// A change of winner must gain at least this much, as a logarithm summed over sizes.
+const LEAST_GAIN: f64 = 0.03;
+/// A larger price than this cannot merge any more ranges.
+const HIGHEST_PRICE: f64 = 100.0;
+
+/// A range of sizes with one winner. Curves are named by their index.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reign {
     pub from: Bytes,
     pub to: Bytes,
-    pub winner: &'a SeriesResult,
-    /// The others that nothing clearly beats in this range.
-    pub ties: Vec<&'a SeriesResult>,
-    /// The fastest of the rest, and its time over the winner's as a geometric mean.
-    pub runner_up: Option<(&'a SeriesResult, f64)>,
+    pub winner: usize,
+    /// The other curves that cover the range, fastest first.
+    pub rivals: Vec<Rival>,
 }
 
-/// Each range is as long as some series stays unbeaten, so noise does not split it.
-pub fn reigns<'a>(rivals: &[&'a SeriesResult]) -> Vec<Reign<'a>> {
-    let mut ranges: Vec<(Vec<Bytes>, Vec<usize>)> = Vec::new();
-    for size in sizes_of(rivals) {
-        let totals =
-            rivals.iter().map(|rival| rival.at(size).map(|figures| figures.total)).collect_vec();
-        let is_unbeaten = |index: &usize| {
-            totals[*index].is_some_and(|own| {
-                !totals.iter().flatten().any(|other| other.is_clearly_below(&own))
-            })
-        };
-        match ranges.last_mut() {
-            Some((sizes, unbeaten)) if unbeaten.iter().any(is_unbeaten) => {
-                sizes.push(size);
-                unbeaten.retain(is_unbeaten);
-            }
-            _ => ranges.push((vec![size], (0..rivals.len()).filter(is_unbeaten).collect())),
-        }
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rival {
+    pub curve: usize,
+    /// Its time over the winner's, as a geometric mean over the range.
+    pub factor: f64,
+    /// Whether the two intervals overlap: those of the means over the range, and those of more than
+    /// three quarters of its sizes.
+    pub is_tied: bool,
+}
+
+impl Reign {
+    pub fn ties(&self) -> impl Iterator<Item = usize> {
+        self.rivals.iter().filter(|rival| rival.is_tied).map(|rival| rival.curve)
     }
-    ranges.iter().filter_map(|(sizes, unbeaten)| reign(rivals, sizes, unbeaten)).collect()
+
+    /// Whether `next` clearly takes over from this winner, by losing here or by winning there.
+    pub fn yields_to(&self, next: &Self) -> bool {
+        let beats = |reign: &Self, curve| {
+            reign.rivals.iter().any(|rival| rival.curve == curve && !rival.is_tied)
+        };
+        beats(self, next.winner) || beats(next, self.winner)
+    }
 }
 
-fn reign<'a>(
-    rivals: &[&'a SeriesResult],
-    sizes: &[Bytes],
-    unbeaten: &[usize],
-) -> Option<Reign<'a>> {
-    let mean_log_time = |rival: &SeriesResult| {
-        let logs = sizes.iter().map(|&size| Some(rival.at(size)?.total.median.as_f64().ln()));
-        Some(logs.sum::<Option<f64>>()? / sizes.len() as f64)
-    };
-    let ranked = rivals
+/// The ranges that follow the fastest curve as closely as the noise allows. Each change of winner
+/// has a price, which rises until none is left that is a tie on both its sides.
+pub fn reigns(curves: &[&Curve]) -> Vec<Reign> {
+    let swept = || curves.iter().flat_map(|curve| &curve.points).filter(|point| point.is_swept);
+    let sizes = swept().map(|point| point.size).sorted().dedup().collect_vec();
+    let margin = stats::median(swept().map(|point| point.margin().min(1.0)));
+    let mut price = margin.unwrap_or(0.0).max(LEAST_GAIN);
+    loop {
+        let path = cheapest_path(curves, &sizes, price);
+        let ranges = sizes.iter().copied().zip(path).chunk_by(|&(_, winner)| winner);
+        let reign = |(winner, range): (usize, itertools::Group<_, _, _>)| {
+            reign(curves, winner, &range.map(|(size, _)| size).collect_vec())
+        };
+        let reigns = ranges.into_iter().map(reign).collect_vec();
+        let is_noise =
+            |(a, b): (&Reign, &Reign)| a.ties().contains(&b.winner) && b.ties().contains(&a.winner);
+        if price > HIGHEST_PRICE || !reigns.iter().tuple_windows().any(is_noise) {
+            return reigns;
+        }
+        price *= 1.5;
+    }
+}
+
+/// A winner for each size, with the least time lost to the fastest plus `price` for each change.
+/// A curve never wins at a size where it has no figure or is clearly beaten.
+fn cheapest_path(curves: &[&Curve], sizes: &[Bytes], price: f64) -> Vec<usize> {
+    let cheapest = |costs: &[f64]| costs.iter().position_min_by(|a, b| a.total_cmp(b)).unwrap_or(0);
+    let mut costs = vec![0.0; curves.len()];
+    let mut origins: Vec<Vec<usize>> = Vec::new();
+    for &size in sizes {
+        let points = curves
+            .iter()
+            .map(|curve| curve.at(size).map(|point| (point, point.margin())))
+            .collect_vec();
+        let ceiling = points
+            .iter()
+            .flatten()
+            .map(|(point, margin)| point.time.ln() + margin)
+            .fold(f64::INFINITY, f64::min);
+        let (leader, before) = (cheapest(&costs), costs.clone());
+        let origin =
+            |curve: usize| if before[curve] <= before[leader] + price { curve } else { leader };
+        for (curve, point) in points.iter().enumerate() {
+            let unbeaten = point.filter(|(point, margin)| point.time.ln() - margin <= ceiling);
+            let change = if origin(curve) == curve { 0.0 } else { price };
+            costs[curve] = before[origin(curve)]
+                + change
+                + unbeaten.map_or(f64::INFINITY, |(point, _)| point.time.ln());
+        }
+        origins.push((0..curves.len()).map(origin).collect());
+    }
+    let mut winner = cheapest(&costs);
+    let mut path = origins
         .iter()
-        .enumerate()
-        .filter_map(|(index, &rival)| Some((index, rival, mean_log_time(rival)?)));
-    let (best, rest): (Vec<_>, Vec<_>) = ranked
-        .sorted_by(|a, b| a.2.total_cmp(&b.2))
-        .partition(|(index, ..)| unbeaten.contains(index));
-    let &(_, winner, winning_time) = best.first()?;
-    Some(Reign {
-        from: *sizes.first()?,
-        to: *sizes.last()?,
+        .rev()
+        .map(|origins| {
+            let previous = origins[winner];
+            std::mem::replace(&mut winner, previous)
+        })
+        .collect_vec();
+    path.reverse();
+    path
+}
+
+fn reign(curves: &[&Curve], winner: usize, sizes: &[Bytes]) -> Reign {
+    let rival = |curve: usize| {
+        let pair = |&size: &Bytes| Some((curves[winner].at(size)?, curves[curve].at(size)?));
+        let pairs: Vec<(&Point, &Point)> = sizes.iter().filter_map(pair).collect();
+        let count = pairs.len() as f64;
+        let leads = pairs
+            .iter()
+            .map(|(own, other)| ((other.time / own.time).ln(), own.margin() + other.margin()));
+        let lead = leads.clone().map(|(lead, _)| lead).sum::<f64>() / count;
+        let margin = leads.clone().map(|(_, margin)| margin * margin).sum::<f64>().sqrt() / count;
+        let clear_wins = leads.filter(|(lead, margin)| lead > margin).count();
+        let is_tied = lead <= margin && 4 * clear_wins < pairs.len();
+        (!pairs.is_empty()).then(|| Rival { curve, factor: lead.exp(), is_tied })
+    };
+    let rivals = (0..curves.len()).filter(|&curve| curve != winner).filter_map(rival);
+    Reign {
+        from: sizes[0],
+        to: sizes[sizes.len() - 1],
         winner,
-        ties: best[1..].iter().map(|&(_, rival, _)| rival).collect(),
-        runner_up: rest.first().map(|&(_, rival, time)| (rival, (time - winning_time).exp())),
-    })
+        rivals: rivals.sorted_by(|a, b| a.factor.total_cmp(&b.factor)).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::figures::Estimate;
+    use crate::model::units::Nanos;
+
+    /// Sizes 1, 2, 3…, each known to within `margin`; a time of 0 is a cell without a figure.
+    fn curve(times: &[u64], margin: f64) -> Curve {
+        let point = |(size, &time): (u64, &u64)| {
+            let scaled = |factor: f64| Nanos::from_f64(1000.0 * time as f64 * factor);
+            let total = Estimate {
+                median: scaled(1.0),
+                interval: Some((scaled(1.0 / margin), scaled(margin))),
+            };
+            (time > 0).then(|| Point::new(Bytes(size), total, Vec::new()))
+        };
+        Curve::new((1..).zip(times).filter_map(point).collect())
+    }
+
+    fn read(a: &[u64], b: &[u64], margin: f64) -> String {
+        let describe = |reign: &Reign| {
+            let tie = if reign.ties().next().is_some() { " tie" } else { "" };
+            format!("{}-{} {}{tie}", reign.from.0, reign.to.0, ["a", "b"][reign.winner])
+        };
+        reigns(&[&curve(a, margin), &curve(b, margin)]).iter().map(describe).join(", ")
+    }
+
+    #[test]
+    fn clear_differences_make_ranges_and_noise_makes_one_tie() {
+        assert_eq!(read(&[10, 10, 30, 30], &[20, 20, 20, 20], 1.05), "1-2 a, 3-4 b");
+        assert_eq!(read(&[100, 108, 100, 100], &[106, 100, 106, 100], 1.1), "1-4 a tie");
+        assert_eq!(read(&[100, 103], &[103, 100], 1.001), "1-1 a, 2-2 b");
+    }
+
+    #[test]
+    fn a_lead_that_many_sizes_share_counts_though_each_interval_overlaps() {
+        assert_eq!(read(&[10; 9], &[4, 4, 14, 14, 14, 14, 14, 4, 4], 1.25), "1-2 b, 3-7 a, 8-9 b");
+    }
+
+    #[test]
+    fn a_curve_does_not_win_where_it_has_no_figure() {
+        assert_eq!(read(&[10, 10, 0], &[20, 20, 20], 1.05), "1-2 a, 3-3 b");
+    }
 }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use log::LevelFilter;
 
-use crate::config::Selector;
+use crate::config::{Selector, parse_percent};
 use crate::worker;
 
-const EXIT_STATUS: &str = "Exit status: 0 done (skipped cells are fine), 1 a cell failed, \
+const EXIT_STATUS: &str = "Exit status: 0 done (skipped cells are fine), 1 a cell failed or --fail-slower found a slowdown, \
     2 bad usage or input, or nothing to measure.";
 
 #[derive(Parser)]
@@ -58,6 +58,17 @@ pub enum Command {
         #[arg(long)]
         no_charts: bool,
     },
+    /// Set runs side by side, with the first as the baseline; needs no OpenCL
+    Compare(CompareOptions),
+    /// Find cliffs and winners in another tool's timings; needs no OpenCL
+    Analyze {
+        /// A CSV file with a size column, and a time column such as `default (ms)` for each series
+        #[arg(value_name = "TABLE.csv")]
+        table: PathBuf,
+        /// The report's folder [default: plots/TABLE-TIMESTAMP]
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
     #[command(name = worker::SUBCOMMAND, hide = true)]
     Worker,
 }
@@ -76,6 +87,22 @@ pub struct RunOptions {
     /// List the cells, the skips and a time estimate, and measure nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// Draw no charts
+    #[arg(long)]
+    pub no_charts: bool,
+}
+
+#[derive(Args)]
+pub struct CompareOptions {
+    /// The runs' folders
+    #[arg(value_name = "DIR", required = true, num_args = 2..)]
+    pub folders: Vec<PathBuf>,
+    /// The report's folder [default: plots/compare-TIMESTAMP]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Exit with 1 if a cell newly fails, or is slower by this much (such as 10%) beyond the noise
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    pub fail_slower: Option<f64>,
     /// Draw no charts
     #[arg(long)]
     pub no_charts: bool,

@@ -8,6 +8,7 @@ use super::output;
 use crate::config::Measure;
 use crate::model::device::Device;
 use crate::model::strategy::Strategy;
+use crate::report::narrative::device_facts;
 use crate::worker;
 
 const NO_GPU: &str = "no GPU was found, so only CPU devices can be measured. Usually the GPU's OpenCL \
@@ -45,20 +46,8 @@ pub fn no_gpu_warning(devices: &[Device]) -> Option<String> {
 }
 
 fn describe(Listed { selector, device, strategies }: Listed) -> String {
-    let sharing = if device.unified_memory { ", shared with the host" } else { "" };
-    let lines = [
-        ("class", device.class.to_string()),
-        ("platform", format!("{}, driver {}", device.platform, device.driver_version)),
-        (
-            "memory",
-            format!("{}{sharing}; buffers up to {}", device.global_memory, device.max_allocation),
-        ),
-        (
-            "compute",
-            format!("{} units; work groups up to {}", device.compute_units, device.max_work_group),
-        ),
-        ("strategies", strategies.join(", ")),
-    ];
-    let details = lines.iter().map(|(name, value)| format!("     {name:<11}{value}")).join("\n");
+    let facts =
+        device_facts(device).into_iter().skip(1).chain([("strategies", strategies.join(", "))]);
+    let details = facts.map(|(name, value)| format!("     {name:<11}{value}")).join("\n");
     format!("{selector:<4} {}\n{details}", device.label)
 }

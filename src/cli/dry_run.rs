@@ -3,10 +3,11 @@
 use indicatif::HumanDuration;
 use itertools::Itertools;
 
-use super::output::{count, table};
+use super::output::table;
 use crate::model::cell::{Axis, varying};
 use crate::plan::Plan;
-use crate::report::words::size_range;
+use crate::report::section::Table;
+use crate::report::words::{count, size_range};
 use crate::sweep::Forecast;
 
 pub fn describe(plan: &Plan) -> String {
@@ -35,7 +36,7 @@ pub fn describe(plan: &Plan) -> String {
     }
     format!(
         "{}\n\n{}: {} to measure in {}, {skipped} skipped. A rough guess at the time: {}.",
-        table(["sweep", "device", "kernel", "series", "sizes", "cells", ""], rows),
+        table(Table::new(["sweep", "device", "kernel", "series", "sizes", "cells", ""], rows)),
         count(plan.cells.len(), "cell"),
         plan.cells.len() - skipped,
         count(plan.measure.rounds as usize, "round"),

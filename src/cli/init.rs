@@ -7,11 +7,12 @@ use anyhow::{Context, Result, bail};
 
 use super::output;
 use crate::config::{nearest, shipped};
+use crate::report::section::Table;
 
 pub fn init(name: Option<&str>) -> Result<()> {
     let Some(name) = name else {
         let rows = shipped::ALL.map(|config| [config.name.into(), config.question().into()]);
-        return output::print(&output::table(["name", "question"], rows));
+        return output::print(&output::table(Table::new(["name", "question"], rows)));
     };
     let wanted = name.to_lowercase();
     let wanted = wanted.trim_end_matches(".toml");

@@ -1,13 +1,14 @@
 //! The commands, and all that they print.
 
+mod analyze;
 mod args;
+mod compare;
 mod devices;
 mod dry_run;
 mod init;
 mod output;
 mod progress;
 mod run;
-mod summary;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -16,7 +17,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use self::args::{Arguments, Command};
-use crate::report::Report;
+use crate::report::run::Report;
 use crate::store::Run;
 use crate::worker;
 
@@ -43,6 +44,8 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Report { folder, no_charts } => {
             return report(&folder, &Run::open(&folder)?, no_charts);
         }
+        Command::Compare(options) => return compare::compare(&options),
+        Command::Analyze { table, out } => analyze::analyze(&table, out.as_deref())?,
         Command::Devices { json } => devices::list(json)?,
         Command::Init { name } => init::init(name.as_deref())?,
         Command::Worker => worker::serve()?,
@@ -53,7 +56,7 @@ fn dispatch(command: Command) -> Result<Exit> {
 fn report(folder: &Path, run: &Run, no_charts: bool) -> Result<Exit> {
     let report = Report::new(run);
     report.write(folder, !no_charts)?;
-    output::print(&summary::describe(&report, folder))?;
+    output::print_summary(report.summary(), folder)?;
     Ok(match (report.results.has_failures(), report.results.problems().is_empty()) {
         (true, _) => Exit::Failed,
         (_, true) => {

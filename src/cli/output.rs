@@ -1,10 +1,16 @@
 //! Results go to standard output, and logs to standard error.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result};
-use comfy_table::{ContentArrangement, Table, presets};
+use comfy_table::{ContentArrangement, presets};
+use itertools::{Itertools, chain};
 use log::{Level, LevelFilter};
+
+use crate::report::section::{Section, Table};
+
+const MOST_LINES: usize = 16;
 
 pub fn start_logging(level: LevelFilter) {
     env_logger::Builder::new()
@@ -30,15 +36,28 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 /// Aligned columns, wrapped to the terminal's width if there is one.
-pub fn table<const N: usize>(
-    header: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> String {
-    let mut table = Table::new();
+pub fn table(Table { header, rows }: Table) -> String {
+    let mut table = comfy_table::Table::new();
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     table.set_header(header).add_rows(rows).trim_fmt()
 }
 
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+/// Prints the sections, each cut short since the folder has everything, and then the folder.
+pub fn print_summary(sections: Vec<Section>, folder: &Path) -> Result<()> {
+    let describe = |Section { heading, items, table: mut rows }: Section| {
+        let hidden =
+            items.len().saturating_sub(MOST_LINES) + rows.rows.len().saturating_sub(MOST_LINES);
+        rows.rows.truncate(MOST_LINES);
+        let items = items.into_iter().take(MOST_LINES).map(|item| format!(" {}", item.lead));
+        let rows = (!rows.rows.is_empty()).then(|| table(rows));
+        chain!(
+            [heading],
+            items,
+            rows,
+            (hidden > 0).then(|| format!(" and {hidden} more in report.html"))
+        )
+        .join("\n")
+    };
+    let parts = sections.into_iter().filter(|section| !section.is_empty()).map(describe);
+    print(&chain(parts, [format!("Results are in {}", folder.display())]).join("\n\n"))
 }

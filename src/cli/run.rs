@@ -1,18 +1,18 @@
 //! `clsweep run`.
 
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::args::RunOptions;
 use super::progress::Progress;
 use super::{Exit, devices, dry_run, output};
-use crate::config::{Config, Source, shipped};
+use crate::config::{self, Config, Source, shipped};
 use crate::plan::{self, Host, Plan};
+use crate::report::words::count;
 use crate::store::{Header, Machine, Run, Writer};
-use crate::{os, sweep, worker};
+use crate::{os, sweep, text_file, worker};
 
 pub fn run(options: &RunOptions) -> Result<Exit> {
     let source =
@@ -39,14 +39,13 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
     let header = Header::new(&source.text, &options.devices, &config, &plan, warnings)?;
     let mut writer = Writer::create(options.out.as_deref(), &header)?;
     let devices = plan.devices.iter().map(|device| &device.label).join(" and ");
-    log::info!("Measuring {} on {devices}", output::count(plan.cells.len(), "cell"));
+    log::info!("Measuring {} on {devices}", count(plan.cells.len(), "cell"));
     let visits = sweep::run(&plan, &mut writer, &mut Progress::new(&plan))?;
     super::report(writer.folder(), &Run { header, visits }, options.no_charts)
 }
 
 fn read_source(path: &Path) -> Result<Source> {
-    let text =
-        fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let text = text_file::read(path, config::MAX_FILE)?;
     Ok(Source {
         file: path.display().to_string(),
         stem: path.file_stem().unwrap_or_default().to_string_lossy().into(),

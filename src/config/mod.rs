@@ -11,15 +11,17 @@ mod sweep;
 use anyhow::{Result, anyhow};
 use toml::de::DeTable;
 
-pub use self::measure::Measure;
+pub use self::measure::{Measure, parse_percent};
 pub use self::node::nearest;
 use self::node::{Fault, Node, Table};
 pub use self::selector::Selector;
 pub use self::sweep::Sweep;
 use crate::model::device::Class;
+use crate::model::units::Bytes;
 
 /// The most cells that one run may plan.
 pub const MAX_CELLS: u64 = 1_000_000;
+pub const MAX_FILE: Bytes = Bytes(Bytes::MIB);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {

@@ -20,6 +20,15 @@ pub struct Visit {
     pub outcome: Outcome,
 }
 
+/// Tells a cell's visits apart. Visits to different cells with the same key were made in one pass.
+pub type VisitKey = (Purpose, u32);
+
+impl Visit {
+    pub fn key(&self) -> VisitKey {
+        (self.purpose, self.round)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]

@@ -1,11 +1,11 @@
 //! `results.csv`: one row for each cell. A figure that does not exist is empty.
 
-use anyhow::Result;
 use itertools::{Itertools, chain};
 use strum::VariantArray;
 
+use super::section::Table;
 use crate::analysis::figures::Figures;
-use crate::analysis::results::Results;
+use crate::analysis::results::{CellResult, Results};
 use crate::model::cell::Axis;
 use crate::model::sample::Phase;
 use crate::model::units::{Nanos, Rate, significant};
@@ -36,7 +36,7 @@ fn rate(name: &str, rate: fn(&Figures) -> Option<Rate>) -> Column {
 fn figure_columns() -> Vec<Column> {
     let totals = [
         column("samples", |figures| Some(figures.samples.to_string())),
-        column("rounds", |figures| Some(figures.visit_medians.len().to_string())),
+        column("rounds", |figures| Some(figures.visits.len().to_string())),
         column("stop", |figures| Some(figures.stops.iter().join("+"))),
         time("total", |figures| Some(figures.total.median)),
         time("total_low", |figures| Some(figures.total.interval?.0)),
@@ -64,44 +64,35 @@ fn figure_columns() -> Vec<Column> {
     chain!(totals, phases, events, rest, sensors).collect()
 }
 
-pub fn results_csv(results: &Results) -> Result<Vec<u8>> {
+pub fn of_results(results: &Results) -> Table {
     let columns = figure_columns();
-    let mut csv = csv::Writer::from_writer(Vec::new());
-    let mut write_row =
-        |mut axes: Vec<String>, size: String, status: [String; 2], figures: Vec<String>| {
-            axes.insert(LEADING_AXES, size);
-            csv.write_record(chain!(axes, status, figures).map(as_text))
-        };
-    write_row(
+    let row = |mut axes: Vec<String>, size: String, status: [String; 3], figures: Vec<String>| {
+        axes.insert(LEADING_AXES, size);
+        chain!(axes, status, figures).collect()
+    };
+    let header = row(
         Axis::VARIANTS.iter().map(Axis::to_string).collect(),
         "size_bytes".into(),
-        ["status".into(), "reason".into()],
+        ["purpose", "status", "reason"].map(String::from),
         columns.iter().map(|column| column.name.clone()).collect(),
-    )?;
+    );
+    let mut rows = Vec::new();
     for result in &results.series {
         let axes = result.series.coordinates(Axis::VARIANTS.iter().copied());
-        for (size, cell) in &result.cells {
-            let status = match cell {
-                Ok(_) => ["ok".into(), String::new()],
-                Err(why) => [why.status.to_string(), why.reason.clone()],
+        for (size, CellResult { purpose, figures }) in &result.cells {
+            let status = match figures {
+                Ok(_) => [purpose.to_string(), "ok".into(), String::new()],
+                Err(why) => [purpose.to_string(), why.status.to_string(), why.reason.clone()],
             };
             let value =
-                |column: &Column| cell.as_ref().ok().and_then(&column.value).unwrap_or_default();
-            write_row(
+                |column: &Column| figures.as_ref().ok().and_then(&column.value).unwrap_or_default();
+            rows.push(row(
                 axes.clone(),
                 size.0.to_string(),
                 status,
                 columns.iter().map(value).collect(),
-            )?;
+            ));
         }
     }
-    Ok(csv.into_inner()?)
-}
-
-/// A spreadsheet runs a field that starts like a formula, unless an apostrophe comes first.
-fn as_text(field: String) -> String {
-    match field.starts_with(['=', '+', '-', '@', '\t', '\r']) {
-        true => format!("'{field}"),
-        false => field,
-    }
+    Table { header, rows }
 }

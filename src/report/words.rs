@@ -13,3 +13,11 @@ pub fn factor_range(factors: impl Iterator<Item = f64>) -> String {
     let (least, most) = factors.minmax().into_option().unwrap_or((1.0, 1.0));
     [least, most].iter().map(|factor| format!("{factor:.1}")).dedup().join("–") + "×"
 }
+
+pub fn gap(below: Bytes, above: Bytes) -> String {
+    format!("between {below} and {above}")
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

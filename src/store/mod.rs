@@ -1,15 +1,17 @@
 //! A run's folder. `run.json` is written once and `samples.jsonl` only grows; every other file in
 //! the folder is derived from those two.
 
+mod folder;
 mod header;
 mod machine;
 mod reader;
 mod writer;
 
+pub use self::folder::{file_name_part, numbered, output_folder};
 pub use self::header::{FORMAT, Header};
 pub use self::machine::Machine;
 pub use self::reader::Run;
-pub use self::writer::{Writer, file_name_part};
+pub use self::writer::Writer;
 
 const HEADER_FILE: &str = "run.json";
 const SAMPLES_FILE: &str = "samples.jsonl";

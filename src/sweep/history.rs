@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::model::cell::Cell;
-use crate::model::visit::Visit;
+use crate::model::visit::{Visit, VisitKey};
 
 #[derive(Default)]
 pub struct History {
@@ -24,6 +24,14 @@ impl History {
     /// Whether the cell was skipped or has failed, so that it is visited no more.
     pub fn is_closed(&self, cell: &Cell) -> bool {
         self.of(cell).any(|visit| visit.outcome.as_result().is_err())
+    }
+
+    pub fn visit(&self, cell: &Cell, key: VisitKey) -> Option<&Visit> {
+        self.of(cell).find(|visit| visit.key() == key)
+    }
+
+    pub fn visits(&self) -> &[Visit] {
+        &self.visits
     }
 
     pub fn into_visits(self) -> Vec<Visit> {

@@ -2,6 +2,7 @@
 
 mod forecast;
 mod history;
+mod refine;
 mod schedule;
 
 use std::time::{Duration, Instant};
@@ -10,7 +11,7 @@ use anyhow::Result;
 
 pub use self::forecast::Forecast;
 use self::history::History;
-use self::schedule::Task;
+use self::schedule::{Schedule, Task};
 use crate::measure::Order;
 use crate::model::visit::{Outcome, Status, Visit};
 use crate::plan::Plan;
@@ -28,8 +29,18 @@ pub fn run(plan: &Plan, writer: &mut Writer, observer: &mut dyn Observer) -> Res
     let mut supervisor = Supervisor::new(plan.measure.timeout);
     let mut history = History::default();
     let mut forecast = Forecast::new(plan);
-    while let Some(batch) = schedule::next_batch(plan, &history) {
+    let mut stage = String::new();
+    let mut schedule = Schedule::new(plan);
+    while let Some(batch) = schedule.next_batch(&history) {
+        // Where a process's threads and memory land affects its times, so rounds must differ in that too.
+        if batch.stage != stage {
+            supervisor.retire_worker();
+            stage.clone_from(&batch.stage);
+        }
         for Task { cell, round, purpose } in batch.tasks {
+            if history.is_closed(&cell) {
+                continue;
+            }
             let start = Instant::now();
             let outcome = match plan.obstacle(&cell) {
                 Some(reason) => Outcome::Unmeasured(Status::Skipped.because(reason)),
@@ -41,7 +52,9 @@ pub fn run(plan: &Plan, writer: &mut Writer, observer: &mut dyn Observer) -> Res
                         verify: history.of(&cell).next().is_none(),
                         cell: cell.clone(),
                     };
-                    observer.starting(&batch.stage, &order, forecast.time_left());
+                    let time_left =
+                        schedule.refinement_left(&history).unwrap_or_else(|| forecast.time_left());
+                    observer.starting(&batch.stage, &order, time_left);
                     let outcome = supervisor.visit(order)?;
                     forecast.learn(&cell, &outcome, start.elapsed());
                     outcome

@@ -40,6 +40,11 @@ impl Supervisor {
         Self { timeout, worker: None }
     }
 
+    /// The next visit gets a fresh worker.
+    pub fn retire_worker(&mut self) {
+        self.worker = None;
+    }
+
     pub fn visit(&mut self, order: Order) -> Result<Outcome> {
         let wanted = (order.device.label.clone(), order.cell.series.host_allocator);
         self.worker.take_if(|(serves, _)| *serves != wanted);

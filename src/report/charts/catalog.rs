@@ -2,11 +2,13 @@
 
 use itertools::{Itertools, chain};
 
+use super::curves::Measure;
 use super::model::{Chart, Panel, Plot};
-use super::panels::{self, Panels, Quantity};
-use crate::analysis::results::{SeriesResult, by_device};
+use super::panels::{self, Panels};
+use crate::analysis::figures::Figures;
+use crate::analysis::findings::{Arena, Contest};
 use crate::model::cell::{Axis, HostAllocator, Scope, Series};
-use crate::report::Report;
+use crate::report::run::Report;
 use crate::store::file_name_part;
 
 /// More panels than this go into further charts.
@@ -15,55 +17,87 @@ const MOST_PANELS: usize = 6;
 /// The end of the file's name, what the title calls it, and the panels.
 type Kind = (&'static str, &'static str, Vec<Panel>);
 
-pub fn charts(report: &Report) -> Vec<Chart> {
+pub fn of_run(report: &Report) -> Vec<Chart> {
     let panels = Panels::new(report);
     let mut charts = Vec::new();
-    for problem in report.results.problems() {
-        let mut devices = by_device(&problem);
-        devices.sort_by_key(|rivals| {
-            report.header.device(&rivals[0].series.device).map(|device| device.class)
-        });
-        let series = &problem[0].series;
-        if devices.len() > 1 {
-            charts.extend(pages(report, series, None, side_by_side(report, &panels, &devices)));
-        }
-        for rivals in &devices {
-            let device = Some(rivals[0].series.device.as_str());
-            charts.extend(
-                of_one_device(&panels, rivals)
+    for problem in
+        report.findings.contests.chunk_by(|a, b| a.subject(0).problem == b.subject(0).problem)
+    {
+        let class = |contest: &&Contest| {
+            report.header.device(contest.subject(0).device()).map(|device| device.class)
+        };
+        let devices = problem
+            .iter()
+            .filter(|contest| matches!(contest.arena, Arena::Device(_)))
+            .sorted_by_key(class)
+            .collect_vec();
+        let Some(series) = &problem[0].subject(0).series else { continue };
+        let side_by_side = problem
+            .iter()
+            .find(|contest| contest.arena == Arena::Devices)
+            .map(|fastest| side_by_side(report, &panels, &devices, fastest));
+        let mut kinds = Vec::from_iter(side_by_side.map(|kind| (None, kind)));
+        for contest in devices {
+            kinds.extend(
+                of_one_device(&panels, contest, series.scope)
                     .into_iter()
-                    .flat_map(|kind| pages(report, series, device, kind)),
+                    .map(|kind| (Some(contest.subject(0).device()), kind)),
             );
+        }
+        for (index, (device, (ending, subject, panels))) in kinds.into_iter().enumerate() {
+            let variant = report.results.variant_label(series);
+            let name =
+                [&series.sweep, &series.kernel, &variant, device.unwrap_or_default(), ending];
+            let place = device
+                .map(|device| format!(" on {}", report.device_title(device)))
+                .unwrap_or_default();
+            let title = format!("{}{place}: {subject}", series.kernel);
+            charts.extend(paged(&name, title, subtitle(series, &panels), index == 0, &panels));
         }
     }
     charts
 }
 
-fn of_one_device(panels: &Panels, rivals: &[&SeriesResult]) -> Vec<Kind> {
-    let scope = rivals[0].series.scope;
-    let mut kinds = vec![
-        ("time", "time", panels.lines(rivals, Quantity::Time)),
-        ("cost", "cost per byte", panels.lines(rivals, Quantity::Cost)),
-        ("work-groups", "kernel GB/s by work group", panels::work_groups(rivals)),
-    ];
-    kinds.push(match scope {
-        Scope::Kernel => ("bandwidth", "bandwidth", panels.lines(rivals, Quantity::Bandwidth)),
-        _ => ("phases", "where the time goes", panels::phases(rivals)),
-    });
-    if scope == Scope::Transfer {
-        let uploads = titled("upload", panels.lines(rivals, Quantity::Upload));
-        let downloads = titled("download", panels.lines(rivals, Quantity::Download));
-        kinds.push(("transfer", "transfer rates", chain(uploads, downloads).collect()));
-    }
+/// The most telling first.
+fn of_one_device(panels: &Panels, contest: &Contest, scope: Scope) -> Vec<Kind> {
+    let rivals = panels.rivals(contest);
+    let transfers =
+        |title, rate| titled(title, panels.rates(contest, "transfer rate (GB/s)", rate));
+    let mut kinds = match scope {
+        Scope::Kernel => vec![(
+            "bandwidth",
+            "bandwidth",
+            panels.rates(contest, "kernel bandwidth (GB/s)", Figures::kernel_bandwidth),
+        )],
+        Scope::Transfer => {
+            let both = chain(
+                transfers("upload", Figures::upload_rate),
+                transfers("download", Figures::download_rate),
+            );
+            vec![("transfer", "transfer rates", both.collect())]
+        }
+        _ => Vec::new(),
+    };
+    kinds.push(("cost", "cost per byte", panels.times(contest, Measure::Cost)));
+    kinds.push(("time", "time", panels.times(contest, Measure::Time)));
+    kinds.extend(
+        (scope != Scope::Kernel)
+            .then(|| ("phases", "where the time goes", panels::phases(&rivals))),
+    );
+    kinds.push(("work-groups", "kernel GB/s by work group", panels::work_groups(&rivals)));
     kinds
 }
 
-fn side_by_side(report: &Report, panels: &Panels, devices: &[Vec<&SeriesResult>]) -> Kind {
-    let of_device = |rivals: &Vec<&SeriesResult>| {
-        titled(&report.device_title(&rivals[0].series.device), panels.lines(rivals, Quantity::Cost))
+fn side_by_side(report: &Report, panels: &Panels, devices: &[&Contest], fastest: &Contest) -> Kind {
+    let of_device = |contest: &&Contest| {
+        titled(
+            &report.device_title(contest.subject(0).device()),
+            panels.times(contest, Measure::Cost),
+        )
     };
-    let overlays =
-        [Quantity::Cost, Quantity::Time].map(|quantity| panels.fastest_on_each(devices, quantity));
+    let overlays = [Measure::Cost, Measure::Time]
+        .into_iter()
+        .flat_map(|measure| panels.fastest_on_each(fastest, measure));
     (
         "devices",
         "devices side by side",
@@ -78,28 +112,28 @@ fn titled(title: &str, mut panels: Vec<Panel>) -> Vec<Panel> {
     panels
 }
 
-fn pages(
-    report: &Report,
-    series: &Series,
-    device: Option<&str>,
-    (ending, subject, panels): Kind,
+/// As many charts as the panels need, none for none.
+pub fn paged(
+    name: &[&str],
+    title: String,
+    subtitle: String,
+    is_prominent: bool,
+    panels: &[Panel],
 ) -> Vec<Chart> {
-    let variant = series.label(&report.telling_axes(series));
-    let parts = [&series.sweep, &series.kernel, &variant, device.unwrap_or_default(), ending];
-    let name = parts.into_iter().filter(|part| !part.is_empty()).map(file_name_part).join("-");
-    let place =
-        device.map(|device| format!(" on {}", report.device_title(device))).unwrap_or_default();
+    let name =
+        name.iter().filter(|part| !part.is_empty()).map(|part| file_name_part(part)).join("-");
     let page = |panels: &[Panel]| Chart {
         name: name.clone(),
-        title: format!("{}{place}: {subject}", series.kernel),
-        subtitle: subtitle(series, panels),
+        title: title.clone(),
+        subtitle: subtitle.clone(),
+        is_prominent,
         panels: panels.into(),
     };
     panels.chunks(MOST_PANELS).map(page).collect()
 }
 
 /// What was timed, and under which conditions.
-fn subtitle(series: &Series, panels: &[Panel]) -> String {
+pub fn subtitle(series: &Series, panels: &[Panel]) -> String {
     let timed = match series.scope {
         Scope::Full => "From allocation to release",
         Scope::Roundtrip => "From fill to consume, on kept buffers",

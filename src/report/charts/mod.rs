@@ -3,8 +3,10 @@
 
 mod axis;
 mod catalog;
+mod curves;
 mod draw;
 mod model;
+mod others;
 mod palette;
 mod panels;
 mod raster;
@@ -14,29 +16,44 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
+use serde::Serialize;
 
-use super::{Report, write_file};
+pub use self::catalog::of_run;
+use self::model::Chart;
+pub use self::others::{of_comparison, of_table};
+use super::write_file;
+use crate::store::numbered;
 
-pub fn write_all(report: &Report, folder: &Path) -> Result<()> {
-    let mut charts = catalog::charts(report);
+/// A chart as the page takes it.
+#[derive(Serialize)]
+pub struct Drawn {
+    caption: String,
+    is_prominent: bool,
+    svg: String,
+}
+
+pub fn write(mut charts: Vec<Chart>, folder: &Path) -> Result<Vec<Drawn>> {
+    // Pages of one chart share a name, and different names can come to the same file name.
     let mut taken = HashSet::new();
     for chart in &mut charts {
-        // Different names can come to the same file name.
-        let stem = chart.name.clone();
-        for copy in 2.. {
-            if taken.insert(chart.name.clone()) {
-                break;
-            }
-            chart.name = format!("{stem}-{copy}");
-        }
+        let free = numbered(&chart.name).find(|name| taken.insert(name.clone()));
+        chart.name = free.expect("the names never end");
     }
-    charts.par_iter().try_for_each(|chart| {
+    let draw = |chart: &Chart| {
         let cannot_draw = || format!("cannot draw {}", chart.name);
         let svg = draw::svg(chart).with_context(cannot_draw)?;
         write_file(
-            &folder.join(format!("{}.png", chart.name)),
+            folder,
+            &format!("{}.png", chart.name),
             raster::png(&svg).with_context(cannot_draw)?,
         )?;
-        write_file(&folder.join(format!("{}.svg", chart.name)), svg)
-    })
+        write_file(folder, &format!("{}.svg", chart.name), &svg)?;
+        let timed = chart.subtitle.split('·').next().unwrap_or_default().trim().to_lowercase();
+        Ok(Drawn {
+            caption: format!("{} ({timed})", chart.title),
+            is_prominent: chart.is_prominent,
+            svg,
+        })
+    };
+    charts.par_iter().map(draw).collect()
 }

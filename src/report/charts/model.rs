@@ -9,6 +9,8 @@ pub struct Chart {
     pub name: String,
     pub title: String,
     pub subtitle: String,
+    /// Whether the page shows it without being asked.
+    pub is_prominent: bool,
     pub panels: Vec<Panel>,
 }
 
@@ -52,6 +54,7 @@ pub struct Point {
 pub struct Mark {
     pub from: Bytes,
     pub to: Bytes,
+    pub is_gradual: bool,
     pub label: String,
     pub rings: Vec<(Bytes, f64)>,
 }

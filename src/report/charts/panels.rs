@@ -2,55 +2,21 @@
 
 use itertools::Itertools;
 
-use super::model::{Heat, Line, Lines, Mark, Panel, Plot, Point, Stack};
+use super::curves::{Measure, in_panels};
+use super::model::{Heat, Line, Lines, Panel, Plot, Point, Stack};
 use super::palette::Look;
+use crate::analysis::curve::Curve;
 use crate::analysis::figures::Figures;
+use crate::analysis::findings::{Contest, Subject};
 use crate::analysis::results::{SeriesResult, group_by, sizes_of};
 use crate::model::cell::{Axis, Series, varying};
 use crate::model::strategy::Strategy;
-use crate::model::units::{Bytes, Nanos, Rate};
-use crate::report::Report;
-use crate::report::words::factor_range;
+use crate::model::units::{Bytes, Rate};
+use crate::report::run::Report;
 
-/// More lines than this go into further panels.
-const MOST_LINES: usize = 6;
-
-/// What a line shows against size.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Quantity {
-    Time,
-    Cost,
-    Bandwidth,
-    Upload,
-    Download,
-}
-
-impl Quantity {
-    fn label(self) -> &'static str {
-        match self {
-            Self::Time => "time (ms)",
-            Self::Cost => "cost per byte of one buffer (ns)",
-            Self::Bandwidth => "kernel bandwidth (GB/s)",
-            Self::Upload | Self::Download => "transfer rate (GB/s)",
-        }
-    }
-
-    fn point(self, (size, figures): (Bytes, &Figures)) -> Option<Point> {
-        let total = |divisor: f64| {
-            let scaled = |time: Nanos| time.as_f64() / divisor;
-            let band = figures.total.interval.map(|(low, high)| (scaled(low), scaled(high)));
-            Some(Point { size, value: scaled(figures.total.median), band })
-        };
-        let rate = |rate: Option<Rate>| Some(Point { size, value: rate?.0, band: None });
-        match self {
-            Self::Time => total(1e6),
-            Self::Cost => total(size.as_f64()),
-            Self::Bandwidth => rate(figures.kernel_bandwidth()),
-            Self::Upload => rate(figures.upload_rate()),
-            Self::Download => rate(figures.download_rate()),
-        }
-    }
-}
+type Entrant = (Subject, Curve);
+/// With its label and look as a line.
+type Member<'a> = (&'a Entrant, &'a Series, String, Look);
 
 pub struct Panels<'a> {
     report: &'a Report<'a>,
@@ -68,84 +34,92 @@ impl<'a> Panels<'a> {
         Self { report, values: Axis::CHOICES.map(values_of).into() }
     }
 
-    fn look(&self, series: &Series, axis: Axis) -> Look {
-        let (value, known) =
-            (series.coordinate(axis), self.values.iter().find(|(known, _)| *known == axis));
-        Look::of_choice(
-            known
-                .and_then(|(_, values)| values.iter().position(|known| *known == value))
-                .unwrap_or(0),
-        )
+    /// The series that compete on one device.
+    pub fn rivals(&self, contest: &Contest) -> Vec<&'a SeriesResult> {
+        contest
+            .entrants
+            .iter()
+            .filter_map(|(subject, _)| self.report.results.of(subject.series.as_ref()?))
+            .collect()
     }
 
-    /// A line for each value of the first choice that varies, and a panel for each value of the rest.
-    pub fn lines(&self, rivals: &[&SeriesResult], quantity: Quantity) -> Vec<Panel> {
-        let choices = choices(rivals);
+    /// Each panel's title and lines. The first choice that varies makes the lines, and the others
+    /// make the panels.
+    fn layout<'c>(&self, contest: &'c Contest) -> Vec<(String, Vec<Member<'c>>)> {
+        let entrants = contest
+            .entrants
+            .iter()
+            .filter_map(|entrant| Some((entrant, entrant.0.series.as_ref()?)));
+        let choices = varying(Axis::CHOICES, entrants.clone().map(|(_, series)| series));
         let (&line_axis, panel_axes) = choices.split_first().unwrap_or((&Axis::Buffer, &[]));
-        let line = |result: &&SeriesResult| Line {
-            label: result.series.label(&[line_axis]),
-            look: self.look(&result.series, line_axis),
-            points: result.measured().filter_map(|cell| quantity.point(cell)).collect(),
+        let known = self
+            .values
+            .iter()
+            .find(|(axis, _)| *axis == line_axis)
+            .map_or(&[][..], |(_, values)| values);
+        let line = |&(entrant, series): &(&'c Entrant, &'c Series)| {
+            let index = known.iter().position(|value| *value == series.coordinate(line_axis));
+            (entrant, series, series.label(&[line_axis]), Look::of_choice(index.unwrap_or(0)))
         };
-        let panel = |members: &[&SeriesResult]| {
-            let lines =
-                members.iter().map(line).filter(|line| !line.points.is_empty()).collect_vec();
-            let marks =
-                if quantity == Quantity::Cost { self.cliff_marks(members) } else { Vec::new() };
-            (!lines.is_empty()).then(|| Panel {
-                title: members[0].series.label(panel_axes),
-                plot: Plot::Lines(Lines { y_label: quantity.label(), lines, marks }),
-            })
-        };
-        let groups = group_by(rivals.iter().copied(), |result| result.series.label(panel_axes));
-        let evenly = |group: &Vec<_>| group.len().div_ceil(group.len().div_ceil(MOST_LINES));
-        groups.iter().flat_map(|group| group.chunks(evenly(group))).filter_map(panel).collect()
+        let groups = group_by(entrants, |(_, series)| series.label(panel_axes));
+        let panels = groups.iter().flat_map(|group| in_panels(group));
+        panels
+            .map(|members| (members[0].1.label(panel_axes), members.iter().map(line).collect()))
+            .collect()
     }
 
-    fn cliff_marks(&self, members: &[&SeriesResult]) -> Vec<Mark> {
-        let cliffs = members.iter().flat_map(|&result| {
-            self.report.cliffs(result).into_iter().map(move |cliff| (result, cliff))
+    pub fn times(&self, contest: &Contest, measure: Measure) -> Vec<Panel> {
+        let panels = self.layout(contest).into_iter().map(|(title, members)| {
+            let marks = measure
+                .marks(&self.report.findings, &members.iter().map(|member| member.0).collect_vec());
+            let lines = members
+                .into_iter()
+                .map(|((_, curve), _, label, look)| measure.line(label, look, curve));
+            measure.panel(title, lines.collect(), marks)
         });
-        let groups = group_by(cliffs.sorted_by_key(|(_, cliff)| cliff.above), |(_, cliff)| {
-            (cliff.below, cliff.above)
-        });
-        let marks = groups.iter().map(|same| {
-            let first = &same[0].1;
-            let factors = factor_range(same.iter().map(|(_, cliff)| cliff.factor));
-            let doubt = if first.confirmed { "" } else { ", unconfirmed" };
-            let points = same.iter().filter_map(|(result, cliff)| {
-                Quantity::Cost.point((cliff.above, result.at(cliff.above)?))
+        panels.collect()
+    }
+
+    pub fn rates(
+        &self,
+        contest: &Contest,
+        y_label: &'static str,
+        rate: fn(&Figures) -> Option<Rate>,
+    ) -> Vec<Panel> {
+        let point = |(size, figures): (Bytes, &Figures)| {
+            Some(Point { size, value: rate(figures)?.0, band: None })
+        };
+        let panels = self.layout(contest).into_iter().filter_map(|(title, members)| {
+            let lines = members.into_iter().filter_map(|(_, series, label, look)| {
+                let points =
+                    self.report.results.of(series)?.measured().filter_map(point).collect_vec();
+                (!points.is_empty()).then_some(Line { label, look, points })
             });
-            Mark {
-                from: first.below,
-                to: first.above,
-                label: format!("cliff at {}: {factors}{doubt}", first.above),
-                rings: points.map(|point| (point.size, point.value)).collect(),
-            }
+            let lines = Some(lines.collect_vec()).filter(|lines| !lines.is_empty())?;
+            Some(Panel { title, plot: Plot::Lines(Lines { y_label, lines, marks: Vec::new() }) })
         });
-        marks.collect()
+        panels.collect()
     }
 
     /// A line for each device, which follows whichever of its choices is fastest at each size.
-    pub fn fastest_on_each(&self, devices: &[Vec<&SeriesResult>], quantity: Quantity) -> Panel {
-        let line = |rivals: &Vec<&SeriesResult>| {
-            let device = &rivals[0].series.device;
-            let fastest = |size| {
-                let all = rivals.iter().filter_map(|rival| rival.at(size));
-                quantity.point((size, all.min_by_key(|figures| figures.total.median)?))
-            };
-            let index = self.report.header.devices.iter().position(|known| known.label == *device);
-            Line {
-                label: self.report.device_title(device),
-                look: Look::of_device(index.unwrap_or(0)),
-                points: sizes_of(rivals).into_iter().filter_map(fastest).collect(),
-            }
+    pub fn fastest_on_each(&self, devices: &Contest, measure: Measure) -> Vec<Panel> {
+        let line = |(subject, curve): &Entrant| {
+            let index =
+                self.report.header.devices.iter().position(|known| known.label == subject.name);
+            measure.line(
+                self.report.device_title(&subject.name),
+                Look::of_device(index.unwrap_or(0)),
+                curve,
+            )
         };
-        let lines = devices.iter().map(line).collect();
-        Panel {
-            title: "the fastest choice on each device".into(),
-            plot: Plot::Lines(Lines { y_label: quantity.label(), lines, marks: Vec::new() }),
-        }
+        let panel = |members: &[Entrant]| {
+            measure.panel(
+                "the fastest choice on each device".into(),
+                members.iter().map(line).collect(),
+                Vec::new(),
+            )
+        };
+        in_panels(&devices.entrants).map(panel).collect()
     }
 }
 
@@ -155,14 +129,16 @@ fn choices(rivals: &[&SeriesResult]) -> Vec<Axis> {
 
 pub fn phases(rivals: &[&SeriesResult]) -> Vec<Panel> {
     let choices = choices(rivals);
-    let stack = |(size, figures): (Bytes, &Figures)| Stack {
-        size,
-        phases: figures.wall,
-        total: figures.total.median,
+    let stack = |(size, figures): (Bytes, &Figures)| {
+        figures.is_swept().then_some(Stack {
+            size,
+            phases: figures.wall,
+            total: figures.total.median,
+        })
     };
     let panel = |result: &&SeriesResult| Panel {
         title: result.series.label(&choices),
-        plot: Plot::Stacks(result.measured().map(stack).collect()),
+        plot: Plot::Stacks(result.measured().filter_map(stack).collect()),
     };
     rivals.iter().map(panel).collect()
 }

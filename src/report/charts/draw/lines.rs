@@ -9,7 +9,7 @@ use super::text::Text;
 use super::{Area, Frame, frame, legend, pixel, size_ticks};
 use crate::report::charts::axis::Scale;
 use crate::report::charts::model::{Line, Lines, Mark, Panel, Plot};
-use crate::report::charts::palette::ALARM;
+use crate::report::charts::palette::{ALARM, FAINT_INK};
 
 /// With more points than this, markers would hide the line.
 const MOST_MARKERS: usize = 40;
@@ -40,7 +40,7 @@ pub fn draw(area: &Area, plot: &Lines, panels: &[Panel]) -> Result<()> {
             frame.plotting_area().draw(&Circle::new(
                 (size.as_f64(), value),
                 9,
-                ALARM.stroke_width(2),
+                colour(mark).stroke_width(2),
             ))?;
         }
         if row < MOST_LABELS {
@@ -50,14 +50,21 @@ pub fn draw(area: &Area, plot: &Lines, panels: &[Panel]) -> Result<()> {
     Ok(())
 }
 
+fn colour(mark: &Mark) -> RGBColor {
+    if mark.is_gradual { FAINT_INK } else { ALARM }
+}
+
 fn shade(frame: &Frame, mark: &Mark) -> Result<()> {
     let (y, to) = (frame.y_range(), mark.to.as_f64());
     let canvas = frame.plotting_area();
     canvas.draw(&Rectangle::new(
         [(mark.from.as_f64(), y.start), (to, y.end)],
-        ALARM.mix(0.07).filled(),
+        colour(mark).mix(0.07).filled(),
     ))?;
-    Ok(canvas.draw(&PathElement::new([(to, y.start), (to, y.end)], ALARM.mix(0.7)))?)
+    Ok(canvas.draw(&PathElement::new(
+        [(to, y.start), (to, y.end)],
+        colour(mark).mix(if mark.is_gradual { 0.2 } else { 0.7 }),
+    ))?)
 }
 
 /// Beside its mark, on the side with more room.
@@ -65,7 +72,7 @@ fn label(area: &Area, frame: &Frame, mark: &Mark, row: i32) -> Result<()> {
     let (x, y) = (frame.x_range(), frame.y_range());
     let [(left, top), (at, _), (right, _)] =
         [x.start, mark.to.as_f64(), x.end].map(|x| pixel(area, frame, (x, y.end)));
-    let text = Text::new(&mark.label, 15, ALARM).fitted((at - left).max(right - at) - 12);
+    let text = Text::new(&mark.label, 15, colour(mark)).fitted((at - left).max(right - at) - 12);
     let start = if at - left > right - at { at - 6 - text.width() } else { at + 6 };
     let middle = top + 14 + row * LABEL_HEIGHT;
     area.draw(&Rectangle::new(

@@ -1,0 +1,188 @@
+//! Why a cliff is there. A cause is given only with evidence.
+
+use serde::Serialize;
+use strum::Display;
+
+use super::cliffs::{Cliff, HALF_RISE, Shape};
+use super::figures::Figures;
+use crate::model::device::{Class, Device};
+use crate::model::sample::{Phase, PhaseTimes};
+use crate::model::units::{Bytes, Nanos};
+
+/// The largest pages that a kernel hands out unasked.
+const HUGE_PAGE: f64 = 2.0 * Bytes::MIB as f64;
+/// Below this share of a phase's added time, the device's commands are not where it went.
+const DEVICE_SHARE: f64 = 0.3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// Page faults, which another host allocator removed.
+    #[strum(to_string = "page faults in the host allocator")]
+    HostAllocator,
+    #[strum(to_string = "page faults")]
+    PageFaults,
+    /// Time that passes in the driver, outside the device's commands.
+    #[strum(to_string = "the driver's work on the host")]
+    Driver,
+    #[strum(to_string = "data outgrows the cache")]
+    Cache,
+    #[strum(to_string = "the tuned kernel changes form")]
+    KernelForm,
+    #[strum(to_string = "unknown")]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Explanation {
+    /// The phase that takes most of the added time.
+    pub phase: Option<Phase>,
+    pub cause: Cause,
+    pub evidence: Vec<String>,
+    /// Whether this series was measured with another host allocator too.
+    pub was_tested: bool,
+}
+
+impl Explanation {
+    pub const UNKNOWN: Self =
+        Self { phase: None, cause: Cause::Unknown, evidence: Vec::new(), was_tested: false };
+}
+
+/// A cliff with the figures on its two sides.
+pub struct Sides<'a> {
+    pub cliff: &'a Cliff,
+    pub below: &'a Figures,
+    pub above: &'a Figures,
+}
+
+impl Sides<'_> {
+    /// The factor by which time would have grown without the cliff.
+    fn growth(&self) -> f64 {
+        self.cliff.growth_between(self.cliff.below, self.cliff.above)
+    }
+
+    fn added(&self, times: fn(&Figures) -> &PhaseTimes, phase: Phase) -> Option<f64> {
+        Some(
+            times(self.above)[phase]?.as_f64() - self.growth() * times(self.below)[phase]?.as_f64(),
+        )
+    }
+
+    /// The phase with the most added time, and that time.
+    pub fn slowed_phase(&self) -> Option<(Phase, f64)> {
+        let added = |(phase, _)| Some((phase, self.added(|figures| &figures.wall, phase)?));
+        self.above.wall.iter().filter_map(added).max_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    /// Whether page faults set in: enough for a fresh buffer, and far more than size explains.
+    pub fn faults_jump(&self) -> bool {
+        faults_jump(self.cliff, self.below, self.above)
+    }
+
+    /// `retained` holds both sides again under `host_allocator = "retain"`.
+    pub fn explain(
+        &self,
+        device: Option<&Device>,
+        retained: Option<(&Figures, &Figures)>,
+    ) -> Explanation {
+        let slowed = self.slowed_phase();
+        let mut evidence = Vec::from_iter(slowed.map(|(phase, added)| {
+            let whole = self.above.total.median.as_f64() * (1.0 - 1.0 / self.cliff.rise);
+            format!(
+                "{phase} takes {} of the {} added",
+                Nanos::from_f64(added.min(whole)),
+                Nanos::from_f64(whole)
+            )
+        }));
+        let found = self
+            .page_faults(retained)
+            .or_else(|| self.driver(slowed?))
+            .or_else(|| self.cache(device?))
+            .or_else(|| self.kernel_form());
+        let cause = found.as_ref().map_or(Cause::Unknown, |(cause, _)| *cause);
+        evidence.extend(found.into_iter().flat_map(|(_, evidence)| evidence));
+        Explanation {
+            phase: slowed.map(|(phase, _)| phase),
+            cause,
+            evidence,
+            was_tested: retained.is_some(),
+        }
+    }
+
+    fn page_faults(&self, retained: Option<(&Figures, &Figures)>) -> Option<(Cause, Vec<String>)> {
+        self.faults_jump().then_some(())?;
+        let faults = format!(
+            "page faults go from {:.0} to {:.0} a sample",
+            self.below.page_faults, self.above.page_faults
+        );
+        let Some((below, above)) = retained else { return Some((Cause::PageFaults, vec![faults])) };
+        let rise = above.total.median.as_f64() / below.total.median.as_f64() / self.growth();
+        // Over a wide gap a cache's ramp may remain, so most of the rise must go and not all.
+        let is_gone =
+            !faults_jump(self.cliff, below, above) && rise < self.cliff.rise.sqrt().max(HALF_RISE);
+        let experiment = format!(
+            "measured again with host_allocator = \"retain\", the cliff {}: {rise:.2}× instead of {:.2}×, with {:.0} page faults",
+            if is_gone { "went away" } else { "stayed" },
+            self.cliff.rise,
+            above.page_faults,
+        );
+        Some((
+            if is_gone { Cause::HostAllocator } else { Cause::PageFaults },
+            vec![faults, experiment],
+        ))
+    }
+
+    fn driver(&self, (phase, by_wall): (Phase, f64)) -> Option<(Cause, Vec<String>)> {
+        let by_events = self.added(|figures| &figures.event, phase)?;
+        (by_events < DEVICE_SHARE * by_wall).then(|| {
+            let [wall, events] = [by_wall, by_events].map(Nanos::from_f64);
+            (
+                Cause::Driver,
+                vec![format!(
+                    "{phase} grows by {wall} on the wall clock, but its commands by only {events}"
+                )],
+            )
+        })
+    }
+
+    /// Only CPUs report their last cache truly, and no cache fills within a narrow gap.
+    fn cache(&self, device: &Device) -> Option<(Cause, Vec<String>)> {
+        let touched = |figures: &Figures| {
+            let work = figures.work;
+            let has_host_copies = figures.wall[Phase::Upload].is_some();
+            Bytes(
+                work.buffer_bytes.0
+                    + if has_host_copies { work.upload_bytes.0 + work.download_bytes.0 } else { 0 },
+            )
+        };
+        let (cache, from, to) = (device.global_cache, touched(self.below), touched(self.above));
+        let is_in_memory_phase =
+            !matches!(self.slowed_phase(), Some((Phase::Alloc | Phase::Release, _)));
+        let is_gradual = self.cliff.shape == Shape::Ramp || !self.cliff.is_narrow();
+        // A shared cache overflows before it is full, and a clever one still helps when it is.
+        let crosses = from.0 <= 2 * cache.0 && cache.0 <= 2 * to.0;
+        (device.class == Class::Cpu && is_gradual && is_in_memory_phase && crosses).then(|| {
+            (Cause::Cache, vec![format!("the memory touched grows from {from} to {to}, and the device's cache holds {cache}")])
+        })
+    }
+
+    fn kernel_form(&self) -> Option<(Cause, Vec<String>)> {
+        let before: Vec<&str> = self.below.form.split(' ').collect();
+        let changed: Vec<&str> =
+            self.above.form.split(' ').filter(|option| !before.contains(option)).collect();
+        (!changed.is_empty()).then(|| {
+            (
+                Cause::KernelForm,
+                vec![format!(
+                    "above it, width \"auto\" builds the kernel with {}",
+                    changed.join(" ")
+                )],
+            )
+        })
+    }
+}
+
+fn faults_jump(cliff: &Cliff, below: &Figures, above: &Figures) -> bool {
+    let explained = below.page_faults * cliff.above.as_f64() / cliff.below.as_f64();
+    above.page_faults >= 1.5 * explained
+        && above.page_faults - explained >= (cliff.above.as_f64() / HUGE_PAGE).max(16.0)
+}

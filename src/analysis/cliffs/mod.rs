@@ -1,0 +1,235 @@
+//! Finds cliffs, ramps and spikes in a curve.
+//!
+//! The curve is cut into stretches, with odd points set aside. A point set aside that stands
+//! above both its neighbours is a spike. Where the curve climbs from one stretch to the next, that
+//! is a step if one gap between sizes takes most of the climb, and otherwise one ramp.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use serde::Serialize;
+use strum::Display;
+
+use super::curve::{Curve, Point};
+use super::trend::{self, Trend};
+use crate::model::units::Bytes;
+
+/// The least rise over the trend that is a cliff or a spike.
+pub const LEAST_RISE: f64 = 1.25;
+/// Half of that, as a logarithm: what noisier evidence, such as a single visit, must show.
+pub const HALF_RISE: f64 = 1.118;
+/// Less than this is no part of a climb.
+const SLIGHT_RISE: f64 = 1.07;
+/// Sizes this close leave no room for a ramp between them.
+const NARROW_GAP: f64 = 1.1;
+/// A climb that goes on over this factor in size, to the end, is work that grows faster than size.
+const ENDLESS_CLIMB: f64 = 16.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shape {
+    #[strum(to_string = "cliff")]
+    Step,
+    #[strum(to_string = "ramp")]
+    Ramp,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cliff {
+    pub below: Bytes,
+    pub above: Bytes,
+    pub shape: Shape,
+    /// Time per unit of work above, over that below.
+    pub factor: f64,
+    /// The time above, over what the sizes below predict. Unlike `factor`, it allows for fixed costs.
+    pub rise: f64,
+    /// Whether a larger size shows that the rise lasts.
+    pub confirmed: bool,
+    /// Whether the visits agree on it. A rise that only some show is worth measuring again.
+    pub is_steady: bool,
+    /// The power of size that time follows around here, but for the cliff.
+    elasticity: f64,
+}
+
+impl Cliff {
+    pub fn is_narrow(&self) -> bool {
+        self.above.as_f64() <= NARROW_GAP * self.below.as_f64()
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.below < other.above && other.below < self.above
+    }
+
+    /// The factor by which time would grow from one size to another without the cliff.
+    pub fn growth_between(&self, from: Bytes, to: Bytes) -> f64 {
+        (to.as_f64() / from.as_f64()).powf(self.elasticity)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spike {
+    pub size: Bytes,
+    /// Its time over what its neighbours predict.
+    pub factor: f64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Features {
+    /// With those that are not steady.
+    pub suspects: Vec<Cliff>,
+    pub spikes: Vec<Spike>,
+}
+
+impl Features {
+    pub fn cliffs(&self) -> impl Iterator<Item = &Cliff> {
+        self.suspects.iter().filter(|cliff| cliff.is_steady)
+    }
+}
+
+pub fn find(curve: &Curve) -> Features {
+    let (track, spikes) = Track::new(curve);
+    let suspects = track.climbs().into_iter().flat_map(|gaps| track.split(gaps));
+    Features { suspects: suspects.filter_map(|gaps| track.cliff(gaps)).collect(), spikes }
+}
+
+/// The curve without its spikes and dips. Gap `i` lies between nodes `i` and `i + 1`.
+struct Track<'a>(Vec<Node<'a>>);
+
+#[derive(Clone, Copy)]
+struct Node<'a> {
+    point: &'a Point,
+    stretch: usize,
+    trend: Trend,
+}
+
+impl<'a> Track<'a> {
+    fn new(curve: &'a Curve) -> (Self, Vec<Spike>) {
+        let stretches = trend::cut(&curve.points).stretches;
+        let nodes = stretches.iter().enumerate().flat_map(|(number, stretch)| {
+            let node = move |index: usize| Node {
+                point: &curve.points[index],
+                stretch: number,
+                trend: stretch.trend,
+            };
+            stretch.range.clone().map(move |index| (node(index), stretch.outliers.contains(&index)))
+        });
+        let nodes = nodes.collect_vec();
+        let (mut track, mut spikes) = (Vec::<Node>::new(), Vec::new());
+        for (index, &(node, is_outlier)) in nodes.iter().enumerate() {
+            let next = nodes[index..].iter().find(|(_, is_outlier)| !is_outlier);
+            let (true, Some(before), Some((after, _))) = (is_outlier, track.last(), next) else {
+                track.push(node);
+                continue;
+            };
+            // Between two stretches, a point that lies between their trends is part of a ramp.
+            let expected = [before, after].map(|side| side.trend.at(node.point.work));
+            let (lower, upper) = (expected[0].min(expected[1]), expected[0].max(expected[1]));
+            let factor = node.point.time / upper;
+            if (lower..=upper).contains(&node.point.time) {
+                track.push(node);
+            } else if factor >= LEAST_RISE
+                && node.point.visits.iter().all(|(_, time)| time / upper >= HALF_RISE)
+            {
+                spikes.push(Spike { size: node.point.size, factor });
+            }
+        }
+        // A first point on its own says nothing of fixed costs, so it takes the next one's shape.
+        if let [first, second, ..] = &mut track[..]
+            && first.stretch != second.stretch
+        {
+            first.trend = second.trend.through(first.point);
+        }
+        (Self(track), spikes)
+    }
+
+    /// The time after the gaps over what the trend before each predicts.
+    fn rise(&self, gaps: Range<usize>) -> f64 {
+        gaps.map(|gap| excess(self.0[gap].trend, self.0[gap].point, self.0[gap + 1].point))
+            .product()
+    }
+
+    fn size_ratio(&self, gaps: &Range<usize>) -> f64 {
+        self.0[gaps.end].point.size.as_f64() / self.0[gaps.start].point.size.as_f64()
+    }
+
+    /// The runs of gaps over which the curve climbs.
+    fn climbs(&self) -> Vec<Range<usize>> {
+        let gaps = self.0.len().saturating_sub(1);
+        let steps_up = |gap: usize| {
+            let (below, above) = (self.0[gap], self.0[gap + 1]);
+            above.trend.at(above.point.work) >= SLIGHT_RISE * below.trend.at(above.point.work)
+        };
+        let cuts = (0..gaps)
+            .filter(|&gap| self.0[gap].stretch != self.0[gap + 1].stretch && steps_up(gap));
+        let widened = cuts.map(|gap| {
+            let is_rising = |gap: &usize| self.rise(*gap..gap + 1) >= SLIGHT_RISE;
+            let start = (0..gap).rev().take_while(is_rising).last().unwrap_or(gap);
+            start..(gap + 1..gaps).take_while(is_rising).last().unwrap_or(gap) + 1
+        });
+        // A ramp is cut into short stretches, which join up again here.
+        let join = |a: Range<usize>, b: Range<usize>| match self.size_ratio(&(a.end..b.start)) < 2.0
+        {
+            true => Ok(a.start.min(b.start)..a.end.max(b.end)),
+            false => Err((a, b)),
+        };
+        widened.coalesce(join).collect()
+    }
+
+    /// Takes the steps out of a climb; what lies around them stays together.
+    fn split(&self, gaps: Range<usize>) -> Vec<Range<usize>> {
+        let height = |gap: usize| self.rise(gap..gap + 1).ln();
+        let Some(steepest) = gaps.clone().max_by(|&a, &b| height(a).total_cmp(&height(b))) else {
+            return Vec::new();
+        };
+        let step = steepest..steepest + 1;
+        let mut neighbours = gaps.clone().filter(|gap| gap.abs_diff(steepest) == 1);
+        let stands_out = self.size_ratio(&step) <= NARROW_GAP
+            || neighbours.all(|gap| height(steepest) >= 2.0 * height(gap));
+        match stands_out && height(steepest) >= LEAST_RISE.ln() {
+            true => {
+                [self.split(gaps.start..steepest), vec![step], self.split(steepest + 1..gaps.end)]
+                    .concat()
+            }
+            false => vec![gaps],
+        }
+    }
+
+    fn cliff(&self, gaps: Range<usize>) -> Option<Cliff> {
+        let (below, above, next) = (self.0[gaps.start], self.0[gaps.end], self.0.get(gaps.end + 1));
+        let rise = self.rise(gaps.clone());
+        // Where latency stops hiding the transfer, the curve bends without a jump. Seen from above,
+        // the size below is then no cheaper than it should be.
+        let is_jump = excess(above.trend, below.point, above.point) >= HALF_RISE;
+        let lasts =
+            next.is_none_or(|next| excess(below.trend, below.point, next.point) >= HALF_RISE);
+        let is_endless =
+            next.is_none() && gaps.len() > 2 && self.size_ratio(&gaps) >= ENDLESS_CLIMB;
+        (rise >= LEAST_RISE && is_jump && lasts && !is_endless).then(|| Cliff {
+            below: below.point.size,
+            above: above.point.size,
+            shape: if gaps.len() == 1 { Shape::Step } else { Shape::Ramp },
+            factor: above.point.measured_cost() / below.point.measured_cost(),
+            rise,
+            confirmed: next.is_some() || self.rise(gaps.start..gaps.end - 1) >= LEAST_RISE,
+            is_steady: visits_agree(below.point, above.point, rise),
+            elasticity: (above.point.time / below.point.time / rise).log(self.size_ratio(&gaps)),
+        })
+    }
+}
+
+/// The time at `to`, over what `trend` makes of the time at `from`.
+fn excess(trend: Trend, from: &Point, to: &Point) -> f64 {
+    to.time / from.time / trend.growth(from.work, to.work)
+}
+
+/// Whether the rise shows in the visits that both sizes had: in all, or in all but one in five.
+fn visits_agree(below: &Point, above: &Point, rise: f64) -> bool {
+    let growth = above.time / below.time / rise;
+    let rises =
+        above.visits.iter().filter_map(|&(key, time)| Some(time / below.in_visit(key)? / growth));
+    let (shown, missed): (Vec<f64>, Vec<f64>) = rises.partition(|&rise| rise >= HALF_RISE);
+    4 * missed.len() <= shown.len()
+}
+
+#[cfg(test)]
+mod tests;

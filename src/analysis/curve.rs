@@ -1,0 +1,167 @@
+//! Time against size: all that cliffs and winners are judged on, whichever tool measured it.
+
+use itertools::Itertools;
+use statrs::statistics::Statistics;
+
+use super::figures::{Estimate, Figures};
+use super::results::SeriesResult;
+use super::trend;
+use crate::model::units::Bytes;
+use crate::model::visit::{Purpose, VisitKey};
+use crate::stats;
+
+/// Even on a quiet machine, real times stray this far from a fixed cost plus a cost per byte.
+const LEAST_NOISE: f64 = 0.03;
+/// What a table's noise may be, beyond the least.
+const TABLE_NOISES: [f64; 4] = [0.06, 0.1, 0.16, 0.25];
+/// Noise differs along a curve, so a point's is judged from this many neighbours on each side.
+const NOISE_WINDOW: usize = 2;
+
+#[derive(Clone, Debug)]
+pub struct Curve {
+    /// Ascending in size.
+    pub points: Vec<Point>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Point {
+    pub size: Bytes,
+    /// What time should be linear in: bytes, or operations where those grow faster.
+    pub work: f64,
+    pub total: Estimate,
+    /// Each visit's median; empty for a table's values.
+    pub visits: Vec<(VisitKey, f64)>,
+    /// False for a size that refinement added, which rival series lack.
+    pub is_swept: bool,
+    /// The median in nanoseconds; for an added size, as it would have been during the sweep.
+    pub time: f64,
+    /// The standard deviation of the logarithm of `time`.
+    pub noise: f64,
+}
+
+impl Point {
+    pub fn new(size: Bytes, total: Estimate, visits: Vec<(VisitKey, f64)>) -> Self {
+        let is_swept =
+            visits.is_empty() || visits.iter().any(|((purpose, _), _)| *purpose == Purpose::Sweep);
+        let time = total.median.as_f64().max(1.0);
+        Self { size, work: size.as_f64(), total, visits, is_swept, time, noise: LEAST_NOISE }
+    }
+
+    pub fn measured_cost(&self) -> f64 {
+        self.total.median.as_f64().max(1.0) / self.work
+    }
+
+    pub fn in_visit(&self, key: VisitKey) -> Option<f64> {
+        self.visits.iter().find(|(own, _)| *own == key).map(|&(_, time)| time)
+    }
+
+    /// Half the width of the 95% interval, as a logarithm. A table's values get theirs from its
+    /// noise; a cell with too few samples for one could be anywhere.
+    pub fn margin(&self) -> f64 {
+        match self.total.interval {
+            Some((low, high)) => (high.as_f64() / low.as_f64()).ln() / 2.0,
+            // Two such intervals just touch when the difference is significant.
+            None if self.visits.is_empty() => 1.96 * self.noise / 2f64.sqrt(),
+            None => f64::INFINITY,
+        }
+    }
+}
+
+impl Curve {
+    pub fn new(mut points: Vec<Point>) -> Self {
+        anchor_added_sizes(&mut points);
+        match points.iter().any(|point| point.visits.len() > 1) {
+            true => take_noise_from_visits(&mut points),
+            false => take_noise_from_fit(&mut points),
+        }
+        Self { points }
+    }
+
+    pub fn of_series(result: &SeriesResult) -> Self {
+        let intensity =
+            |(size, figures): (Bytes, &Figures)| figures.work.flops as f64 / size.as_f64();
+        let ends = result.measured().next().zip(result.measured().next_back());
+        let grows_faster = ends.is_some_and(|(first, last)| {
+            intensity(first) > 0.0 && intensity(last) > 1.01 * intensity(first)
+        });
+        let point = |(size, figures): (Bytes, &Figures)| Point {
+            work: if grows_faster { figures.work.flops as f64 } else { size.as_f64() },
+            ..Point::new(size, figures.total, figures.visits.clone())
+        };
+        Self::new(result.measured().map(point).collect())
+    }
+
+    /// Follows whichever of `curves` is fastest at each swept size.
+    pub fn fastest_of<'a>(curves: impl IntoIterator<Item = &'a Curve>) -> Self {
+        let all = curves.into_iter().flat_map(|curve| &curve.points).filter(|point| point.is_swept);
+        let sorted = all.sorted_by_key(|point| (point.size, point.total.median));
+        Self { points: sorted.dedup_by(|a, b| a.size == b.size).cloned().collect() }
+    }
+
+    pub fn at(&self, size: Bytes) -> Option<&Point> {
+        self.points
+            .binary_search_by_key(&size, |point| point.size)
+            .ok()
+            .map(|index| &self.points[index])
+    }
+}
+
+/// The machine may have been faster or slower by the time that a size was added. Its visits are
+/// therefore scaled by how the sizes already known fared in the same passes.
+fn anchor_added_sizes(points: &mut [Point]) {
+    let mut is_known = points.iter().map(|point| point.is_swept).collect_vec();
+    let added = (0..points.len()).filter(|&index| !is_known[index]);
+    for index in
+        added.sorted_by_key(|&index| points[index].visits.first().map(|((_, round), _)| *round))
+    {
+        let scaled = |&(key, time): &(VisitKey, f64)| {
+            let known = points.iter().zip(&is_known).filter(|(_, is_known)| **is_known);
+            let drifts =
+                known.filter_map(|(point, _)| Some((point.in_visit(key)? / point.time).ln()));
+            Some(time / stats::median(drifts)?.exp())
+        };
+        if let Some(time) = stats::median(points[index].visits.iter().filter_map(scaled)) {
+            (points[index].time, is_known[index]) = (time, true);
+        }
+    }
+}
+
+/// From how the visits to each size differ, less what a whole pass's drift explains.
+fn take_noise_from_visits(points: &mut [Point]) {
+    let offsets = |point: &'_ Point| {
+        point.visits.iter().map(|&(key, time)| (key, (time / point.time).ln())).collect_vec()
+    };
+    let by_pass = points.iter().flat_map(offsets).into_group_map();
+    // A few sizes cannot tell a pass's drift from their own noise.
+    let drift = |key| {
+        by_pass.get(&key).filter(|all| all.len() >= 6).and_then(|all| stats::median(all.clone()))
+    };
+    let error = |point: &Point| {
+        let own =
+            offsets(point).into_iter().map(|(key, offset)| offset - drift(key).unwrap_or(0.0));
+        (point.visits.len() > 1).then(|| own.std_dev() / (point.visits.len() as f64).sqrt())
+    };
+    let errors = points.iter().map(error).collect_vec();
+    let overall = stats::median(errors.iter().flatten().copied()).unwrap_or(0.0);
+    for (index, point) in points.iter_mut().enumerate() {
+        let near = errors[index.saturating_sub(NOISE_WINDOW)..]
+            .iter()
+            .take(index.min(NOISE_WINDOW) + 1 + NOISE_WINDOW);
+        let local = stats::median(near.flatten().copied()).unwrap_or(0.0);
+        // A median errs more than a mean, and the median of small samples' deviations runs low.
+        point.noise = (1.4 * local.max(overall)).max(LEAST_NOISE);
+    }
+}
+
+/// Single values: the noise under which the curve is likeliest, cliffs and spikes paid for.
+fn take_noise_from_fit(points: &mut [Point]) {
+    let mut unlikeliness = |noise: f64| {
+        points.iter_mut().for_each(|point| point.noise = noise);
+        // Two points more than there are, as a prior for little noise.
+        trend::cut(points).price + 2.0 * (points.len() + 2) as f64 * noise.ln()
+    };
+    let tried =
+        [LEAST_NOISE].into_iter().chain(TABLE_NOISES).map(|noise| (unlikeliness(noise), noise));
+    let noise = tried.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(LEAST_NOISE, |(_, noise)| noise);
+    points.iter_mut().for_each(|point| point.noise = noise);
+}

@@ -1,0 +1,241 @@
+//! All that a run or a table shows: its cliffs with their causes, its spikes and its winners.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::causes::{Cause, Explanation, Sides};
+use super::cliffs::{self, Cliff, Features, Spike};
+use super::curve::Curve;
+use super::results::{Results, SeriesResult, by_device, group_by};
+use super::winners::{Reign, reigns};
+use crate::model::cell::{Axis, HostAllocator, Series, varying};
+use crate::model::device::{Class, Device};
+
+#[derive(Default)]
+pub struct Findings {
+    /// The largest first.
+    pub cliffs: Vec<SharedCliff>,
+    pub spikes: Vec<(Subject, Spike)>,
+    pub contests: Vec<Contest>,
+}
+
+/// What a curve is of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subject {
+    /// What tells it from its rivals.
+    pub name: String,
+    /// Empty for a table's column.
+    pub problem: String,
+    /// `None` for a table's column, and for the fastest choices on a device.
+    pub series: Option<Series>,
+}
+
+impl Subject {
+    pub fn device(&self) -> &str {
+        self.series.as_ref().map_or("", |series| &series.device)
+    }
+}
+
+pub struct FoundCliff {
+    pub subject: Subject,
+    pub cliff: Cliff,
+    pub explanation: Explanation,
+}
+
+/// One cliff as it shows in one or more series, the most narrowly bracketed first.
+pub struct SharedCliff(pub Vec<FoundCliff>);
+
+impl SharedCliff {
+    pub fn lead(&self) -> &FoundCliff {
+        &self.0[0]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Arena {
+    /// Choices on one device, or a table's columns.
+    Device(String),
+    /// The fastest choice on each device.
+    Devices,
+    /// The fastest choice on any integrated GPU, and on any discrete one.
+    GpuClasses,
+}
+
+pub struct Contest {
+    pub arena: Arena,
+    pub entrants: Vec<(Subject, Curve)>,
+    pub reigns: Vec<Reign>,
+}
+
+impl Contest {
+    fn new(arena: Arena, entrants: Vec<(Subject, Curve)>) -> Self {
+        let reigns = reigns(&entrants.iter().map(|(_, curve)| curve).collect_vec());
+        Self { arena, entrants, reigns }
+    }
+
+    pub fn subject(&self, entrant: usize) -> &Subject {
+        &self.entrants[entrant].0
+    }
+
+    /// Each clear change of winner.
+    pub fn crossovers(&self) -> impl Iterator<Item = (&Reign, &Reign)> {
+        self.reigns
+            .iter()
+            .tuple_windows()
+            .filter(|(below, above): &(&Reign, &Reign)| below.yields_to(above))
+    }
+
+    fn fastest(&self) -> Curve {
+        Curve::fastest_of(self.entrants.iter().map(|(_, curve)| curve))
+    }
+}
+
+impl Findings {
+    pub fn of_table(columns: Vec<(String, Curve)>) -> Self {
+        let entrant =
+            |(name, curve)| (Subject { name, problem: String::new(), series: None }, curve);
+        let contest =
+            Contest::new(Arena::Device(String::new()), columns.into_iter().map(entrant).collect());
+        Self::new(vec![contest], |_, _| Explanation::UNKNOWN)
+    }
+
+    pub fn of_run(results: &Results, devices: &[Device]) -> Self {
+        let contests = results
+            .problems()
+            .into_par_iter()
+            .flat_map(|problem| contests(results, &problem, devices));
+        Self::new(contests.collect(), |subject, cliff| {
+            let explained =
+                subject.series.as_ref().and_then(|series| explain(results, series, cliff, devices));
+            explained.unwrap_or(Explanation::UNKNOWN)
+        })
+    }
+
+    fn new(contests: Vec<Contest>, explain: impl Fn(&Subject, &Cliff) -> Explanation) -> Self {
+        let own = contests.iter().filter(|contest| matches!(contest.arena, Arena::Device(_)));
+        let entrants = own.flat_map(|contest| &contest.entrants).collect_vec();
+        let features: Vec<Features> =
+            entrants.par_iter().map(|(_, curve)| cliffs::find(curve)).collect();
+        let (mut found, mut spikes) = (Vec::new(), Vec::new());
+        for ((subject, _), features) in entrants.into_iter().zip(features) {
+            found.extend(features.cliffs().map(|cliff| FoundCliff {
+                subject: subject.clone(),
+                cliff: cliff.clone(),
+                explanation: explain(subject, cliff),
+            }));
+            spikes.extend(features.spikes.into_iter().map(|spike| (subject.clone(), spike)));
+        }
+        Self { cliffs: gather(found), spikes, contests }
+    }
+}
+
+fn contests(results: &Results, problem: &[&SeriesResult], devices: &[Device]) -> Vec<Contest> {
+    let label = results.problem_label(&problem[0].series);
+    let on_device = |rivals: Vec<&SeriesResult>| {
+        let choices = varying(Axis::CHOICES, rivals.iter().map(|rival| &rival.series));
+        let entrant = |rival: &&SeriesResult| {
+            let name =
+                rival.series.label(if choices.is_empty() { &[Axis::Buffer] } else { &choices });
+            (
+                Subject { name, problem: label.clone(), series: Some(rival.series.clone()) },
+                Curve::of_series(rival),
+            )
+        };
+        Contest::new(
+            Arena::Device(rivals[0].series.device.clone()),
+            rivals.iter().map(entrant).collect(),
+        )
+    };
+    let mut contests = by_device(problem).into_iter().map(on_device).collect_vec();
+
+    let named = |name: &str, curve| {
+        (Subject { name: name.into(), problem: label.clone(), series: None }, curve)
+    };
+    let fastest = contests
+        .iter()
+        .map(|contest| named(contest.subject(0).device(), contest.fastest()))
+        .collect_vec();
+    let of_class = |class: Class| {
+        let has_class = |label: &str| {
+            devices.iter().any(|device| device.label == label && device.class == class)
+        };
+        let members =
+            fastest.iter().filter(|(subject, _)| has_class(&subject.name)).map(|(_, curve)| curve);
+        Some(named(class.noun(), Curve::fastest_of(members)))
+            .filter(|(_, curve)| !curve.points.is_empty())
+    };
+    let classes: Option<Vec<_>> =
+        [Class::Integrated, Class::Discrete].into_iter().map(of_class).collect();
+    contests.extend((fastest.len() > 1).then(|| Contest::new(Arena::Devices, fastest)));
+    contests.extend(classes.map(|classes| Contest::new(Arena::GpuClasses, classes)));
+    contests
+}
+
+fn explain(
+    results: &Results,
+    series: &Series,
+    cliff: &Cliff,
+    devices: &[Device],
+) -> Option<Explanation> {
+    let both_sides = |series: &Series| {
+        let result = results.of(series)?;
+        Some((result.at(cliff.below)?, result.at(cliff.above)?))
+    };
+    let (below, above) = both_sides(series)?;
+    let retained = Series { host_allocator: HostAllocator::Retain, ..series.clone() };
+    let retained = both_sides(&retained).filter(|_| retained != *series);
+    let device = devices.iter().find(|device| device.label == series.device);
+    Some(Sides { cliff, below, above }.explain(device, retained))
+}
+
+/// Brings together the series that show the same cliff, and lends them what was proved on one.
+fn gather(found: Vec<FoundCliff>) -> Vec<SharedCliff> {
+    let gap = |found: &FoundCliff| found.cliff.above.as_f64() / found.cliff.below.as_f64();
+    let is_unproved = |found: &FoundCliff| found.explanation.cause != Cause::HostAllocator;
+    let ordered = found
+        .into_iter()
+        .sorted_by(|a, b| is_unproved(a).cmp(&is_unproved(b)).then(gap(a).total_cmp(&gap(b))));
+    let mut shared: Vec<SharedCliff> = Vec::new();
+    for alike in group_by(ordered, |found| kinship(&found.subject, &found.explanation)) {
+        let first = shared.len();
+        for mut found in alike {
+            // Series touch different amounts of memory, so they outgrow one cache at different sizes.
+            let is_same = |known: &&mut SharedCliff| {
+                found.explanation.cause == Cause::Cache || known.lead().cliff.overlaps(&found.cliff)
+            };
+            match shared[first..].iter_mut().find(is_same) {
+                Some(known) => {
+                    lend_proof(known.lead(), &mut found);
+                    known.0.push(found);
+                }
+                None => shared.push(SharedCliff(vec![found])),
+            }
+        }
+    }
+    let height =
+        |shared: &SharedCliff| shared.0.iter().map(|found| found.cliff.rise).fold(0.0, f64::max);
+    shared.sort_by(|a, b| height(b).total_cmp(&height(a)));
+    shared
+}
+
+/// What cliffs must have in common to be the same one. Page faults and caches strike whichever
+/// phase touches the memory, so their phase does not count.
+fn kinship(subject: &Subject, explanation: &Explanation) -> impl Eq + std::hash::Hash + use<> {
+    let place =
+        subject.series.as_ref().map(|series| (series.device.clone(), series.host_allocator));
+    match explanation.cause {
+        Cause::HostAllocator | Cause::PageFaults => (place, Cause::PageFaults, None),
+        cause @ (Cause::Cache | Cause::KernelForm) => (place, cause, None),
+        cause => (place, cause, explanation.phase),
+    }
+}
+
+fn lend_proof(lead: &FoundCliff, found: &mut FoundCliff) {
+    if lead.explanation.cause == Cause::HostAllocator && !found.explanation.was_tested {
+        found.explanation.cause = Cause::HostAllocator;
+        found.explanation.evidence.push(format!(
+            "host_allocator = \"retain\" removed the same page faults, and the cliff, from {}, {}",
+            lead.subject.problem, lead.subject.name
+        ));
+    }
+}

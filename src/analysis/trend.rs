@@ -1,0 +1,146 @@
+//! Cuts a curve into stretches, in each of which time is a fixed cost plus a cost per unit of work.
+//!
+//! Dynamic programming finds the cuts with the least χ², where each cut and each point set aside
+//! as an outlier has a price.
+
+use std::ops::Range;
+
+use super::curve::Point;
+
+/// A stretch costs more than one spike and less than two: one slow size is a spike, and two at the
+/// end are a new stretch. A single point has one parameter fewer to pay for.
+const PRICE_OF_STRETCH: f64 = 16.0;
+const PRICE_OF_LONE_POINT: f64 = 12.0;
+const PRICE_OF_SPIKE: f64 = 11.0;
+/// Disturbances slow a machine down, so a size that is too fast is the least likely reading.
+const PRICE_OF_DIP: f64 = 24.0;
+/// Keeps the search linear in the number of sizes. A cut that this forces shows no rise.
+const LONGEST_STRETCH: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Trend {
+    fixed: f64,
+    slope: f64,
+}
+
+impl Trend {
+    /// The same shape, scaled to pass through `point`.
+    pub fn through(self, point: &Point) -> Self {
+        let scale = point.time / self.at(point.work);
+        Self { fixed: self.fixed * scale, slope: self.slope * scale }
+    }
+
+    pub fn at(self, work: f64) -> f64 {
+        self.fixed + self.slope * work
+    }
+
+    /// The factor by which time grows from one amount of work to another.
+    pub fn growth(self, from: f64, to: f64) -> f64 {
+        self.at(to) / self.at(from)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Stretch {
+    pub range: Range<usize>,
+    pub outliers: Vec<usize>,
+    /// Through a single point, it is proportional.
+    pub trend: Trend,
+}
+
+pub struct Cutting {
+    pub stretches: Vec<Stretch>,
+    /// χ², plus the prices.
+    pub price: f64,
+}
+
+pub fn cut(points: &[Point]) -> Cutting {
+    // For each count of leading points: the price of their best cutting, and its last stretch.
+    let mut best: Vec<(f64, Option<Stretch>)> = vec![(0.0, None)];
+    for end in 1..=points.len() {
+        let options = (end.saturating_sub(LONGEST_STRETCH)..end).map(|start| {
+            let (price, stretch) = fit(points, start..end);
+            (best[start].0 + price, Some(stretch))
+        });
+        best.extend(options.min_by(|a, b| a.0.total_cmp(&b.0)));
+    }
+    let last_before = |end: usize| best[end].1.clone();
+    let backwards =
+        std::iter::successors(last_before(points.len()), |next| last_before(next.range.start));
+    let mut stretches: Vec<_> = backwards.collect();
+    stretches.reverse();
+    Cutting { stretches, price: best[points.len()].0 }
+}
+
+/// Sets outliers aside one by one, while that pays and most points remain.
+fn fit(points: &[Point], range: Range<usize>) -> (f64, Stretch) {
+    let mut sums =
+        points[range.clone()].iter().fold(Sums::default(), |sums, point| sums.with(point, 1.0));
+    let mut paid = if range.len() == 1 { PRICE_OF_LONE_POINT } else { PRICE_OF_STRETCH };
+    let mut outliers = Vec::new();
+    while 2 * (outliers.len() + 1) < range.len() {
+        // Nothing beyond the curve's ends shows that they are outliers.
+        let candidates = range
+            .clone()
+            .filter(|index| (1..points.len() - 1).contains(index) && !outliers.contains(index));
+        let without = candidates.map(|index| {
+            let (point, (trend, error)) = (&points[index], sums.with(&points[index], -1.0).solve());
+            (
+                index,
+                error,
+                if point.time > trend.at(point.work) { PRICE_OF_SPIKE } else { PRICE_OF_DIP },
+            )
+        });
+        match without.min_by(|a, b| (a.1 + a.2).total_cmp(&(b.1 + b.2))) {
+            Some((index, error, price)) if error + price < sums.solve().1 => {
+                (sums, paid) = (sums.with(&points[index], -1.0), paid + price);
+                outliers.push(index);
+            }
+            _ => break,
+        }
+    }
+    let (trend, error) = sums.solve();
+    (error + paid, Stretch { range, outliers, trend })
+}
+
+/// Least squares on relative errors: `fixed·u + slope·v ≈ 1`, with `u = 1/time`, `v = work/time`.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    weight: f64,
+    u: f64,
+    v: f64,
+    uu: f64,
+    uv: f64,
+    vv: f64,
+}
+
+impl Sums {
+    /// Adds a point, or with a negative `sign` takes it away.
+    fn with(self, point: &Point, sign: f64) -> Self {
+        let (u, v) = (1.0 / point.time, point.work / point.time);
+        let weight = sign / point.noise.powi(2);
+        Self {
+            weight: self.weight + weight,
+            u: self.u + weight * u,
+            v: self.v + weight * v,
+            uu: self.uu + weight * u * u,
+            uv: self.uv + weight * u * v,
+            vv: self.vv + weight * v * v,
+        }
+    }
+
+    /// The best trend with neither cost negative, and its χ².
+    fn solve(self) -> (Trend, f64) {
+        let determinant = self.uu * self.vv - self.uv * self.uv;
+        let fixed = (self.u * self.vv - self.v * self.uv) / determinant;
+        let slope = (self.v * self.uu - self.u * self.uv) / determinant;
+        let trend = match (fixed, slope) {
+            _ if determinant <= 1e-12 * self.uu * self.vv || fixed < 0.0 => {
+                Trend { fixed: 0.0, slope: self.v / self.vv }
+            }
+            (_, ..0.0) => Trend { fixed: self.u / self.uu, slope: 0.0 },
+            _ => Trend { fixed, slope },
+        };
+        (trend, (self.weight - trend.fixed * self.u - trend.slope * self.v).max(0.0))
+    }
+}

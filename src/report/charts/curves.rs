@@ -1,0 +1,87 @@
+//! Lines and marks from curves and findings, whichever tool measured them.
+
+use itertools::Itertools;
+
+use super::model::{Line, Lines, Mark, Panel, Plot, Point};
+use super::palette::Look;
+use crate::analysis::causes::Cause;
+use crate::analysis::cliffs::Shape;
+use crate::analysis::curve::{self, Curve};
+use crate::analysis::findings::{Findings, Subject};
+use crate::model::units::Nanos;
+use crate::report::narrative::CliffText;
+
+/// More lines than this go into further panels.
+pub const MOST_LINES: usize = 6;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Measure {
+    Time,
+    Cost,
+}
+
+impl Measure {
+    pub fn line(self, label: String, look: Look, curve: &Curve) -> Line {
+        Line { label, look, points: curve.points.iter().map(|point| self.point(point)).collect() }
+    }
+
+    pub fn panel(self, title: String, lines: Vec<Line>, marks: Vec<Mark>) -> Panel {
+        let y_label = match self {
+            Self::Time => "time (ms)",
+            Self::Cost => "cost per byte of one buffer (ns)",
+        };
+        Panel { title, plot: Plot::Lines(Lines { y_label, lines, marks }) }
+    }
+
+    fn point(self, point: &curve::Point) -> Point {
+        let scaled = |time: Nanos| {
+            time.as_f64() / if self == Self::Time { 1e6 } else { point.size.as_f64() }
+        };
+        Point {
+            size: point.size,
+            value: scaled(point.total.median),
+            band: point.total.interval.map(|(low, high)| (scaled(low), scaled(high))),
+        }
+    }
+
+    /// One mark for each cliff that shows in any of `members`, the largest first.
+    pub fn marks(self, findings: &Findings, members: &[&(Subject, Curve)]) -> Vec<Mark> {
+        let curve_of = |subject: &Subject| {
+            members.iter().find(|(member, _)| member == subject).map(|(_, curve)| curve)
+        };
+        let here = findings.cliffs.iter().map(|shared| {
+            shared.0.iter().filter(|found| curve_of(&found.subject).is_some()).collect_vec()
+        });
+        let mark = |text: CliffText| {
+            let (from, to) = text.sizes();
+            let place = match text.shape() {
+                Shape::Step => format!("cliff at {to}"),
+                Shape::Ramp => format!("ramp up to {to}"),
+            };
+            let cause = match text.cause() {
+                Cause::HostAllocator => " (malloc)",
+                Cause::PageFaults => " (page faults)",
+                Cause::Driver => " (driver)",
+                Cause::Cache => " (cache)",
+                Cause::KernelForm => " (kernel form)",
+                Cause::Unknown => "",
+            };
+            let tops = text.0.iter().filter_map(|found| {
+                Some(self.point(curve_of(&found.subject)?.at(found.cliff.above)?))
+            });
+            Mark {
+                from,
+                to,
+                is_gradual: text.shape() == Shape::Ramp,
+                label: format!("{place}: {}{}{cause}", text.height(), text.doubt()),
+                rings: tops.map(|point| (point.size, point.value)).collect(),
+            }
+        };
+        here.filter(|found| !found.is_empty()).map(CliffText).map(mark).collect()
+    }
+}
+
+/// Splits lines among as few panels as they need, evenly.
+pub fn in_panels<T>(members: &[T]) -> impl Iterator<Item = &[T]> {
+    members.chunks(members.len().div_ceil(members.len().div_ceil(MOST_LINES).max(1)).max(1))
+}

@@ -1,0 +1,264 @@
+//! Findings and machines in words.
+
+use itertools::{Itertools, chain};
+
+use super::section::{Item, Section, Table};
+use super::words::{count, factor_range, gap, size_range};
+use crate::analysis::causes::Cause;
+use crate::analysis::cliffs::{LEAST_RISE, Shape, Spike};
+use crate::analysis::figures::Figures;
+use crate::analysis::findings::{Arena, Contest, Findings, FoundCliff, SharedCliff, Subject};
+use crate::analysis::results::{Results, group_by};
+use crate::analysis::winners::Reign;
+use crate::model::cell::Scope;
+use crate::model::device::Device;
+use crate::model::units::{Bytes, Rate, significant};
+use crate::store::Header;
+
+const NO_CLIFF: &str = "No cliff was found.";
+/// More series than this are counted, not named.
+const MOST_NAMED: usize = 2;
+
+/// One cliff, in all the series that show it or in those of one chart.
+pub struct CliffText<'a>(pub Vec<&'a FoundCliff>);
+
+impl<'a> CliffText<'a> {
+    pub fn of(shared: &'a SharedCliff) -> Self {
+        Self(shared.0.iter().collect())
+    }
+
+    pub fn shape(&self) -> Shape {
+        if self.cause() == Cause::Cache { Shape::Ramp } else { self.0[0].cliff.shape }
+    }
+
+    pub fn cause(&self) -> Cause {
+        self.0[0].explanation.cause
+    }
+
+    /// A step's narrowest bracket, or all that a ramp spans.
+    pub fn sizes(&self) -> (Bytes, Bytes) {
+        let brackets = self.0.iter().map(|found| (found.cliff.below, found.cliff.above));
+        let first = (self.0[0].cliff.below, self.0[0].cliff.above);
+        match self.shape() {
+            Shape::Step => first,
+            Shape::Ramp => brackets.fold(first, |all, one| (all.0.min(one.0), all.1.max(one.1))),
+        }
+    }
+
+    /// Where fixed costs hide the rise from the cost per byte, it is given against the trend.
+    pub fn height(&self) -> String {
+        match self.0.iter().any(|found| found.cliff.factor >= LEAST_RISE) {
+            true => factor_range(self.0.iter().map(|found| found.cliff.factor)) + " per byte",
+            false => factor_range(self.0.iter().map(|found| found.cliff.rise)) + " the trend",
+        }
+    }
+
+    pub fn doubt(&self) -> &'static str {
+        if self.0.iter().any(|found| found.cliff.confirmed) { "" } else { ", unconfirmed" }
+    }
+
+    fn place(&self) -> String {
+        let (below, above) = self.sizes();
+        format!("{} {}{}", self.shape(), gap(below, above), self.doubt())
+    }
+
+    fn phases(&self) -> String {
+        self.0.iter().filter_map(|found| found.explanation.phase).sorted().dedup().join(", ")
+    }
+
+    fn series(&self, most_named: usize) -> String {
+        match self.0.len() {
+            many if many > most_named => format!("{many} series"),
+            _ => self.0.iter().map(|found| full_name(&found.subject)).join("; "),
+        }
+    }
+}
+
+pub fn full_name(subject: &Subject) -> String {
+    [&subject.problem, &subject.name].iter().filter(|part| !part.is_empty()).join(", ")
+}
+
+pub fn on_device(subject: &Subject) -> String {
+    if subject.device().is_empty() { String::new() } else { format!(" on {}", subject.device()) }
+}
+
+pub fn cliffs_as_table(findings: &Findings) -> Section {
+    let has_devices = findings.contests.iter().any(|contest| contest.arena == Arena::Devices);
+    let row = |shared: &SharedCliff| {
+        let text = CliffText::of(shared);
+        let device = if has_devices { shared.lead().subject.device() } else { "" };
+        [
+            device.into(),
+            text.place(),
+            text.height(),
+            text.phases(),
+            text.cause().to_string(),
+            text.series(MOST_NAMED),
+        ]
+    };
+    let table = Table::new(
+        ["device", "where", "time", "phase", "cause", "in"],
+        findings.cliffs.iter().map(row),
+    );
+    Section {
+        table: table.without_empty_columns(),
+        ..Section::of_items("Cliffs", findings.cliffs.is_empty().then(|| NO_CLIFF.to_owned()))
+    }
+}
+
+pub fn cliffs_in_words(findings: &Findings) -> Section {
+    let item = |shared: &SharedCliff| {
+        let (text, lead) = (CliffText::of(shared), shared.lead());
+        let phases = Some(text.phases())
+            .filter(|phases| !phases.is_empty())
+            .map(|phases| format!(", mostly in {phases}"));
+        let evidence =
+            Some(lead.explanation.evidence.join("; ")).filter(|evidence| !evidence.is_empty());
+        Item {
+            lead: format!(
+                "A {}{}: {}{}. Cause: {}.",
+                text.place(),
+                on_device(&lead.subject),
+                text.height(),
+                phases.unwrap_or_default(),
+                text.cause()
+            ),
+            detail: chain(
+                evidence.map(|evidence| format!("In {}: {evidence}.", full_name(&lead.subject))),
+                [format!("Seen in {}.", text.series(30))],
+            )
+            .join(" "),
+        }
+    };
+    let none = findings.cliffs.is_empty().then(|| NO_CLIFF.to_owned().into());
+    Section::of_items("Cliffs", chain(findings.cliffs.iter().map(item), none))
+}
+
+pub fn spikes(findings: &Findings) -> Section {
+    let line = |(subject, spike): &(Subject, Spike)| {
+        format!(
+            "{}{} is {:.2}× slower at {} than its neighbours predict.",
+            full_name(subject),
+            on_device(subject),
+            spike.factor,
+            spike.size
+        )
+    };
+    Section::of_items("Spikes", findings.spikes.iter().map(line))
+}
+
+/// A table for each device, then the devices against each other.
+pub fn winners(
+    findings: &Findings,
+    results: Option<&Results>,
+    device_title: impl Fn(&str) -> String,
+) -> Vec<Section> {
+    let heading = |contest: &&Contest| match &contest.arena {
+        Arena::Device(label) if label.is_empty() => (0, "Fastest".to_owned()),
+        Arena::Device(label) => (0, format!("Fastest on {}", device_title(label))),
+        Arena::Devices => (1, "Fastest device, each with its fastest choice".into()),
+        Arena::GpuClasses => (2, "Integrated against discrete".into()),
+    };
+    let row = |contest: &Contest, reign: &Reign| {
+        let winner = contest.subject(reign.winner);
+        let figures = winner
+            .series
+            .as_ref()
+            .and_then(|series| Some((series.scope, results?.of(series)?.at(reign.to)?)));
+        let time = contest.entrants[reign.winner]
+            .1
+            .at(reign.to)
+            .map(|point| point.total.median.to_string());
+        let last =
+            chain(time, figures.into_iter().flat_map(|(scope, figures)| rates(scope, figures)))
+                .join(", ");
+        [
+            winner.problem.clone(),
+            size_range(reign.from, reign.to),
+            winner.name.clone(),
+            lead(contest, reign),
+            last,
+        ]
+    };
+    let section = |contests: Vec<&Contest>| {
+        let rows = contests
+            .iter()
+            .flat_map(|contest| contest.reigns.iter().map(|reign| row(contest, reign)));
+        let table = Table::new(["problem", "sizes", "fastest", "lead", "at the last size"], rows);
+        Section::of_table(&heading(&contests[0]).1, table.without_empty_columns())
+    };
+    group_by(findings.contests.iter().sorted_by_key(|contest| heading(contest).0), heading)
+        .into_iter()
+        .map(section)
+        .collect()
+}
+
+/// Such as `1.40× over pinned`, or `tie with default; 2.10× over pinned`.
+pub fn lead(contest: &Contest, reign: &Reign) -> String {
+    let name = |entrant| &contest.subject(entrant).name;
+    let ties = match reign.ties().collect_vec()[..] {
+        [] => None,
+        [only] => Some(format!("tie with {}", name(only))),
+        ref many => Some(format!("tie with {}", count(many.len(), "other"))),
+    };
+    let beaten = reign.rivals.iter().find(|rival| !rival.is_tied);
+    chain(ties, beaten.map(|rival| format!("{:.2}× over {}", rival.factor, name(rival.curve))))
+        .join("; ")
+}
+
+/// The rates that a scope is about.
+fn rates(scope: Scope, figures: &Figures) -> Vec<String> {
+    let rates = match scope {
+        Scope::Kernel => vec![("", figures.kernel_bandwidth())],
+        Scope::Transfer => vec![(" up", figures.upload_rate()), (" down", figures.download_rate())],
+        _ => Vec::new(),
+    };
+    let shown =
+        |(way, rate): (&str, Option<Rate>)| Some(format!("{} GB/s{way}", significant(rate?.0, 3)));
+    rates.into_iter().filter_map(shown).collect()
+}
+
+pub fn device_facts(device: &Device) -> Vec<(&'static str, String)> {
+    let sharing = if device.unified_memory { ", shared with the host" } else { "" };
+    vec![
+        ("name", device.label.clone()),
+        ("class", device.class.to_string()),
+        ("platform", device.platform.clone()),
+        ("driver", device.driver_version.clone()),
+        (
+            "memory",
+            format!("{}{sharing}, buffers up to {}", device.global_memory, device.max_allocation),
+        ),
+        (
+            "compute",
+            format!(
+                "{}, work groups up to {}",
+                count(device.compute_units as usize, "unit"),
+                device.max_work_group
+            ),
+        ),
+    ]
+}
+
+pub fn run_facts(header: &Header) -> Vec<(String, String)> {
+    let machine = &header.machine;
+    let fixed = [
+        ("CPU", format!("{}, {}", machine.cpu, count(machine.cpu_threads, "thread"))),
+        ("memory", machine.memory.to_string()),
+        (
+            "system",
+            format!("{}, kernel {}, {}", machine.os, machine.os_kernel, machine.architecture),
+        ),
+        ("clsweep", header.clsweep.clone()),
+    ];
+    let sources = header
+        .kernels
+        .iter()
+        .map(|(name, hash)| (format!("source of {name}"), format!("{hash:.12}")));
+    chain!(
+        fixed.map(|(name, value)| (name.to_owned(), value)),
+        machine.environment.clone(),
+        sources
+    )
+    .collect()
+}

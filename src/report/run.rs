@@ -1,0 +1,188 @@
+//! The report of one run.
+
+use std::path::Path;
+
+use anyhow::Result;
+use itertools::{Itertools, chain};
+
+use super::advice::{self, Advice};
+use super::page::Page;
+use super::section::{Section, Table};
+use super::words::{count, size_range};
+use super::{charts, json, narrative, table, write_file};
+use crate::analysis::findings::Findings;
+use crate::analysis::results::{Results, group_by};
+use crate::model::cell::{Axis, HostAllocator, varying};
+use crate::model::visit::Purpose;
+use crate::store::{Header, Run};
+
+pub struct Report<'a> {
+    pub header: &'a Header,
+    pub results: Results,
+    pub findings: Findings,
+    advice: Vec<Advice>,
+    /// How many of the planned cells have had all their rounds.
+    finished_cells: usize,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        let header = &run.header;
+        let results = Results::new(&header.sweeps, &run.visits);
+        let findings = Findings::of_run(&results, &header.devices);
+        let last_visits = run.visits.iter().filter(|visit| {
+            visit.purpose == Purpose::Sweep
+                && (visit.round + 1 == header.rounds || visit.outcome.as_result().is_err())
+        });
+        let advice = chain!(
+            advice::on_cliffs(&findings),
+            advice::on_winners(&findings, &header.strategies),
+            advice::on_slow_kernels(&results)
+        );
+        Self {
+            header,
+            advice: advice.collect(),
+            finished_cells: last_visits.count(),
+            results,
+            findings,
+        }
+    }
+
+    pub fn write(&self, folder: &Path, with_charts: bool) -> Result<()> {
+        let cells = table::of_results(&self.results);
+        write_file(folder, "results.csv", cells.to_csv()?)?;
+        write_file(folder, "findings.json", json::of_findings(&self.findings, &self.advice)?)?;
+        let page = Page {
+            title: self.header.name.clone(),
+            subtitle: format!(
+                "{} · {}",
+                self.header.devices.iter().map(|device| &device.label).join(" · "),
+                self.header.started
+            ),
+            findings: chain!(
+                [narrative::cliffs_in_words(&self.findings)],
+                self.winners(),
+                [
+                    advice::section(&self.advice),
+                    narrative::spikes(&self.findings),
+                    self.notes(true)
+                ],
+            )
+            .collect(),
+            charts: charts::write(
+                if with_charts { charts::of_run(self) } else { Vec::new() },
+                folder,
+            )?,
+            cells: cells.without_empty_columns(),
+            appendix: vec![self.unmeasured(), self.machine()],
+        };
+        page.write(folder)
+    }
+
+    /// The short account for the terminal.
+    pub fn summary(&self) -> Vec<Section> {
+        let remedies = Section::of_items(
+            "What to do",
+            advice::on_cliffs(&self.findings).into_iter().map(|advice| advice.text),
+        );
+        chain!(
+            self.winners(),
+            [
+                narrative::cliffs_as_table(&self.findings),
+                remedies,
+                self.unmeasured(),
+                self.notes(false)
+            ]
+        )
+        .collect()
+    }
+
+    fn winners(&self) -> Vec<Section> {
+        narrative::winners(&self.findings, Some(&self.results), |label| self.device_title(label))
+    }
+
+    pub fn device_title(&self, label: &str) -> String {
+        self.header
+            .device(label)
+            .map_or(label.into(), |device| format!("{label} ({})", device.class.noun()))
+    }
+
+    /// What a reader must know to read the figures rightly. The terminal has seen the warnings.
+    fn notes(&self, with_warnings: bool) -> Section {
+        let mut notes = Vec::new();
+        let (finished, planned) = (self.finished_cells, self.header.planned_cells);
+        if finished < planned {
+            notes.push(format!(
+                "The run is incomplete: {finished} of {planned} cells have had all their rounds."
+            ));
+        }
+        for (device, evidence) in &self.results.false_events {
+            notes.push(format!(
+                "The event timer of {device} is false ({evidence}), so its event times are withheld and its rates come from the wall clock."
+            ));
+        }
+        if self.header.rounds == 1 {
+            notes.push(
+                "With one round, an interval covers only that visit and not the machine's drift."
+                    .into(),
+            );
+        }
+        if self
+            .results
+            .series
+            .iter()
+            .any(|result| result.series.host_allocator == HostAllocator::Settled)
+        {
+            notes.push("glibc's malloc was held in the state of a long-running program; host_allocator = \"system\" leaves it alone.".into());
+        }
+        let warnings = self.header.warnings.iter().filter(|_| with_warnings);
+        Section::of_items(
+            "Notes",
+            chain(notes, warnings.map(|warning| format!("Warning: {warning}."))),
+        )
+    }
+
+    fn unmeasured(&self) -> Section {
+        let groups = group_by(self.results.unmeasured(), |&(series, _, why)| (&series.device, why));
+        let axes = varying(
+            chain!([Axis::Kernel], Axis::CHOICES),
+            self.results.series.iter().map(|result| &result.series),
+        );
+        let rows =
+            groups.iter().sorted_by_key(|cells| !cells[0].2.status.is_failure()).map(|cells| {
+                let (series, size, why) = cells[0];
+                let differing = varying(axes.clone(), cells.iter().map(|cell| cell.0));
+                let shared =
+                    axes.iter().copied().filter(|axis| !differing.contains(axis)).collect_vec();
+                let (from, to) =
+                    cells.iter().map(|cell| cell.1).minmax().into_option().unwrap_or((size, size));
+                let which =
+                    [count(cells.len(), "cell"), series.label(&shared), size_range(from, to)];
+                let device = if self.header.devices.len() > 1 {
+                    series.device.clone()
+                } else {
+                    String::new()
+                };
+                [
+                    why.status.to_string(),
+                    device,
+                    which.iter().filter(|part| !part.is_empty()).join(", "),
+                    why.reason.clone(),
+                ]
+            });
+        Section::of_table(
+            "Cells without a figure",
+            Table::new(["status", "device", "which", "reason"], rows).without_empty_columns(),
+        )
+    }
+
+    fn machine(&self) -> Section {
+        let devices = self.header.devices.iter().map(|device| {
+            let facts = narrative::device_facts(device).into_iter().skip(1);
+            (device.label.clone(), facts.map(|(name, value)| format!("{name} {value}")).join("; "))
+        });
+        let rows =
+            chain(devices, narrative::run_facts(self.header)).map(|(name, value)| [name, value]);
+        Section::of_table("The machine", Table::new(["", ""], rows))
+    }
+}

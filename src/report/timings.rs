@@ -1,0 +1,42 @@
+//! The report on another tool's timings.
+
+use std::path::Path;
+
+use anyhow::Result;
+use itertools::chain;
+
+use super::page::Page;
+use super::section::{Section, Table};
+use super::{advice, charts, json, narrative, write_file};
+use crate::analysis::findings::Findings;
+use crate::model::units::significant;
+
+pub const FINDINGS_FILE: &str = "findings.json";
+
+/// Writes the files, and returns the short account for the terminal.
+pub fn write(name: &str, findings: &Findings, folder: &Path) -> Result<Vec<Section>> {
+    let advice = advice::on_winners(findings, &[]);
+    write_file(folder, FINDINGS_FILE, json::of_findings(findings, &advice)?)?;
+    let rest =
+        || chain(narrative::winners(findings, None, str::to_owned), [narrative::spikes(findings)]);
+    let columns = findings.contests.iter().flat_map(|contest| &contest.entrants);
+    let rows = columns.flat_map(|(subject, curve)| {
+        curve.points.iter().map(|point| {
+            [
+                subject.name.clone(),
+                point.size.0.to_string(),
+                significant(point.total.median.as_millis(), 6),
+            ]
+        })
+    });
+    let page = Page {
+        title: name.into(),
+        subtitle: "Timings from a table. It has no phases, so no cause can be given.".into(),
+        findings: chain([narrative::cliffs_in_words(findings)], rest()).collect(),
+        charts: charts::write(charts::of_table(name, findings), folder)?,
+        cells: Table::new(["series", "size_bytes", "time_ms"], rows),
+        appendix: Vec::new(),
+    };
+    page.write(folder)?;
+    Ok(chain([narrative::cliffs_as_table(findings)], rest()).collect())
+}
