@@ -132,10 +132,14 @@ impl SeriesResult {
     }
 }
 
-/// One failed visit takes away the figures of all the cell's others.
+/// One failed visit takes away the figures of all the cell's others; a skip in a later round does not.
 fn cell_result(visits: &[&Visit], trust_events: bool) -> CellResult {
+    let is_late_skip = |index: usize, visit: &Visit| {
+        index > 0 && visit.outcome.as_result().is_err_and(|why| !why.status.is_failure())
+    };
+    let counted = visits.iter().enumerate().filter(|(index, visit)| !is_late_skip(*index, visit));
     let measured: Result<Vec<_>, &Unmeasured> =
-        visits.iter().map(|visit| Ok((visit.key(), visit.outcome.as_result()?))).collect();
+        counted.map(|(_, visit)| Ok((visit.key(), visit.outcome.as_result()?))).collect();
     let figures = measured.map_err(Unmeasured::clone).and_then(|measured| {
         Figures::new(&measured, trust_events)
             .ok_or_else(|| Status::Error.because("the stored visits hold no samples"))

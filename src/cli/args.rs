@@ -9,7 +9,7 @@ use crate::config::{Selector, parse_percent};
 use crate::worker;
 
 const EXIT_STATUS: &str = "Exit status: 0 done (skipped cells are fine), 1 a cell failed or --fail-slower found a slowdown, \
-    2 bad usage or input, or nothing to measure.";
+    2 bad usage or input, or nothing to measure, 130 interrupted.";
 
 #[derive(Parser)]
 #[command(version, about, after_help = EXIT_STATUS)]
@@ -87,6 +87,9 @@ pub struct RunOptions {
     /// List the cells, the skips and a time estimate, and measure nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// Measure only what the run in --out lacks, or else the config's latest run under plots
+    #[arg(long)]
+    pub resume: bool,
     /// Draw no charts
     #[arg(long)]
     pub no_charts: bool,

@@ -1,15 +1,20 @@
 //! `clsweep devices`.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::output;
-use crate::config::Measure;
+
 use crate::model::device::Device;
 use crate::model::strategy::Strategy;
 use crate::report::narrative::device_facts;
-use crate::worker;
+use crate::worker::{self, Listing};
+
+/// For a driver to list its devices; `run` takes this from the config.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 const NO_GPU: &str = "no GPU was found, so only CPU devices can be measured. Usually the GPU's OpenCL \
     driver is missing (nvidia-opencl-icd, rocm-opencl-icd or intel-opencl-icd), the user is not in \
@@ -24,9 +29,9 @@ struct Listed<'a> {
 }
 
 pub fn list(json: bool) -> Result<()> {
-    let (devices, warnings) = worker::list_devices(Measure::default().timeout)?;
-    no_gpu_warning(&devices).iter().chain(&warnings).for_each(|warning| log::warn!("{warning}"));
-    let listed = devices.iter().map(|device| {
+    let listing = worker::list_devices(PATIENCE)?;
+    warnings(&listing).iter().for_each(|warning| log::warn!("{warning}"));
+    let listed = listing.devices.iter().map(|device| {
         let usable =
             Strategy::presets().into_iter().filter(|strategy| strategy.obstacle(device).is_none());
         Listed {
@@ -41,8 +46,9 @@ pub fn list(json: bool) -> Result<()> {
     })
 }
 
-pub fn no_gpu_warning(devices: &[Device]) -> Option<String> {
-    (!devices.iter().any(|device| device.class.is_gpu())).then(|| NO_GPU.into())
+pub fn warnings(listing: &Listing) -> Vec<String> {
+    let has_gpu = listing.devices.iter().any(|device| device.class.is_gpu());
+    (!has_gpu).then(|| NO_GPU.into()).into_iter().chain(listing.warnings.clone()).collect()
 }
 
 fn describe(Listed { selector, device, strategies }: Listed) -> String {

@@ -26,6 +26,7 @@ enum Exit {
     Done = 0,
     Failed = 1,
     BadInput = 2,
+    Interrupted = worker::interrupt::EXIT_STATUS as isize,
 }
 
 pub fn main() -> ExitCode {

@@ -1,27 +1,38 @@
 //! `clsweep run`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 use super::args::RunOptions;
 use super::progress::Progress;
 use super::{Exit, devices, dry_run, output};
-use crate::config::{self, Config, Source, shipped};
+use crate::config::{self, Config, Selector, Source, shipped};
+
 use crate::plan::{self, Host, Plan};
 use crate::report::words::count;
-use crate::store::{Header, Machine, Run, Writer};
+use crate::store::{self, Header, Machine, Run, Writer};
+use crate::worker::{Listing, Supervisor, interrupt};
 use crate::{os, sweep, text_file, worker};
 
 pub fn run(options: &RunOptions) -> Result<Exit> {
-    let source =
-        options.config.as_deref().map_or_else(|| Ok(shipped::QUICK.source()), read_source)?;
+    let given = options.config.as_deref().map(read_source).transpose()?;
+    let resumed = options.resume.then(|| find_run(options, given.as_ref())).transpose()?.flatten();
+    let (source, selectors) = match (given, &resumed) {
+        (Some(source), _) => (source, options.devices.clone()),
+        (None, Some((_, header))) if options.devices.is_empty() => {
+            (header.source(), stored_selectors(header))
+        }
+        (None, Some((_, header))) => (header.source(), options.devices.clone()),
+        (None, None) => (shipped::QUICK.source(), options.devices.clone()),
+    };
     let mut config = Config::parse(&source)?;
-    if !options.devices.is_empty() {
-        config.sweeps.iter_mut().for_each(|sweep| sweep.devices = options.devices.clone());
+    if !selectors.is_empty() {
+        config.sweeps.iter_mut().for_each(|sweep| sweep.devices = selectors.clone());
     }
-    let (plan, warnings) = make_plan(&config)?;
+    let mut listing = worker::list_devices(config.measure.timeout)?;
+    let (plan, warnings) = make_plan(&config, &mut listing)?;
     if options.dry_run {
         output::print(&dry_run::describe(&plan))?;
     }
@@ -36,12 +47,62 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
         return Ok(Exit::Done);
     }
 
-    let header = Header::new(&source.text, &options.devices, &config, &plan, warnings)?;
-    let mut writer = Writer::create(options.out.as_deref(), &header)?;
+    let header = Header::new(&source.text, &selectors, &config, &plan, warnings)?;
+    let (mut writer, Run { header, visits }) = match resumed {
+        Some((folder, stored)) => reopen(&folder, stored, &header)?,
+        None => {
+            (Writer::create(options.out.as_deref(), &header)?, Run { header, visits: Vec::new() })
+        }
+    };
     let devices = plan.devices.iter().map(|device| &device.label).join(" and ");
     log::info!("Measuring {} on {devices}", count(plan.cells.len(), "cell"));
-    let visits = sweep::run(&plan, &mut writer, &mut Progress::new(&plan))?;
-    super::report(writer.folder(), &Run { header, visits }, options.no_charts)
+    let supervisor = Supervisor::new(listing.drivers, plan.measure.timeout);
+    let how_to_resume = "the same command with --resume measures the rest";
+    let visits = sweep::run(&plan, visits, supervisor, &mut writer, &mut Progress::new(&plan))
+        .with_context(|| {
+            format!("the run stopped (what it measured is kept, and {how_to_resume})")
+        })?;
+    // Charts would take seconds more.
+    let no_charts = options.no_charts || interrupt::was_pressed();
+    let exit = super::report(writer.folder(), &Run { header, visits }, no_charts)?;
+    if interrupt::was_pressed() {
+        log::warn!("interrupted; {how_to_resume}, and `clsweep report` draws the charts so far");
+        return Ok(Exit::Interrupted);
+    }
+    Ok(exit)
+}
+
+/// The run to continue. With a config and a folder that holds no run yet there is none, so that a
+/// job script can always pass `--resume`.
+fn find_run(options: &RunOptions, given: Option<&Source>) -> Result<Option<(PathBuf, Header)>> {
+    let folder = match &options.out {
+        Some(folder) if given.is_some() && !store::holds_run(folder) => return Ok(None),
+        Some(folder) => folder.clone(),
+        None => {
+            let name = given.map(Config::parse).transpose()?.map(|config| config.name);
+            store::latest_run(name.as_deref())
+                .context("there is no such run under plots to resume; name its folder with --out")?
+        }
+    };
+    Ok(Some((folder.clone(), Header::open(&folder)?)))
+}
+
+fn stored_selectors(header: &Header) -> Vec<Selector> {
+    header.device_override.iter().filter_map(|text| text.parse().ok()).collect()
+}
+
+fn reopen(folder: &Path, stored: Header, now: &Header) -> Result<(Writer, Run)> {
+    let differences = stored.differences(now);
+    if !differences.is_empty() {
+        bail!(
+            "cannot resume {}, since its figures would not be comparable:\n  {}",
+            folder.display(),
+            differences.join("\n  ")
+        );
+    }
+    let (writer, visits) = Writer::reopen(folder)?;
+    log::info!("Resuming {} after {}", folder.display(), count(visits.len(), "visit"));
+    Ok((writer, Run { header: stored, visits }))
 }
 
 fn read_source(path: &Path) -> Result<Source> {
@@ -54,15 +115,13 @@ fn read_source(path: &Path) -> Result<Source> {
 }
 
 /// Logs the warnings as they arise, and returns them to be stored with the run.
-fn make_plan(config: &Config) -> Result<(Plan, Vec<String>)> {
-    let (mut devices, unreadable) = worker::list_devices(config.measure.timeout)?;
-    plan::correct_classes(config, &mut devices);
-    let mut warnings =
-        devices::no_gpu_warning(&devices).into_iter().chain(unreadable).collect_vec();
+fn make_plan(config: &Config, listing: &mut Listing) -> Result<(Plan, Vec<String>)> {
+    plan::correct_classes(config, &mut listing.devices);
+    let mut warnings = devices::warnings(listing);
     warnings.iter().for_each(|warning| log::warn!("{warning}"));
     let host =
         Host { has_glibc: os::allocator::IS_CONTROLLABLE, free_memory: Machine::free_memory()? };
-    let plan = Plan::new(config, &devices, host)?;
+    let plan = Plan::new(config, &listing.devices, host)?;
     plan.warnings.iter().for_each(|warning| log::warn!("{warning}"));
     warnings.extend(plan.warnings.clone());
     Ok((plan, warnings))

@@ -15,6 +15,8 @@ pub struct Measure {
     pub precision: f64,
     pub max_time: Duration,
     pub timeout: Duration,
+    /// The longest launch that a GPU is given, where smaller sizes predict it.
+    pub max_launch: Duration,
     pub refine: bool,
     pub samples: Option<usize>,
 }
@@ -26,6 +28,7 @@ impl Default for Measure {
             precision: 0.02,
             max_time: Duration::from_millis(100),
             timeout: Duration::from_secs(60),
+            max_launch: Duration::from_secs(1),
             refine: true,
             samples: None,
         }
@@ -36,8 +39,15 @@ impl Measure {
     pub(super) fn read(node: Option<Node>) -> Result<Self, Fault> {
         let mut measure = Self::default();
         let Some(node) = node else { return Ok(measure) };
-        let table =
-            node.table(&["rounds", "precision", "max_time", "timeout", "refine", "samples"])?;
+        let table = node.table(&[
+            "rounds",
+            "precision",
+            "max_time",
+            "timeout",
+            "max_launch",
+            "refine",
+            "samples",
+        ])?;
         if let Some(node) = table.get("rounds") {
             measure.rounds = node.integer(1..=1000)? as u32;
         }
@@ -45,11 +55,13 @@ impl Measure {
             measure.precision =
                 parse_percent(&node.text()?).map_err(|message| node.fault(message))?;
         }
-        if let Some(node) = table.get("max_time") {
-            measure.max_time = duration(node)?;
-        }
-        if let Some(node) = table.get("timeout") {
-            measure.timeout = duration(node)?;
+        let times = [
+            ("max_time", &mut measure.max_time),
+            ("timeout", &mut measure.timeout),
+            ("max_launch", &mut measure.max_launch),
+        ];
+        for (key, time) in times {
+            *time = table.get(key).map_or(Ok(*time), duration)?;
         }
         if let Some(node) = table.get("refine") {
             measure.refine = node.boolean()?;

@@ -66,6 +66,10 @@ impl Config {
                 return Err(node.fault(format!("two sweeps are named `{}`", sweep.name)));
             }
             sweeps.push(sweep);
+            let sizes: usize = sweeps.iter().map(|sweep| sweep.sizes.len()).sum();
+            if sizes as u64 > MAX_CELLS {
+                return Err(node.fault(format!("the sweeps up to here make {sizes} cells or more, and a run has at most {MAX_CELLS}")));
+            }
         }
         if sweeps.is_empty() {
             return Err(root.fault("there is no [[sweep]]; `clsweep init apu` writes an example"));

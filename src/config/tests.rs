@@ -2,8 +2,10 @@ use itertools::Itertools;
 
 use super::*;
 use crate::model::cell::WorkGroup;
+use crate::model::device::example;
 use crate::model::strategy::Route;
 use crate::model::visit::Quota;
+use crate::plan::{Host, Plan};
 
 fn sweep_with(lines: &str) -> String {
     let sizes = if lines.contains("sizes") { "" } else { "sizes = 4096\n" };
@@ -126,4 +128,50 @@ fn the_rounds_share_a_cells_samples() {
     assert_eq!(counts("rounds = 1"), [7]);
     assert_eq!(counts("samples = 20"), [7, 7, 6]);
     assert_eq!(counts("samples = 2"), [1, 1]);
+}
+
+#[test]
+fn many_sweeps_are_refused_before_their_sizes_fill_the_memory() {
+    let sweeps = sweep_with("sizes = { from = 4, to = 2400000, step = 4 }").repeat(5000);
+    assert!(
+        parse_text(&sweeps)
+            .unwrap_err()
+            .to_string()
+            .contains(":4: sweep: the sweeps up to here make 1200000 cells")
+    );
+}
+
+const VALUE: &str = r"(-?[0-9]{1,22}|[0-9]\.[0-9]{1,9}|1e[0-9]{1,3}|nan|true|'[0-9]{0,20}\.?[0-9]?[ kKmMGTE]{0,2}(B|s|%|x[0-9]{1,10})?'|'(auto|kernel|pinned|cold|é)')";
+
+proptest::proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn any_value_of_any_key_is_refused_with_its_line_or_planned(
+        lines in proptest::collection::vec(
+            (proptest::sample::select(&[
+                "sizes = @", "sizes = [@, '1E']", "sizes = { from = @, to = '15E', factor = 1e6 }", "sizes = { from = 4, to = 4096, factor = @ }",
+                "sizes = { from = 4, to = 4096, step = @ }", "work_groups = @", "width = @", "alignment = @", "passes = @", "scope = @",
+                "buffers = @", "params.row = @", "[measure]\nrounds = @", "[measure]\ntimeout = @", "[measure]\nsamples = @",
+            ][..]), VALUE), 1..3)
+    ) {
+        let lines = lines.iter().map(|(line, value)| line.replace('@', value)).join("\n");
+        match parse_text(&sweep_with(&lines)) {
+            Err(error) => assert!(error.to_string().starts_with("test.toml:")),
+            Ok(config) => {
+                let mut device = example("any", Class::Discrete);
+                (device.max_allocation, device.global_memory) = (Bytes(1 << 50), Bytes(1 << 50));
+                let Ok(plan) = Plan::new(&config, &[device], Host { has_glibc: true, free_memory: Bytes(1 << 40) }) else { return Ok(()) };
+                assert!(plan.cells.iter().take(50).all(|cell| cell.size.0 % 4 == 0 && (plan.obstacle(cell).is_some() || cell.size.0 < 1 << 40)));
+            }
+        }
+    }
+
+    #[test]
+    fn a_shipped_config_with_a_slip_of_the_hand_never_panics(which in 0..shipped::ALL.len(), at in 0.0..1.0, cut in 0..9usize, typed in "[\\PC\n]{0,3}") {
+        let mut text = shipped::ALL[which].text.to_owned();
+        let [from, to] = [0, cut].map(|length| text.floor_char_boundary((at * text.len() as f64) as usize + length));
+        text.replace_range(from..to, &typed);
+        assert!(parse_text(&text).err().is_none_or(|error| error.to_string().starts_with("test.toml:")));
+    }
 }

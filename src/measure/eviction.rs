@@ -2,12 +2,10 @@
 
 use super::support_program;
 use crate::model::device::Device;
-use crate::model::units::Bytes;
+
 use crate::opencl::{Access, Allocation, Buffer, Context, Kernel, Result};
 use crate::workload::Pattern;
 
-/// Drivers understate their caches (NVIDIA says 4 MiB for 60 MB), so this much is always read.
-const AT_LEAST: u64 = 256 * Bytes::MIB;
 const BYTES_PER_ITEM: u64 = 16;
 
 pub struct Eviction {
@@ -19,9 +17,7 @@ pub struct Eviction {
 
 impl Eviction {
     pub fn new(context: &Context, device: &Device) -> Result<Self> {
-        let wanted = AT_LEAST.max(2 * device.global_cache.0);
-        let fitting = wanted.min(device.max_allocation.0).min(device.global_memory.0 / 4);
-        let size = Bytes(fitting - fitting % Bytes::PAGE.0);
+        let size = device.eviction_size();
         let mut data = Buffer::new(context, &Allocation::plain(size), None)?;
         // Untouched pages can all be the same page, and would then evict nothing.
         data.map(Access::Overwrite)?;

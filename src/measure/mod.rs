@@ -14,6 +14,7 @@ pub use self::session::Session;
 use crate::model::cell::Cell;
 use crate::model::device::Device;
 use crate::model::strategy::Strategy;
+use crate::model::units::Bytes;
 use crate::model::visit::{Quota, Status, Unmeasured};
 use crate::opencl;
 use crate::workload::Program;
@@ -26,6 +27,8 @@ pub struct Order {
     pub strategy: Strategy,
     pub quota: Quota,
     pub verify: bool,
+    /// How much of the host's memory may stay taken by what earlier visits left.
+    pub spare_memory: Bytes,
 }
 
 impl From<opencl::Error> for Unmeasured {

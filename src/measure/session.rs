@@ -105,6 +105,14 @@ impl Session {
 
     /// Makes whatever the visit needs that outlives it.
     fn prepare(&mut self, order: &Order, job: &Job) -> opencl::Result<()> {
+        let kept = self
+            .arrays
+            .iter()
+            .map(HostArray::size)
+            .chain(self.eviction.iter().map(|_| order.device.eviction_size()));
+        if kept.map(|size| size.0).sum::<u64>() > order.spare_memory.0 {
+            (self.arrays, self.eviction) = (Vec::new(), None);
+        }
         if let Some(program) = program(job).filter(|program| !self.kernels.contains_key(program)) {
             self.kernels.insert(program.clone(), self.context.build(program)?);
         }

@@ -82,6 +82,14 @@ impl Device {
         self.extensions.iter().any(|extension| extension == name)
     }
 
+    /// How much to read so that nothing else is left in the caches. Drivers understate those
+    /// (NVIDIA says 4 MiB for 60 MB), so it is never little.
+    pub fn eviction_size(&self) -> Bytes {
+        let wanted = (256 * Bytes::MIB).max(2 * self.global_cache.0);
+        let fitting = wanted.min(self.max_allocation.0).min(self.global_memory.0 / 4);
+        Bytes(fitting - fitting % Bytes::PAGE.0)
+    }
+
     /// Whether the same driver presents the same hardware, wherever it is listed.
     pub fn is_same_as(&self, other: &Self) -> bool {
         (&self.platform, &self.name, &self.driver_version)

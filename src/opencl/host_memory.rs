@@ -53,6 +53,10 @@ pub struct HostArray {
 }
 
 impl HostArray {
+    pub fn size(&self) -> Bytes {
+        Bytes(self.pages.as_ref().map_or(0, |pages| pages.len() as u64))
+    }
+
     /// `size` bytes whose pages are all present. The memory is kept for the next call.
     pub fn reserve(&mut self, size: Bytes, alignment: Bytes) -> Result<&mut [f32]> {
         let (size, (align, offset)) = (size.as_usize(), placement(alignment));

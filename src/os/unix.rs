@@ -1,9 +1,13 @@
 //! Process facilities on Unix.
 
+use std::env;
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
 
 use super::Usage;
 use crate::model::units::Nanos;
@@ -32,4 +36,14 @@ pub fn take_stdout() -> io::Result<File> {
         -1 => Err(io::Error::last_os_error()),
         _ => Ok(private.into()),
     }
+}
+
+/// Gives a child its own process group, which the terminal's Ctrl-C does not reach.
+pub fn shield_from_ctrl_c(child: &mut Command) {
+    child.process_group(0);
+}
+
+/// On Linux this path holds even when the program's file is replaced during a long run.
+pub fn own_program() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
 }

@@ -1,13 +1,18 @@
 //! Process facilities on Windows.
 
 use std::fs::File;
-use std::io;
 use std::os::windows::io::{AsHandle, AsRawHandle};
+use std::os::windows::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, io};
 
 use windows_sys::Win32::Foundation::FILETIME;
 use windows_sys::Win32::System::Console::{STD_OUTPUT_HANDLE, SetStdHandle};
 use windows_sys::Win32::System::ProcessStatus::{GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
-use windows_sys::Win32::System::Threading::{GetCurrentProcess, GetProcessTimes};
+use windows_sys::Win32::System::Threading::{
+    CREATE_NEW_PROCESS_GROUP, GetCurrentProcess, GetProcessTimes,
+};
 
 use super::Usage;
 use crate::model::units::Nanos;
@@ -36,4 +41,13 @@ pub fn take_stdout() -> io::Result<File> {
         libc::dup2(2, 1) != -1 && SetStdHandle(STD_OUTPUT_HANDLE, io::stderr().as_raw_handle()) != 0
     };
     if redirected { Ok(private.into()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Gives a child its own process group, which the console's Ctrl-C does not reach.
+pub fn shield_from_ctrl_c(child: &mut Command) {
+    child.creation_flags(CREATE_NEW_PROCESS_GROUP);
+}
+
+pub fn own_program() -> io::Result<PathBuf> {
+    env::current_exe()
 }

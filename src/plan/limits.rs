@@ -2,11 +2,14 @@
 
 use opencl3::memory::{CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 
-use crate::model::cell::{Cell, Scope};
+use crate::model::cell::{Cache, Cell, Scope};
 use crate::model::device::Device;
 use crate::model::strategy::{Route, Strategy};
 use crate::model::units::Bytes;
 use crate::workload::{Command, Job, Launch};
+
+/// What a driver and its compiler take for themselves.
+const DRIVER_MEMORY: u64 = 256 * Bytes::MIB;
 
 /// What the plan must know of the machine itself.
 #[derive(Clone, Copy, Debug)]
@@ -33,38 +36,35 @@ pub fn check(cell: &Cell, device: &Device, strategy: &Strategy, host: Host) -> R
         ));
     }
     let job = Job::new(cell, device, strategy)?;
-    check_memory(job.size_of(|_| true), device, strategy, host)?;
+    if job.size_of(|_| true) > device.global_memory {
+        let limit = device.global_memory;
+        return Err(format!(
+            "the buffers do not fit in the device's {limit} (CL_DEVICE_GLOBAL_MEM_SIZE)"
+        ));
+    }
+    if host_memory(cell, &job, device, strategy) > host.free_memory {
+        return Err(format!(
+            "the buffers do not fit in the host's free memory of {}",
+            host.free_memory
+        ));
+    }
     match &job.command {
         Command::Launch(launch) => check_launch(launch, device),
         Command::DriverCopy => Ok(()),
     }
 }
 
-fn check_memory(
-    buffers: Bytes,
-    device: &Device,
-    strategy: &Strategy,
-    host: Host,
-) -> Result<(), String> {
-    if buffers > device.global_memory {
-        let limit = device.global_memory;
-        return Err(format!(
-            "the buffers do not fit in the device's {limit} (CL_DEVICE_GLOBAL_MEM_SIZE)"
-        ));
-    }
+/// What a worker takes from the host to measure the cell.
+pub fn host_memory(cell: &Cell, job: &Job, device: &Device, strategy: &Strategy) -> Bytes {
     // A discrete device's driver keeps a host copy of a buffer that is mapped or host-backed.
     let buffers_on_host = device.unified_memory
         || strategy.route == Route::Map
         || strategy.sets(CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR);
     let has_arrays = strategy.route != Route::Map || strategy.sets(CL_MEM_COPY_HOST_PTR);
     let copies = u64::from(buffers_on_host) + u64::from(has_arrays);
-    if buffers.0.saturating_mul(copies) > host.free_memory.0 {
-        return Err(format!(
-            "the buffers do not fit in the host's free memory of {}",
-            host.free_memory
-        ));
-    }
-    Ok(())
+    let evicts_on_host = cell.series.cache == Some(Cache::Cold) && device.unified_memory;
+    let besides = DRIVER_MEMORY + if evicts_on_host { device.eviction_size().0 } else { 0 };
+    Bytes(job.size_of(|_| true).0.saturating_mul(copies).saturating_add(besides))
 }
 
 fn check_launch(launch: &Launch, device: &Device) -> Result<(), String> {

@@ -15,6 +15,8 @@ use crate::config::{Config, MAX_CELLS, Measure};
 use crate::model::cell::{Cell, Series};
 use crate::model::device::Device;
 use crate::model::strategy::Strategy;
+use crate::model::units::Bytes;
+use crate::workload::Job;
 
 pub struct Plan {
     pub measure: Measure,
@@ -65,6 +67,14 @@ impl Plan {
     pub fn strategy(&self, series: &Series) -> &Strategy {
         let strategy = self.strategies.iter().find(|strategy| strategy.name == series.buffer);
         strategy.expect("a planned series has a planned strategy")
+    }
+
+    /// The host's memory that is left while `cell` is measured.
+    pub fn spare_memory(&self, cell: &Cell) -> Bytes {
+        let (device, strategy) = (self.device(&cell.series), self.strategy(&cell.series));
+        let needed = Job::new(cell, device, strategy)
+            .map(|job| limits::host_memory(cell, &job, device, strategy));
+        Bytes(self.host.free_memory.0.saturating_sub(needed.unwrap_or_default().0))
     }
 
     /// Why `cell` cannot be measured, if that is known in advance.

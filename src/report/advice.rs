@@ -91,6 +91,7 @@ fn on_winner(contest: &Contest, reign: &Reign, strategies: &[Strategy]) -> Advic
         format!(" That is: {}.", steps.join("; "))
     });
     let case = [winner.problem.clone() + &on_device(winner), size_range(reign.from, reign.to)];
+    let case = case.iter().filter(|part| !part.is_empty()).join(", ");
     let margin = Some(lead(contest, reign))
         .filter(|lead| !lead.is_empty())
         .unwrap_or("no other has a figure".into());
@@ -100,12 +101,12 @@ fn on_winner(contest: &Contest, reign: &Reign, strategies: &[Strategy]) -> Advic
             Arena::Devices => Kind::Device,
             Arena::GpuClasses => Kind::GpuClass,
         },
-        text: format!(
-            "For {}, use {} ({margin}).{}",
-            case.iter().filter(|part| !part.is_empty()).join(", "),
-            winner.name,
-            how.unwrap_or_default()
-        ),
+        text: match !reign.rivals.is_empty() && reign.rivals.iter().all(|rival| rival.is_tied) {
+            true => format!("For {case}, no choice is clearly faster than another."),
+            false => {
+                format!("For {case}, use {} ({margin}).{}", winner.name, how.unwrap_or_default())
+            }
+        },
         range: Some(Range {
             problem: winner.problem.clone(),
             device: winner.series.as_ref().map(|series| series.device.clone()),

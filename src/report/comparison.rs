@@ -166,18 +166,21 @@ impl<'a> Report<'a> {
     }
 
     fn cliff_lines(&self, comparison: &Comparison) -> Vec<String> {
-        let places = |cliffs: &[Cliff]| {
-            cliffs.iter().map(|cliff| gap(cliff.below, cliff.above)).join(" and ")
-        };
-        let changes = comparison.moved_cliffs().into_iter().map(|moved| {
-            let change = match (&moved.before[..], &moved.after[..]) {
-                ([], after) => format!("A cliff appeared {}", places(after)),
-                (before, []) => format!("The cliff {} is gone", places(before)),
-                (before, after) => {
-                    format!("The cliff {} has moved, and lies {}", places(before), places(after))
-                }
+        let place = |cliff: &Cliff| gap(cliff.below, cliff.above);
+        let changes = comparison.moved_cliffs().into_iter().flat_map(|moved| {
+            let changes = match (&moved.before[..], &moved.after[..]) {
+                ([before], [after]) => vec![format!(
+                    "The cliff {} has moved, and lies {}",
+                    place(before),
+                    place(after)
+                )],
+                (before, after) => chain(
+                    before.iter().map(|cliff| format!("The cliff {} is gone", place(cliff))),
+                    after.iter().map(|cliff| format!("A cliff appeared {}", place(cliff))),
+                )
+                .collect(),
             };
-            (change, self.name(moved.series))
+            changes.into_iter().map(move |change| (change, self.name(moved.series)))
         });
         let line = |same: Vec<(String, String)>| match &same[..] {
             [(change, series)] => format!("{change}, in {series}."),
@@ -303,10 +306,18 @@ fn verdict_lines(comparison: &Comparison) -> Vec<String> {
         )
     });
     let unclear = comparison.cells.iter().filter(|(_, change)| change.verdict == Verdict::Unclear);
-    let hidden = stats::median(unclear.map(|(_, change)| change.visible.unwrap_or(f64::MAX))).map(|visible| match visible < 100.0 {
-        true => format!("In a typical unclear cell, noise hides a change below {}%; more rounds show smaller ones.", significant(100.0 * visible, 2)),
-        false => "The unclear cells have too few rounds to show any change.".into(),
-    });
+    let hidden = stats::median(unclear.map(|(_, change)| change.visible.unwrap_or(f64::MAX))).map(
+        |visible| {
+            let change = match visible {
+                ..1.0 => format!("a change below {}%", significant(100.0 * visible, 2)),
+                ..9.0 => format!("a change below {}×", significant(1.0 + visible, 2)),
+                _ => "almost any change".into(),
+            };
+            format!(
+                "In a typical unclear cell, noise hides {change}; more rounds show smaller ones."
+            )
+        },
+    );
     chain!([tally], shifts, hidden).collect()
 }
 

@@ -69,7 +69,7 @@ impl<'a> CliffText<'a> {
     fn series(&self, most_named: usize) -> String {
         match self.0.len() {
             many if many > most_named => format!("{many} series"),
-            _ => self.0.iter().map(|found| full_name(&found.subject)).join("; "),
+            _ => self.0.iter().map(|found| full_name(&found.subject)).unique().join("; "),
         }
     }
 }

@@ -32,7 +32,8 @@ impl<'a> Report<'a> {
         let findings = Findings::of_run(&results, &header.devices);
         let last_visits = run.visits.iter().filter(|visit| {
             visit.purpose == Purpose::Sweep
-                && (visit.round + 1 == header.rounds || visit.outcome.as_result().is_err())
+                && (visit.round.saturating_add(1) == header.rounds
+                    || visit.outcome.as_result().is_err())
         });
         let advice = chain!(
             advice::on_cliffs(&findings),
@@ -113,7 +114,7 @@ impl<'a> Report<'a> {
         let (finished, planned) = (self.finished_cells, self.header.planned_cells);
         if finished < planned {
             notes.push(format!(
-                "The run is incomplete: {finished} of {planned} cells have had all their rounds."
+                "The run is incomplete: {finished} of {planned} cells have had all their rounds; `clsweep run --resume` measures the rest."
             ));
         }
         for (device, evidence) in &self.results.false_events {

@@ -7,7 +7,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
-use super::HEADER_FILE;
+use super::{HEADER_FILE, Header};
 
 const DEFAULT_PARENT: &str = "plots";
 /// What reports write, and so could overwrite.
@@ -25,8 +25,10 @@ pub fn output_folder(asked: Option<&Path>, name: &str, own_mark: Option<&str>) -
     };
     let shown = folder.display();
     fs::create_dir_all(folder).with_context(|| format!("cannot create {shown}"))?;
-    if folder.join(HEADER_FILE).exists() {
-        bail!("{shown} holds a run already, and a run is never overwritten; choose another --out");
+    if holds_run(folder) {
+        bail!(
+            "{shown} holds a run already, and a run is never overwritten; choose another --out, or continue it with `run --resume`"
+        );
     }
     let is_own = own_mark
         .is_some_and(|mark| [mark, "report.html"].iter().all(|file| folder.join(file).exists()));
@@ -40,6 +42,18 @@ pub fn output_folder(asked: Option<&Path>, name: &str, own_mark: Option<&str>) -
         }
     }
     Ok(folder.into())
+}
+
+pub fn holds_run(folder: &Path) -> bool {
+    folder.join(HEADER_FILE).exists()
+}
+
+/// The folder under `plots` of the run that started last, among those with `name` if one is given.
+pub fn latest_run(name: Option<&str>) -> Option<PathBuf> {
+    let folders = fs::read_dir(DEFAULT_PARENT).ok()?.flatten().map(|entry| entry.path());
+    let runs = folders.filter_map(|folder| Some((Header::open(&folder).ok()?, folder)));
+    let named = runs.filter(|(header, _)| name.is_none_or(|name| header.name == name));
+    named.map(|(header, folder)| (header.started, folder)).max().map(|(_, folder)| folder)
 }
 
 fn new_default_folder(name: &str) -> io::Result<PathBuf> {

@@ -5,9 +5,10 @@ mod folder;
 mod header;
 mod machine;
 mod reader;
+mod resume;
 mod writer;
 
-pub use self::folder::{file_name_part, numbered, output_folder};
+pub use self::folder::{file_name_part, holds_run, latest_run, numbered, output_folder};
 pub use self::header::{FORMAT, Header};
 pub use self::machine::Machine;
 pub use self::reader::Run;

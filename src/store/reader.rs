@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use serde::Deserialize;
 
@@ -18,18 +18,20 @@ pub struct Run {
 
 impl Run {
     pub fn open(folder: &Path) -> Result<Self> {
+        let (header, path) = (Header::open(folder)?, folder.join(SAMPLES_FILE));
+        let read = fs::read(&path).map_err(Into::into).and_then(|bytes| parse_visits(&bytes));
+        let (visits, _) = read.with_context(|| format!("cannot use {}", path.display()))?;
+        Ok(Self { header, visits })
+    }
+}
+
+impl Header {
+    pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(HEADER_FILE);
         let text = fs::read_to_string(&path).with_context(|| {
             format!("{} holds no run: cannot read {HEADER_FILE}", folder.display())
         })?;
-        let header =
-            parse_header(&text).with_context(|| format!("cannot use {}", path.display()))?;
-        let path = folder.join(SAMPLES_FILE);
-        let visits = fs::read(&path).map_err(Into::into).and_then(|bytes| parse_visits(&bytes));
-        Ok(Self {
-            header,
-            visits: visits.with_context(|| format!("cannot use {}", path.display()))?,
-        })
+        parse_header(&text).with_context(|| format!("cannot use {}", path.display()))
     }
 }
 
@@ -47,12 +49,60 @@ fn parse_header(text: &str) -> Result<Header> {
     Ok(serde_json::from_str(text)?)
 }
 
-/// A last line that stops short is a write that was cut off, and is left out.
-fn parse_visits(bytes: &[u8]) -> Result<Vec<Visit>> {
-    let lines: Vec<&[u8]> = bytes.split_inclusive(|&byte| byte == b'\n').collect();
-    let parse = |(index, line): (usize, &[u8])| match serde_json::from_slice(line) {
-        Err(_) if !line.ends_with(b"\n") || line.trim_ascii().is_empty() => None,
-        parsed => Some(parsed.with_context(|| format!("line {} is damaged", index + 1))),
-    };
-    lines.into_par_iter().enumerate().filter_map(parse).collect()
+/// The visits, and how many of the bytes they take. A last line that stops short is a write that
+/// was cut off, and is left out.
+pub(super) fn parse_visits(bytes: &[u8]) -> Result<(Vec<Visit>, usize)> {
+    let mut lines: Vec<&[u8]> = bytes.split_inclusive(|&byte| byte == b'\n').collect();
+    let torn = lines.pop_if(|line| !line.ends_with(b"\n") && parse_visit(line).is_err());
+    let filled =
+        lines.into_par_iter().enumerate().filter(|(_, line)| !line.trim_ascii().is_empty());
+    let parsed: Vec<Result<Visit>> = filled
+        .map(|(index, line)| {
+            parse_visit(line).with_context(|| format!("line {} is damaged", index + 1))
+        })
+        .collect();
+    Ok((parsed.into_iter().collect::<Result<_>>()?, bytes.len() - torn.map_or(0, <[u8]>::len)))
+}
+
+fn parse_visit(line: &[u8]) -> Result<Visit> {
+    let visit: Visit = serde_json::from_slice(line)?;
+    ensure!(visit.cell.size.0 > 0 && visit.cell.series.passes > 0, "its cell is empty");
+    Ok(visit)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::report::run::Report;
+
+    const HEADER: &str = include_str!("../../tests/runs/format-1/run.json");
+    const SAMPLES: &str = include_str!("../../tests/runs/format-1/samples.jsonl");
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_file_cut_anywhere_keeps_every_whole_line(length in 0..SAMPLES.len()) {
+            let (visits, whole) = parse_visits(&SAMPLES.as_bytes()[..length]).unwrap();
+            let ends = SAMPLES.match_indices('\n').filter(|&(end, _)| end <= length);
+            prop_assert_eq!(visits.len(), ends.count());
+            prop_assert_eq!(SAMPLES[..whole].lines().count(), visits.len());
+        }
+
+        #[test]
+        fn no_stored_number_panics_the_reader_or_the_findings(seed: u64, odds in 1..3000u32) {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut damage = |part: &str| {
+                let is_hit = part.starts_with(|c: char| c.is_ascii_digit()) && part.ends_with(',') && random.u32(..odds) == 0;
+                let rest = part.trim_start_matches(|c: char| c.is_ascii_digit());
+                if is_hit { format!("{}{rest}", [0, 1, u64::from(u32::MAX), u64::MAX][random.usize(..4)]) } else { part.into() }
+            };
+            let text: String = SAMPLES.split_inclusive([':', ',', '[']).map(&mut damage).collect();
+            let visits = text.lines().filter_map(|line| parse_visit(line.as_bytes()).ok()).collect();
+            let run = Run { header: parse_header(HEADER).unwrap(), visits };
+            prop_assert!(!Report::new(&run).summary().is_empty());
+        }
+    }
 }

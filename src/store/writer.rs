@@ -1,16 +1,18 @@
-//! Creates a run's folder and appends to it.
+//! Creates or reopens a run's folder, and appends to it.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
+use super::reader::parse_visits;
 use super::{HEADER_FILE, Header, SAMPLES_FILE, output_folder};
 use crate::model::visit::Visit;
 
 pub struct Writer {
     folder: PathBuf,
+    /// Locked for as long as this process lives, however it ends.
     samples: File,
 }
 
@@ -18,14 +20,61 @@ impl Writer {
     /// Starts a run in `folder`, or else in a new `plots/NAME-TIMESTAMP`.
     pub fn create(folder: Option<&Path>, header: &Header) -> Result<Self> {
         let folder = output_folder(folder, &header.name, None)?;
-        let start = || -> io::Result<File> {
-            // Creating this file is the step that only one of two racing runs can take.
-            let samples =
-                File::options().append(true).create_new(true).open(folder.join(SAMPLES_FILE))?;
-            fs::write(folder.join(HEADER_FILE), serde_json::to_string_pretty(header)? + "\n")?;
-            Ok(samples)
+        // Creating the samples' file is the step that only one of two racing runs can take.
+        let writer = Self::lock(folder, true)?;
+        let text = serde_json::to_string_pretty(header)? + "\n";
+        let written = File::create(writer.folder.join(HEADER_FILE)).and_then(|mut file| {
+            file.write_all(text.as_bytes())?;
+            file.sync_all()
+        });
+        if written.is_err() {
+            // Half a header would make the folder look like a run.
+            let _ =
+                [HEADER_FILE, SAMPLES_FILE].map(|name| fs::remove_file(writer.folder.join(name)));
+        }
+        written.with_context(|| cannot_write(&writer.folder))?;
+        Ok(writer)
+    }
+
+    /// Continues the run in `folder`, and returns its visits. A torn last line is cut off.
+    pub fn reopen(folder: &Path) -> Result<(Self, Vec<Visit>)> {
+        let mut writer = Self::lock(folder.into(), false)?;
+        let (file, mut bytes) = (&mut writer.samples, Vec::new());
+        let read =
+            file.read_to_end(&mut bytes).map_err(Into::into).and_then(|_| parse_visits(&bytes));
+        let (visits, whole) =
+            read.with_context(|| format!("cannot use {}", folder.join(SAMPLES_FILE).display()))?;
+        let mut mend = || -> io::Result<()> {
+            file.set_len(whole as u64)?;
+            file.seek(io::SeekFrom::End(0))?;
+            file.write_all(if bytes[..whole].last().is_some_and(|&last| last != b'\n') {
+                b"\n"
+            } else {
+                b""
+            })
         };
-        let samples = start().with_context(|| format!("cannot write to {}", folder.display()))?;
+        mend().with_context(|| cannot_write(folder))?;
+        Ok((writer, visits))
+    }
+
+    fn lock(folder: PathBuf, is_new: bool) -> Result<Self> {
+        let opened = File::options()
+            .read(true)
+            .write(true)
+            .create_new(is_new)
+            .open(folder.join(SAMPLES_FILE));
+        let samples = opened.with_context(|| cannot_write(&folder))?;
+        match samples.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                bail!("another clsweep is writing to {}", folder.display())
+            }
+            // Some cluster file systems have no locks.
+            Err(TryLockError::Error(error)) => log::warn!(
+                "cannot lock {} ({error}); let no other run resume it meanwhile",
+                folder.display()
+            ),
+            Ok(()) => {}
+        }
         Ok(Self { folder, samples })
     }
 
@@ -35,9 +84,10 @@ impl Writer {
 
     pub fn append(&mut self, visit: &Visit) -> Result<()> {
         let line = serde_json::to_string(visit)? + "\n";
-        let path = self.folder.join(SAMPLES_FILE);
-        self.samples
-            .write_all(line.as_bytes())
-            .with_context(|| format!("cannot write to {}", path.display()))
+        self.samples.write_all(line.as_bytes()).with_context(|| cannot_write(&self.folder))
     }
+}
+
+fn cannot_write(folder: &Path) -> String {
+    format!("cannot write to {}", folder.display())
 }

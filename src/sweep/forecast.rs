@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::model::cell::{Cell, Scope};
-use crate::model::visit::{Outcome, Quota};
+use crate::model::visit::{Quota, Visit};
 use crate::plan::Plan;
 
 /// Bytes of buffer size that a sample gets through in a second, before anything is known.
@@ -54,9 +54,9 @@ impl<'a> Forecast<'a> {
         Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX)
     }
 
-    pub(super) fn learn(&mut self, cell: &Cell, outcome: &Outcome, took: Duration) {
+    pub(super) fn learn(&mut self, Visit { cell, outcome, took_ns, .. }: &Visit) {
         let Some(outlook) = self.cells.get_mut(cell) else { return };
-        let mut seconds = took.as_secs_f64();
+        let mut seconds = took_ns.as_f64() / 1e9;
         if outlook.is_guess {
             self.guessed_left -= outlook.seconds_left();
             (self.taken, self.guessed) =

@@ -2,6 +2,7 @@
 
 mod forecast;
 mod history;
+mod omens;
 mod refine;
 mod schedule;
 
@@ -16,7 +17,7 @@ use crate::measure::Order;
 use crate::model::visit::{Outcome, Status, Visit};
 use crate::plan::Plan;
 use crate::store::Writer;
-use crate::worker::Supervisor;
+use crate::worker::{Supervisor, interrupt};
 
 /// Told of the loop's course, only ever between visits.
 pub trait Observer {
@@ -24,14 +25,23 @@ pub trait Observer {
     fn finished(&mut self, visit: &Visit);
 }
 
-/// Measures the plan, and returns every visit.
-pub fn run(plan: &Plan, writer: &mut Writer, observer: &mut dyn Observer) -> Result<Vec<Visit>> {
-    let mut supervisor = Supervisor::new(plan.measure.timeout);
-    let mut history = History::default();
-    let mut forecast = Forecast::new(plan);
+/// Measures what `stored` lacks of the plan, or until Ctrl-C, and returns every visit.
+pub fn run(
+    plan: &Plan,
+    stored: Vec<Visit>,
+    mut supervisor: Supervisor,
+    writer: &mut Writer,
+    observer: &mut dyn Observer,
+) -> Result<Vec<Visit>> {
+    let _catching = interrupt::Catching::start()?;
+    let (mut history, mut forecast) = (History::default(), Forecast::new(plan));
+    for visit in stored {
+        forecast.learn(&visit);
+        history.push(visit);
+    }
     let mut stage = String::new();
     let mut schedule = Schedule::new(plan);
-    while let Some(batch) = schedule.next_batch(&history) {
+    'sweep: while let Some(batch) = schedule.next_batch(&history) {
         // Where a process's threads and memory land affects its times, so rounds must differ in that too.
         if batch.stage != stage {
             supervisor.retire_worker();
@@ -42,26 +52,29 @@ pub fn run(plan: &Plan, writer: &mut Writer, observer: &mut dyn Observer) -> Res
                 continue;
             }
             let start = Instant::now();
-            let outcome = match plan.obstacle(&cell) {
-                Some(reason) => Outcome::Unmeasured(Status::Skipped.because(reason)),
-                None => {
-                    let order = Order {
-                        device: plan.device(&cell.series).clone(),
-                        strategy: plan.strategy(&cell.series).clone(),
-                        quota: plan.measure.quota(round),
-                        verify: history.of(&cell).next().is_none(),
-                        cell: cell.clone(),
-                    };
-                    let time_left =
-                        schedule.refinement_left(&history).unwrap_or_else(|| forecast.time_left());
-                    observer.starting(&batch.stage, &order, time_left);
-                    let outcome = supervisor.visit(order)?;
-                    forecast.learn(&cell, &outcome, start.elapsed());
-                    outcome
-                }
-            };
+            let outcome =
+                match plan.obstacle(&cell).or_else(|| omens::against(plan, &history, &cell)) {
+                    Some(reason) => Some(Outcome::Unmeasured(Status::Skipped.because(reason))),
+                    None => {
+                        let order = Order {
+                            device: plan.device(&cell.series).clone(),
+                            strategy: plan.strategy(&cell.series).clone(),
+                            quota: plan.measure.quota(round),
+                            verify: history.of(&cell).next().is_none(),
+                            spare_memory: plan.spare_memory(&cell),
+                            cell: cell.clone(),
+                        };
+                        let time_left = schedule
+                            .refinement_left(&history)
+                            .unwrap_or_else(|| forecast.time_left());
+                        observer.starting(&batch.stage, &order, time_left);
+                        supervisor.visit(order)?
+                    }
+                };
+            let Some(outcome) = outcome.filter(|_| !interrupt::was_pressed()) else { break 'sweep };
             let visit = Visit { cell, round, purpose, took_ns: start.elapsed().into(), outcome };
             writer.append(&visit)?;
+            forecast.learn(&visit);
             observer.finished(&visit);
             history.push(visit);
         }

@@ -90,8 +90,8 @@ impl Refinement {
         Nanos(self.budget.0.saturating_sub(refining.map(|visit| visit.took_ns).sum::<Nanos>().0))
     }
 
-    /// First one series of each cliff in depth, then a second look at the others. The highest cliff
-    /// is followed to the end whatever it costs.
+    /// First one series of each cliff in depth, then a second look at the series still in doubt. The
+    /// highest cliff is followed to the end whatever it costs.
     pub fn next_batch(&self, plan: &Plan, history: &History) -> Option<Batch> {
         let has_time = self.time_left(history).0 > 0;
         let affordable = &self.suspects
@@ -107,7 +107,15 @@ impl Refinement {
                     pursued.push(suspect);
                 }
             }
-            affordable.iter().try_for_each(|suspect| suspect.confirm(history).map(drop))
+            let is_settled = |suspect: &Suspect| {
+                suspect.cliff.is_steady
+                    && !suspect.is_at_last_size
+                    && pursued.iter().any(|other| other.is_same_cliff(suspect))
+            };
+            affordable
+                .iter()
+                .filter(|suspect| !is_settled(suspect))
+                .try_for_each(|suspect| suspect.confirm(history).map(drop))
         };
         steps().err()
     }

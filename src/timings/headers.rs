@@ -56,6 +56,25 @@ impl Layout {
     }
 }
 
+/// Adds `units` to `names` if they are a row of units beneath the header, and says so.
+pub fn take_units(names: &mut [String], units: &[String]) -> bool {
+    let is_unit = |word: &str| time_unit(word).or(size_unit(word)).is_some();
+    let is_bare_unit = |field: &String| {
+        let (before, unit) = split_unit(field);
+        field.is_empty() || (is_unit(unit) && !before.contains(char::is_alphanumeric))
+    };
+    let fits = |(name, unit): (&String, &String)| unit.is_empty() || !name.is_empty();
+    let is_row_of_units = names.len() >= units.len()
+        && units.iter().all(is_bare_unit)
+        && names.iter().zip(units).all(fits);
+    for (name, unit) in names.iter_mut().zip(units).filter(|_| is_row_of_units) {
+        if !unit.is_empty() && !is_unit(split_unit(name).1) {
+            *name = format!("{name} {unit}");
+        }
+    }
+    is_row_of_units
+}
+
 fn size_column(others: &[(usize, &str)]) -> Result<usize> {
     let says_size = |(_, name): &&(usize, &str)| {
         let is_rate = name.contains('/');

@@ -138,7 +138,13 @@ fn find_table(text: &str) -> Result<(Layout, Row, Vec<Row>)> {
         let is_data = |row: &Row| {
             row.fields.iter().filter(|field| numbers::looks_numeric(field)).count() >= 2
         };
-        let Some(first) = rows.iter().take(MAX_TITLE_ROWS).position(is_data) else { continue };
+        let Some(mut first) = rows.iter().take(MAX_TITLE_ROWS).position(is_data) else { continue };
+        if let [.., names, units] = &mut rows[..first]
+            && headers::take_units(&mut names.fields, &units.fields)
+        {
+            first -= 1;
+            rows.remove(first);
+        }
         let mut titles =
             rows[..first].iter().enumerate().rev().filter(|(_, row)| row.fields.len() >= 2);
         let Some((at, layout)) = titles

@@ -25,6 +25,7 @@ fn a_table_reads_the_same_however_it_is_saved() {
         "size\ta [us]\tb_s\n1024\t500\t1.25e-3\n1048576\t1 500 000\tn/a\n",
         "sep=;\nTimes (ms), by me;;\n\n;Size (KiB);a in ms;b, µs\n;1024;1500;-\n;;;\n;1;0,5;1250\nmeasured twice;;;\n",
         "\"a (ms)\", \"b (ms)\", \"bytes\", GB/s\n\"1,500.0\",,\"1,048,576\",3\n0.5 ms, 1250 us, 1 KB,4\n",
+        "size,a,b (ms)\nKiB,[us],ms\n1,500,1.25\n1024,1500000,\n",
         "n,a (ms),b (ms)\n1K,0.4,1.25\n1M,1500\nn,a (ms),b (ms)\n1K,0.6,1.25\n",
     ];
     for form in forms {

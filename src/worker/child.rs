@@ -2,37 +2,54 @@
 
 use std::io::{self, BufRead, BufReader};
 use std::process::{self, Command, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::Duration;
-use std::{env, thread};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use super::{Reply, Request, SUBCOMMAND, send};
+use anyhow::{Context, Result};
+
+use super::drivers::Drivers;
+use super::{Reply, Request, SUBCOMMAND, interrupt, send};
 use crate::model::cell::HostAllocator;
 use crate::model::visit::{Status, Unmeasured};
-use crate::os::allocator;
+use crate::os::{self, allocator};
 
-/// How long a worker that has closed its replies may take to pass on its last words.
+/// How long a worker that has ended, or was stopped with its parent, may take to be heard.
 const LAST_WORDS: Duration = Duration::from_millis(500);
+/// A process that is stuck in a kernel driver outlives even a kill, and is not waited for.
+const LONGEST_DEATH: Duration = Duration::from_secs(10);
 
 pub struct Child {
     process: process::Child,
-    replies: Receiver<Reply>,
+    messages: Receiver<Message>,
     /// Yields the last line that the drivers printed, once the worker has ended.
     last_printed: Receiver<String>,
 }
 
+pub enum Message {
+    Reply(Reply),
+    Ended,
+    Interrupted,
+}
+
 impl Child {
-    pub fn spawn(host_allocator: HostAllocator) -> io::Result<Self> {
-        let mut command = Command::new(env::current_exe()?);
+    pub fn spawn(drivers: &Drivers, host_allocator: HostAllocator) -> Result<Self> {
+        let mut command = Command::new(os::process::own_program()?);
         command.arg(SUBCOMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         allocator::configure(&mut command, host_allocator);
-        let mut process = command.spawn()?;
+        drivers.show_to(&mut command);
+        os::process::shield_from_ctrl_c(&mut command);
+        let mut process = command.spawn().context("cannot start a worker process")?;
 
-        let (sender, replies) = mpsc::channel();
+        let (sender, messages) = mpsc::channel();
+        interrupt::wake_through(sender.clone());
         let stdout = process.stdout.take().expect("stdout is piped");
         thread::spawn(move || {
-            let mut replies = lines(stdout).filter_map(|line| serde_json::from_str(&line).ok());
-            replies.try_for_each(|reply| sender.send(reply))
+            let replies = lines(stdout).filter_map(|line| serde_json::from_str(&line).ok());
+            replies
+                .map(Message::Reply)
+                .chain([Message::Ended])
+                .try_for_each(|message| sender.send(message))
         });
         let (sender, last_printed) = mpsc::channel();
         let stderr = process.stderr.take().expect("stderr is piped");
@@ -40,7 +57,7 @@ impl Child {
             let printed = lines(stderr).inspect(|line| log::debug!("driver: {line}"));
             printed.filter(|line| !line.is_empty()).last().map(|line| sender.send(line))
         });
-        Ok(Self { process, replies, last_printed })
+        Ok(Self { process, messages, last_printed })
     }
 
     /// Waits for the reply, for as long as the worker is never silent for `patience`.
@@ -48,23 +65,36 @@ impl Child {
     pub fn ask(&mut self, request: &Request, patience: Duration) -> Result<Reply, Silence> {
         // A worker that cannot be written to has died, which the wait below reports.
         let _ = send(self.process.stdin.as_mut().expect("stdin is piped"), request);
-        loop {
-            match self.replies.recv_timeout(patience) {
-                Ok(Reply::Alive) => {}
-                Ok(reply) => return Ok(reply),
-                Err(RecvTimeoutError::Timeout) => return Err(Silence::Hung),
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Silence::Died(self.cause_of_death()));
-                }
+        while !interrupt::was_pressed() {
+            // The second wait is for a parent that was suspended, as by Ctrl-Z, through the first.
+            let message = self
+                .messages
+                .recv_timeout(patience)
+                .or_else(|_| self.messages.recv_timeout(LAST_WORDS));
+            match message.map_err(|_| Silence::Hung)? {
+                Message::Reply(Reply::Alive) | Message::Interrupted => {}
+                Message::Reply(reply) => return Ok(reply),
+                Message::Ended => return Err(Silence::Died(self.cause_of_death())),
             }
         }
+        Err(Silence::Interrupted)
+    }
+
+    /// Kills the worker, and waits until its memory is free for the next one.
+    fn end(&mut self) -> Option<process::ExitStatus> {
+        let (_, start) = (self.process.kill(), Instant::now());
+        while start.elapsed() < if interrupt::was_pressed() { LAST_WORDS } else { LONGEST_DEATH } {
+            match self.process.try_wait().ok()? {
+                None => thread::sleep(Duration::from_micros(500)),
+                ended => return ended,
+            }
+        }
+        None
     }
 
     fn cause_of_death(&mut self) -> String {
         let printed = self.last_printed.recv_timeout(LAST_WORDS).ok();
-        let _ = self.process.kill();
-        let ending =
-            self.process.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+        let ending = self.end().map_or("no status".into(), |status| status.to_string());
         match printed {
             Some(line) => format!("{ending}, after printing: {line:.300}"),
             None => ending,
@@ -74,8 +104,7 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        self.end();
     }
 }
 
@@ -83,6 +112,7 @@ impl Drop for Child {
 pub enum Silence {
     Hung,
     Died(String),
+    Interrupted,
 }
 
 impl Silence {
@@ -92,6 +122,7 @@ impl Silence {
                 let timeout = humantime::format_duration(timeout);
                 Status::Timeout.because(format!("the driver gave no answer within {timeout}"))
             }
+            Self::Interrupted => Status::Skipped.because("interrupted"),
             Self::Died(how) => {
                 Status::Crashed.because(format!("the driver's process ended with {how}"))
             }

@@ -5,6 +5,9 @@
 //! its standard output before it was handed over to the drivers' chatter.
 
 mod child;
+mod drivers;
+pub mod interrupt;
+mod listing;
 mod serve;
 mod supervisor;
 
@@ -12,8 +15,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::listing::{Listing, list_devices};
 pub use self::serve::serve;
-pub use self::supervisor::{Supervisor, list_devices};
+pub use self::supervisor::Supervisor;
 use crate::measure::Order;
 use crate::model::device::Device;
 use crate::model::visit::Outcome;

@@ -2,42 +2,25 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, bail};
 
-use super::child::Child;
+use super::child::{Child, Silence};
+use super::drivers::Drivers;
 use super::{Reply, Request};
 use crate::measure::Order;
 use crate::model::cell::HostAllocator;
-use crate::model::device::{Device, make_labels_unique};
 use crate::model::visit::Outcome;
-
-const CANNOT_START: &str = "cannot start a worker process";
-
-/// The machine's devices, and warnings about those that could not be read.
-pub fn list_devices(timeout: Duration) -> Result<(Vec<Device>, Vec<String>)> {
-    let mut child = Child::spawn(HostAllocator::System).context(CANNOT_START)?;
-    match child.ask(&Request::ListDevices, timeout) {
-        Ok(Reply::Devices(listing)) => {
-            let (mut devices, warnings) = listing.map_err(|message| anyhow!(message))?;
-            make_labels_unique(&mut devices);
-            Ok((devices, warnings))
-        }
-        Ok(_) => bail!("the worker answered another question"),
-        Err(silence) => {
-            bail!("cannot list the OpenCL devices: {}", silence.explain(timeout).reason)
-        }
-    }
-}
 
 /// Keeps at most one worker, so that no other device's driver runs beside a sample.
 pub struct Supervisor {
     timeout: Duration,
     worker: Option<((String, HostAllocator), Child)>,
+    drivers: Drivers,
 }
 
 impl Supervisor {
-    pub fn new(timeout: Duration) -> Self {
-        Self { timeout, worker: None }
+    pub fn new(drivers: Drivers, timeout: Duration) -> Self {
+        Self { timeout, worker: None, drivers }
     }
 
     /// The next visit gets a fresh worker.
@@ -45,13 +28,14 @@ impl Supervisor {
         self.worker = None;
     }
 
-    pub fn visit(&mut self, order: Order) -> Result<Outcome> {
+    /// `None` after Ctrl-C.
+    pub fn visit(&mut self, order: Order) -> Result<Option<Outcome>> {
         let wanted = (order.device.label.clone(), order.cell.series.host_allocator);
         self.worker.take_if(|(serves, _)| *serves != wanted);
         let (_, child) = match &mut self.worker {
             Some(worker) => worker,
             none => {
-                let child = Child::spawn(wanted.1).context(CANNOT_START)?;
+                let child = Child::spawn(&self.drivers, wanted.1)?;
                 none.insert((wanted, child))
             }
         };
@@ -61,12 +45,13 @@ impl Supervisor {
         let outcome = match child.ask(&request, self.timeout + heartbeat) {
             Ok(Reply::Visited(outcome)) => outcome,
             Ok(_) => bail!("the worker answered another question"),
+            Err(Silence::Interrupted) => return Ok(None),
             Err(silence) => Outcome::Unmeasured(silence.explain(self.timeout)),
         };
         // A driver that has failed once may be in any state.
         if outcome.as_result().is_err_and(|why| why.status.is_failure()) {
             self.worker = None;
         }
-        Ok(outcome)
+        Ok(Some(outcome))
     }
 }

@@ -7,7 +7,7 @@ use crate::support::*;
 /// For each size in MiB, whether every visit had page faults (`Some(true)`), none did, or only some.
 fn faulting(sandbox: &Sandbox, allocator: &str) -> Vec<(u64, Option<bool>)> {
     let config = format!(
-        "[measure]\nsamples = 9\n[[sweep]]\nkernels = 'saxpy'\nsizes = ['4M', '16M', '31M', '32M']\n\
+        "[measure]\nrefine = false\nsamples = 9\n[[sweep]]\nkernels = 'saxpy'\nsizes = ['4M', '16M', '31M', '32M']\n\
          buffers = ['default', 'use_host_ptr', 'pinned']\nhost_allocator = '{allocator}'"
     );
     assert_all_ok(&sandbox.run(&config, 0), 12);

@@ -29,7 +29,7 @@ fn a_planted_cliff_is_marked_in_the_chart_and_named_in_the_summary() {
     let rules = "lie=device_name,value=dev;\
         at=upload,do=delay,from=2097152,ns_per_kib=20000;at=upload,do=delay,ns_per_kib=5000";
     let sandbox = Sandbox::new().layer(rules);
-    let config = "name = 's'\n[measure]\nsamples = 9\n[[sweep]]\nkernels = 'copy'\nsizes = ['1M', '2M', '4M']";
+    let config = "name = 's'\n[measure]\nrefine = false\nsamples = 9\n[[sweep]]\nkernels = 'copy'\nsizes = ['1M', '2M', '4M']";
     let summary = sandbox.run_with(config, &[]).expect(0).stdout;
     let row = summary.lines().find(|line| line.contains("and 2 MiB")).expect(&summary);
     assert_has(row, "upload");
@@ -48,7 +48,7 @@ fn a_planted_cliff_is_marked_in_the_chart_and_named_in_the_summary() {
 fn two_devices_get_every_kind_of_chart_in_both_formats() {
     let oclgrind = oclgrind_library("liboclgrind-rt-icd.so");
     let sandbox = Sandbox::new().drivers(&["libpocl.so.2".as_ref(), oclgrind.as_os_str()]);
-    let config = "name = 's'\n[measure]\nsamples = 2\n[device.oclgrind]\nclass = 'integrated'\n[[sweep]]\n\
+    let config = "name = 's'\n[measure]\nrefine = false\nsamples = 2\n[device.oclgrind]\nclass = 'integrated'\n[[sweep]]\n\
         kernels = 'copy'\nsizes = [1024, 4096]\nbuffers = ['default', 'pinned']\nwork_groups = [4, 8]\nscope = 'transfer'";
     sandbox.run_with(config, &[]).expect(0);
     let kinds = [

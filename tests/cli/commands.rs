@@ -58,7 +58,7 @@ fn every_shipped_config_runs_at_reduced_sizes() {
 fn a_dry_run_lists_cells_and_skips_and_measures_nothing() {
     let sandbox = Sandbox::new().layer("");
     let output = sandbox.run_with(include_str!("../../configs/apu.toml"), &["--dry-run"]).expect(0);
-    assert_has(&output.stdout, "285 cells: 249 to measure in 3 rounds, 36 skipped");
+    assert_has(&output.stdout, "270 cells: 234 to measure in 3 rounds, 36 skipped");
     assert_has(&output.stdout, "skipped: only AMD's PAL driver");
     assert!(sandbox.calls("create").is_empty() && !sandbox.path("out").exists());
     assert_has(&sandbox.clsweep(&["run", "--dry-run"]).expect(0).stdout, "pinned");
@@ -66,7 +66,7 @@ fn a_dry_run_lists_cells_and_skips_and_measures_nothing() {
 
 #[test]
 fn progress_goes_to_standard_error_unless_quiet() {
-    let config = "[measure]\nsamples = 2\n[[sweep]]\nkernels = 'copy'\nsizes = 4";
+    let config = "[measure]\nrefine = false\nsamples = 2\n[[sweep]]\nkernels = 'copy'\nsizes = 4";
     let output = Sandbox::new().run_with(config, &["--no-charts"]).expect(0);
     assert_has(&output.stderr, "left, round 2 of 2");
     assert!(!output.stdout.contains("round 2"));

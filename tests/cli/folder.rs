@@ -6,7 +6,8 @@ use itertools::Itertools;
 
 use crate::support::*;
 
-const SMALL: &str = "[measure]\nsamples = 3\n[[sweep]]\nkernels = 'copy'\nsizes = [4096, 8192]\n";
+const SMALL: &str =
+    "[measure]\nrefine = false\nsamples = 3\n[[sweep]]\nkernels = 'copy'\nsizes = [4096, 8192]\n";
 
 #[test]
 fn runs_land_in_folders_of_their_own_under_plots() {

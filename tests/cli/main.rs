@@ -3,12 +3,19 @@
 #![cfg(target_os = "linux")]
 
 mod allocator;
+mod analyze;
 mod charts;
 mod commands;
+mod compare;
+mod faults;
 mod folder;
 mod kernels;
 mod limits;
 mod measuring;
+mod page;
+mod refinement;
+mod resume;
+mod stored;
 mod strategies;
 mod support;
 mod verification;

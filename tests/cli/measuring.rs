@@ -11,7 +11,7 @@ const PHASES: [&str; 7] = ["alloc", "fill", "upload", "kernel", "download", "con
 fn each_scope_times_its_phases_and_they_add_up_to_the_total() {
     let sandbox = Sandbox::new();
     let sweep = "[[sweep]]\nkernels = 'saxpy'\nsizes = '1M'\nscope = ['full', 'roundtrip', 'transfer', 'kernel']";
-    let rows = sandbox.run(&format!("[measure]\nsamples = 6\n{sweep}"), 0);
+    let rows = sandbox.run(&format!("[measure]\nrefine = false\nsamples = 6\n{sweep}"), 0);
     for (row, phases) in
         rows.iter().zip_eq([&PHASES[..], &PHASES[1..6], &PHASES[2..5], &PHASES[3..4]])
     {
@@ -41,7 +41,7 @@ fn a_planted_delay_lands_in_its_own_phase() {
         // 40 ms for each call on a 4 KiB buffer, in a sample that otherwise takes well under one.
         let sandbox = Sandbox::new().layer(&format!("at={phase},do=delay,ns_per_kib=10000000"));
         let rows = sandbox.run(
-            "[measure]\nsamples = 5\nrounds = 1\n[[sweep]]\nkernels = 'copy'\nsizes = 4096",
+            "[measure]\nrefine = false\nsamples = 5\nrounds = 1\n[[sweep]]\nkernels = 'copy'\nsizes = 4096",
             0,
         );
         let slow =

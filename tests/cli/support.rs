@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -13,10 +15,10 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_clsweep");
 /// A `[measure]` table for tests that are not about time.
-pub const ONCE: &str = "[measure]\nsamples = 1\n";
+pub const ONCE: &str = "[measure]\nsamples = 1\nrefine = false\n";
 
 /// Built here, since `cargo test --test` alone builds no examples.
-static LAYER: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static LAYER: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut cargo = Command::new(env!("CARGO"));
     cargo
         .args(["build", "--quiet", "--example", "fault_layer"])
@@ -112,6 +114,27 @@ impl Sandbox {
         output
     }
 
+    /// Starts `config` into `out/` in a process group of its own, as a shell would.
+    pub fn start(&self, config: &str) -> Child {
+        self.write("config.toml", config);
+        let mut command = self.command(&["run", "config.toml", "--out", "out"]);
+        command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// The worker's process id, once it has met a planted hang.
+    pub fn hanging_worker(&self) -> String {
+        wait_for(|| Some(self.calls("hanging").pop()?.replace("hanging ", "")))
+    }
+
+    /// Copies a folder of `tests/runs` here.
+    pub fn stored_run(&self, fixture: &str, folder: &str) {
+        fs::create_dir_all(self.path(folder)).unwrap();
+        for name in ["run.json", "samples.jsonl"] {
+            let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/runs").join(fixture);
+            fs::copy(stored.join(name), self.path(folder).join(name)).unwrap();
+        }
+    }
+
     /// Runs `config` without charts, checks the exit status, and returns the table.
     pub fn run(&self, config: &str, status: i32) -> Vec<Row> {
         self.run_with(config, &["--no-charts"]).expect(status);
@@ -119,7 +142,11 @@ impl Sandbox {
     }
 
     pub fn rows(&self, folder: &str) -> Vec<Row> {
-        let mut table = csv::Reader::from_path(self.path(folder).join("results.csv")).unwrap();
+        self.table(&format!("{folder}/results.csv"))
+    }
+
+    pub fn table(&self, name: &str) -> Vec<Row> {
+        let mut table = csv::Reader::from_path(self.path(name)).unwrap();
         table.deserialize().map(|row| Row(row.unwrap())).collect()
     }
 
@@ -163,6 +190,13 @@ impl Output {
     }
 }
 
+/// Polls for up to a minute, which is half of what a planted hang lasts.
+#[track_caller]
+pub fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    let pause = || std::thread::sleep(Duration::from_millis(10));
+    (0..6000).find_map(|_| attempt().ok_or_else(pause).ok()).expect("it never happened")
+}
+
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "`{part}` is not in:\n{text}");
@@ -172,6 +206,10 @@ pub fn assert_has(text: &str, part: &str) {
 pub struct Row(HashMap<String, String>);
 
 impl Row {
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     pub fn text(&self, column: &str) -> &str {
         &self.0[column]
     }

@@ -10,7 +10,7 @@ fn a_planted_wrong_element_makes_that_cell_wrong_and_the_run_fail() {
         let sandbox =
             Sandbox::new().layer(&format!("at=kernel,do=corrupt,from_end={from_end},from=100000"));
         let config = format!(
-            "[measure]\nsamples = 2\n{KERNELS}sizes = [4096, 100004]\nscope = ['full', 'kernel']"
+            "[measure]\nrefine = false\nsamples = 2\n{KERNELS}sizes = [4096, 100004]\nscope = ['full', 'kernel']"
         );
         let rows = sandbox.run(&config, 1);
         assert_eq!(column(&rows, "status"), ["ok", "wrong"].repeat(6));
@@ -55,4 +55,11 @@ fn a_missing_pass_is_wrong() {
     let rows =
         sandbox.run(&format!("{ONCE}[[sweep]]\nkernels = 'saxpy'\nsizes = 4096\npasses = 50"), 1);
     assert_eq!(column(&rows, "status"), ["wrong"]);
+}
+
+#[test]
+fn stale_data_from_a_zero_copy_buffer_is_wrong() {
+    let sweep = "sizes = 4096\nbuffers = ['default', 'use_host_ptr', 'alloc_host_ptr']\nscope = 'roundtrip'";
+    let rows = Sandbox::new().layer("at=map,do=stale").run(&format!("{ONCE}{KERNELS}{sweep}"), 1);
+    assert_eq!(column(&rows, "status"), ["ok", "wrong", "wrong"].repeat(3));
 }

@@ -26,7 +26,7 @@ pub fn intercept(table: &mut cl_icd_dispatch) {
 }
 
 /// What the intercepted call still has to do about a rule.
-enum Effect {
+pub enum Effect {
     None,
     Fail(i32),
     Omit,
@@ -34,15 +34,18 @@ enum Effect {
     Corrupt(usize),
     /// Allocate an element less than was asked for.
     Shrink,
+    /// Map what the buffer held when it was first mapped for reading.
+    Stale,
 }
 
-fn strike(point: &str, size: usize, flags: u64) -> Effect {
+pub fn strike(point: &str, size: usize, flags: u64) -> Effect {
     let Some(rule) = fault_at(point, size as u64, flags) else { return Effect::None };
     match rule.text("do") {
         "fail" => return Effect::Fail(-(rule.number("code").unwrap() as i32)),
         "omit" => return Effect::Omit,
         "corrupt" => return Effect::Corrupt(rule.number("from_end").unwrap() as usize),
         "shrink" => return Effect::Shrink,
+        "stale" => return Effect::Stale,
         "crash" => {
             eprintln!("assertion failed in the driver");
             std::process::abort()
@@ -63,7 +66,7 @@ fn strike(point: &str, size: usize, flags: u64) -> Effect {
     Effect::None
 }
 
-fn size_and_flags(buffer: cl_mem) -> (usize, u64) {
+pub fn size_and_flags(buffer: cl_mem) -> (usize, u64) {
     let (mut size, mut flags) = (0usize, 0u64);
     beneath!(clGetMemObjectInfo(buffer, CL_MEM_SIZE, 8, (&raw mut size).cast(), null_mut()));
     beneath!(clGetMemObjectInfo(buffer, CL_MEM_FLAGS, 8, (&raw mut flags).cast(), null_mut()));
@@ -98,7 +101,7 @@ fn command(
             ));
             code
         }
-        Effect::None | Effect::Shrink => enqueue(),
+        _ => enqueue(),
     }
 }
 

@@ -47,6 +47,7 @@ extern "C" fn device_info(
         CL_DRIVER_VERSION => text("driver_version"),
         CL_DEVICE_TYPE => number("device_type"),
         CL_DEVICE_MAX_MEM_ALLOC_SIZE => number("max_allocation"),
+        CL_DEVICE_GLOBAL_MEM_SIZE => number("global_memory"),
         CL_DEVICE_MAX_WORK_GROUP_SIZE => number("max_work_group"),
         CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => number("global_cache"),
         _ => None,

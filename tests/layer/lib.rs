@@ -1,9 +1,11 @@
 //! An OpenCL loader layer that plants faults, delays and false identities beneath the real binary.
 //! Name it in `OPENCL_LAYERS`, give it [rules](rules) in `LAYER_RULES`, and name a file for its
-//! record of calls in `LAYER_LOG`.
+//! record of calls in `LAYER_LOG`. Named in an `.icd` file instead, it is a driver without devices,
+//! to which the rules for `at=listing` apply.
 
 mod commands;
 mod identity;
+mod mapping;
 mod rules;
 
 use std::ffi::c_void;
@@ -77,8 +79,16 @@ extern "C" fn clInitLayer(
     BENEATH.get_or_init(|| table);
     commands::intercept(&mut table);
     identity::intercept(&mut table);
+    mapping::intercept(&mut table);
     // SAFETY: the loader passes pointers to write through.
     unsafe { (*own_entries, *own) = (entries as u32, Box::leak(Box::new(table))) };
     log("loaded");
     CL_SUCCESS
+}
+
+/// The first thing that a loader asks of a driver.
+#[unsafe(no_mangle)]
+extern "C" fn clGetExtensionFunctionAddress(_name: *const c_void) -> *mut c_void {
+    commands::strike("listing", 0, 0);
+    std::ptr::null_mut()
 }

@@ -13,6 +13,8 @@ use strum::Display;
 use super::curve::{Curve, Point};
 use super::trend::{self, Trend};
 use crate::model::units::Bytes;
+use crate::model::visit::Purpose;
+use crate::stats;
 
 /// The least rise over the trend that is a cliff or a spike.
 pub const LEAST_RISE: f64 = 1.25;
@@ -194,6 +196,17 @@ impl<'a> Track<'a> {
         }
     }
 
+    /// Whether the gap seems to rise, though refinement measured its sides again and saw no rise.
+    fn is_refuted(&self, gap: usize) -> bool {
+        let (below, above) = (self.0[gap], self.0[gap + 1].point);
+        let growth = below.trend.growth(below.point.work, above.work);
+        let again = above.visits.iter().filter(|((purpose, _), _)| *purpose == Purpose::Refine);
+        let rises =
+            again.filter_map(|&(key, time)| Some(time / below.point.in_visit(key)? / growth));
+        self.rise(gap..gap + 1) >= LEAST_RISE
+            && stats::median(rises).is_some_and(|rise| rise < SLIGHT_RISE)
+    }
+
     fn cliff(&self, gaps: Range<usize>) -> Option<Cliff> {
         let (below, above, next) = (self.0[gaps.start], self.0[gaps.end], self.0.get(gaps.end + 1));
         let rise = self.rise(gaps.clone());
@@ -211,7 +224,8 @@ impl<'a> Track<'a> {
             factor: above.point.measured_cost() / below.point.measured_cost(),
             rise,
             confirmed: next.is_some() || self.rise(gaps.start..gaps.end - 1) >= LEAST_RISE,
-            is_steady: visits_agree(below.point, above.point, rise),
+            is_steady: visits_agree(below.point, above.point, rise)
+                && !gaps.clone().any(|gap| self.is_refuted(gap)),
             elasticity: (above.point.time / below.point.time / rise).log(self.size_ratio(&gaps)),
         })
     }

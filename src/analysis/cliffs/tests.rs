@@ -2,7 +2,6 @@ use fastrand::Rng;
 
 use super::*;
 use crate::analysis::figures::Estimate;
-use crate::model::visit::Purpose;
 
 fn size(index: usize) -> Bytes {
     Bytes(65536 << index)

@@ -3,6 +3,8 @@
 mod pairing;
 mod verdict;
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 
 pub use self::pairing::Pairing;
@@ -94,24 +96,40 @@ impl<'a> Comparison<'a> {
         stats::median(self.cells.iter().map(|(_, change)| change.factor))
     }
 
-    /// A cliff that one run merely suspects, or that lies outside the other's sizes, has not moved.
+    /// A cliff has moved only if the other run measured across its place, and has most of its rise
+    /// neither there nor as a suspect.
     pub fn moved_cliffs(&self) -> Vec<MovedCliffs<'a>> {
+        let changed = self
+            .cells
+            .iter()
+            .filter(|(_, change)| matches!(change.verdict, Verdict::Slower | Verdict::Faster));
+        let changed: HashSet<&Series> = changed.map(|(cell, _)| cell.series).collect();
         let moved = |&(old, new): &(&'a SeriesResult, &'a SeriesResult)| {
             let [before, after] = [old, new].map(|result| cliffs::find(&Curve::of_series(result)));
-            let lacking =
-                |own: &cliffs::Features, other: &cliffs::Features, sizes: &SeriesResult| {
-                    let is_covered = |cliff: &Cliff| {
-                        sizes.measured().any(|(size, _)| size <= cliff.below)
-                            && sizes.measured().any(|(size, _)| size >= cliff.above)
-                    };
-                    let steps = own.cliffs().filter(|cliff| {
-                        cliff.confirmed && cliff.shape == cliffs::Shape::Step && is_covered(cliff)
-                    });
-                    steps
-                        .filter(|cliff| !other.suspects.iter().any(|twin| twin.overlaps(cliff)))
-                        .cloned()
-                        .collect_vec()
+            let lacking = |own: &cliffs::Features,
+                           other: &cliffs::Features,
+                           there: &SeriesResult| {
+                let is_flat_there = |cliff: &Cliff| {
+                    let (from, below) = there.measured().rfind(|&(size, _)| size <= cliff.below)?;
+                    let (to, above) = there.measured().find(|&(size, _)| size >= cliff.above)?;
+                    let rise = above.total.median.as_f64()
+                        / below.total.median.as_f64()
+                        / cliff.growth_between(from, to);
+                    Some(rise < cliff.rise.sqrt().min(cliff.rise / cliffs::LEAST_RISE))
                 };
+                // Noise can make or hide a cliff that refinement did not pin down.
+                let is_sure = |cliff: &Cliff| cliff.is_narrow() || changed.contains(&old.series);
+                let steps = own.cliffs().filter(|cliff| {
+                    cliff.confirmed && cliff.shape == cliffs::Shape::Step && is_sure(cliff)
+                });
+                steps
+                    .filter(|cliff| {
+                        is_flat_there(cliff) == Some(true)
+                            && !other.suspects.iter().any(|twin| twin.overlaps(cliff))
+                    })
+                    .cloned()
+                    .collect_vec()
+            };
             let (before, after) = (lacking(&before, &after, new), lacking(&after, &before, old));
             (!before.is_empty() || !after.is_empty()).then_some(MovedCliffs {
                 series: &old.series,

@@ -1,0 +1,146 @@
+//! `compare`, on back-to-back runs of one config from a noisy shared machine. Slowdowns are made by
+//! scaling the stored samples.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const RUNS: usize = 11;
+
+fn with_runs() -> Sandbox {
+    let sandbox = Sandbox::new().drivers(&[]);
+    (0..RUNS).for_each(|run| sandbox.stored_run(&format!("repeats/{run:02}"), &run.to_string()));
+    sandbox
+}
+
+fn edit(sandbox: &Sandbox, run: usize, change: impl Fn(&mut Value)) {
+    let name = format!("{run}/samples.jsonl");
+    let edited = |line| {
+        let mut visit = serde_json::from_str(line).unwrap();
+        change(&mut visit);
+        format!("{visit}\n")
+    };
+    let text = sandbox.read(&name);
+    sandbox.write(&name, text.lines().map(edited).join(""));
+}
+
+/// An empty `buffer` is every strategy.
+fn scale(sandbox: &Sandbox, run: usize, buffer: &str, factor: f64) {
+    edit(sandbox, run, |visit| {
+        if buffer.is_empty() || visit["cell"]["series"]["buffer"] == buffer {
+            for time in visit["outcome"]["measured"]["samples"]["total_ns"].as_array_mut().unwrap()
+            {
+                *time = ((time.as_f64().unwrap() * factor) as u64).into();
+            }
+        }
+    });
+}
+
+fn gate(sandbox: &Sandbox, runs: &[usize]) -> Output {
+    let runs = runs.iter().map(usize::to_string).collect_vec();
+    let options = ["compare", "--fail-slower", "10%", "--no-charts", "--out", "out"];
+    sandbox.clsweep(&options.into_iter().chain(runs.iter().map(String::as_str)).collect_vec())
+}
+
+#[test]
+fn ten_pairs_of_identical_runs_pass_and_say_what_the_noise_hides() {
+    let sandbox = with_runs();
+    for run in 1..RUNS {
+        gate(&sandbox, &[run - 1, run]).expect(0);
+        let cells = sandbox.table("out/comparison.csv");
+        let mut unclear = cells.iter().filter(|cell| cell.text("verdict") == "unclear").peekable();
+        assert!(
+            unclear.peek().is_some() && unclear.all(|cell| cell.number("visible_percent") >= 10.0)
+        );
+    }
+}
+
+#[test]
+fn half_as_long_again_fails_for_one_strategy_or_all_and_an_improvement_never_does() {
+    for (run, buffer) in (1..RUNS).cartesian_product(["default", "use_host_ptr", ""]) {
+        let sandbox = with_runs();
+        scale(&sandbox, run, buffer, 1.5);
+        let report = gate(&sandbox, &[run - 1, run]).expect(1).stdout;
+        assert_has(&report, if buffer.is_empty() { "everything on" } else { buffer });
+        assert_has(&gate(&sandbox, &[run, run - 1]).expect(0).stdout, "× faster");
+    }
+}
+
+#[test]
+fn a_cell_that_newly_fails_trips_the_gate_and_one_that_is_mended_does_not() {
+    let sandbox = with_runs();
+    edit(&sandbox, 1, |visit| {
+        if visit["cell"]["size"] == 64 << 20 && visit["cell"]["series"]["buffer"] == "pinned" {
+            visit["outcome"] =
+                json!({"unmeasured": {"status": "crashed", "reason": "a planted crash"}});
+        }
+    });
+    assert_has(&gate(&sandbox, &[0, 1]).expect(1).stdout, "crashed: a planted crash");
+    gate(&sandbox, &[1, 0]).expect(0);
+    sandbox.clsweep(&["compare", "0", "1", "--no-charts"]).expect(0);
+}
+
+#[test]
+fn a_fleets_odd_one_out_is_named_even_as_the_baseline() {
+    let sandbox = with_runs();
+    scale(&sandbox, 2, "", 2.0);
+    for (fleet, status) in [([0, 1, 2, 3, 4], 1), ([2, 0, 1, 3, 4], 0)] {
+        let report = gate(&sandbox, &fleet).expect(status).stdout;
+        assert_eq!(
+            report
+                .lines()
+                .filter_map(|line| line.split_once(" differs from the rest"))
+                .map(|(run, _)| run.trim())
+                .collect_vec(),
+            ["2"]
+        );
+    }
+}
+
+#[test]
+fn another_machines_device_is_paired_and_what_differs_is_listed() {
+    let sandbox = with_runs();
+    let mut header = sandbox.json("1/run.json");
+    let device = &mut header["devices"][0];
+    (device["label"], device["name"], device["driver_version"]) =
+        ("Other".into(), "Other".into(), "9.9".into());
+    sandbox.write("1/run.json", header.to_string());
+    edit(&sandbox, 1, |visit| {
+        let series = &mut visit["cell"]["series"];
+        series["device"] = "Other".into();
+        if series["buffer"] == "pinned" {
+            series["buffer"] = "staged".into();
+        }
+    });
+    let report = sandbox.clsweep(&["compare", "0", "1", "--out", "out"]).expect(0).stdout;
+    for part in [
+        "Other is compared with",
+        "9.9",
+        "cells that only 0 measured",
+        "cells that only 1 measured",
+    ] {
+        assert_has(&report, part);
+    }
+    assert!(sandbox.files("out").iter().any(|file| file.ends_with("-runs.png")));
+}
+
+#[test]
+fn a_cliff_that_is_gone_is_named() {
+    let sandbox = with_runs();
+    edit(&sandbox, 1, |visit| {
+        let size = visit["cell"]["size"].clone();
+        visit["outcome"]["measured"]["samples"]["total_ns"].as_array_mut().unwrap().fill(size);
+    });
+    assert_has(
+        &sandbox.clsweep(&["compare", "0", "1", "--no-charts"]).expect(0).stdout,
+        "The cliff between 16 MiB and 32 MiB is gone",
+    );
+}
+
+#[test]
+fn runs_that_share_no_cell_are_an_error() {
+    let sandbox = with_runs();
+    edit(&sandbox, 1, |visit| visit["cell"]["series"]["passes"] = 2.into());
+    assert_has(&gate(&sandbox, &[0, 1]).expect(2).stderr, "share no measured cell");
+}

@@ -1,0 +1,145 @@
+//! However a run stops, it keeps what it measured, and `--resume` measures only the rest.
+
+use std::process::{Child, Command};
+
+use itertools::Itertools;
+
+use crate::support::*;
+
+const CONFIG: &str = "name = 'n'\n[measure]\nrefine = false\nsamples = 2\n[[sweep]]\nkernels = 'copy'\nsizes = [4096, 8192, 16384]\n";
+
+/// A run that has measured two cells, and hangs in the third.
+fn stuck_run() -> (Sandbox, Child) {
+    let sandbox = Sandbox::new().layer("at=kernel,do=hang,from=16384");
+    let run = sandbox.start(CONFIG);
+    sandbox.hanging_worker();
+    (sandbox.layer(""), run)
+}
+
+fn assert_resumes(sandbox: &Sandbox, config: &str, visits: usize) {
+    let stored = sandbox.read("out/samples.jsonl");
+    assert_has(
+        &sandbox.clsweep(&["report", "out", "--no-charts"]).expect(0).stdout,
+        "The run is incomplete",
+    );
+    let resumed = sandbox.run_with(config, &["--resume", "--no-charts"]).expect(0);
+    assert!(!resumed.stdout.contains("incomplete"));
+    assert!(sandbox.read("out/samples.jsonl").starts_with(&stored[..stored.rfind('\n').unwrap()]));
+    let keys = sandbox
+        .visits()
+        .iter()
+        .map(|visit| format!("{} {}", visit["cell"], visit["round"]))
+        .collect_vec();
+    assert_eq!((keys.len(), keys.iter().unique().count()), (visits, visits));
+}
+
+#[test]
+fn ctrl_c_reports_what_was_measured_even_while_a_driver_hangs() {
+    let (sandbox, run) = stuck_run();
+    // SAFETY: `kill` has no preconditions. Like a terminal, this signals the whole group.
+    assert_eq!(unsafe { libc::kill(-(run.id() as i32), libc::SIGINT) }, 0);
+    let output = Output::from(run.wait_with_output().unwrap()).expect(130);
+    assert_has(&output.stdout, "4 KiB to 8 KiB");
+    assert_has(&output.stderr, "--resume");
+    assert_all_ok(&sandbox.rows("out"), 2);
+    assert_resumes(&sandbox, CONFIG, 6);
+}
+
+#[test]
+fn a_folder_has_one_writer_until_that_is_killed() {
+    let (sandbox, mut run) = stuck_run();
+    assert_has(&sandbox.run_with(CONFIG, &[]).expect(2).stderr, "holds a run already");
+    assert_has(
+        &sandbox.run_with(CONFIG, &["--resume"]).expect(2).stderr,
+        "another clsweep is writing to out",
+    );
+    run.kill().unwrap();
+    run.wait().unwrap();
+    assert_resumes(&sandbox, CONFIG, 6);
+}
+
+#[test]
+fn a_torn_last_line_is_measured_again() {
+    let sandbox = Sandbox::new();
+    sandbox.run(CONFIG, 0);
+    let whole = sandbox.read("out/samples.jsonl");
+    let three_lines = whole.match_indices('\n').nth(2).unwrap().0;
+    for (length, tail) in [(three_lines, ""), (three_lines + 90, ""), (three_lines + 9, "\0\0\0")] {
+        sandbox.write("out/samples.jsonl", format!("{}{tail}", &whole[..length]));
+        assert_resumes(&sandbox, CONFIG, 6);
+        assert!(sandbox.read("out/samples.jsonl").starts_with(&whole[..=three_lines]));
+    }
+}
+
+#[test]
+fn a_full_disk_stops_the_run_and_loses_nothing() {
+    // Unlike PoCL, Oclgrind writes no files of its own.
+    let sandbox = Sandbox::new().drivers(&[oclgrind_library("liboclgrind-rt-icd.so").as_os_str()]);
+    let config =
+        format!("{ONCE}[[sweep]]\nkernels = 'copy'\nsizes = {{ from = 4, to = 160, step = 4 }}");
+    sandbox.write("config.toml", &config);
+    let with_room_for = |kib: u32| {
+        let limited =
+            format!("trap '' XFSZ; ulimit -f {kib}; exec \"$0\" run config.toml --out out");
+        let mut shell = Command::new("bash");
+        shell
+            .args(["-c", &limited, BINARY])
+            .current_dir(sandbox.path(""))
+            .env("OCL_ICD_VENDORS", sandbox.path("vendors"));
+        Output::from(shell.env_remove("OCL_ICD_FILENAMES").output().unwrap()).expect(2).stderr
+    };
+    assert!(!with_room_for(1).contains("Measuring") && sandbox.files("out").is_empty());
+    assert_has(&with_room_for(16), "--resume measures the rest): cannot write to out");
+    assert_resumes(&sandbox, &config, 40);
+}
+
+#[test]
+fn another_config_kernel_or_driver_is_refused_by_name() {
+    let sandbox = Sandbox::new().layer("lie=driver_version,value=1.0");
+    sandbox.run(CONFIG, 0);
+    let stored = sandbox.read("out/samples.jsonl");
+    let refusal =
+        |sandbox: &Sandbox, config: &str| sandbox.run_with(config, &["--resume"]).expect(2).stderr;
+    assert_has(
+        &refusal(&sandbox, &CONFIG.replace("16384", "32768")),
+        "the config now has `sizes = [4096, 8192, 32768]`",
+    );
+    sandbox
+        .run_with(
+            &format!("# A note.\n{}", CONFIG.replace("4096", "'4K'")),
+            &["--resume", "--no-charts"],
+        )
+        .expect(0);
+
+    let sandbox = sandbox.layer("lie=driver_version,value=2.0").env("MALLOC_TOP_PAD_", "1");
+    let mut header = sandbox.json("out/run.json");
+    header["kernels"]["copy"] = "0123".into();
+    sandbox.write("out/run.json", header.to_string());
+    let message = refusal(&sandbox, CONFIG);
+    assert_has(&message, "Language 1.0`, and is now `Portable Computing Language 2.0`");
+    assert_has(&message, "the source of copy was `0123`");
+    assert_has(&message, "MALLOC_TOP_PAD_ was absent, and is now `1`");
+    assert_eq!(sandbox.read("out/samples.jsonl"), stored);
+}
+
+#[test]
+fn resume_finds_the_latest_run_and_its_config_and_starts_one_in_an_empty_folder() {
+    let sandbox = Sandbox::new();
+    assert_has(&sandbox.clsweep(&["run", "--resume"]).expect(2).stderr, "no such run under plots");
+    sandbox.run_with(CONFIG, &["--resume", "--no-charts"]).expect(0);
+    sandbox.clsweep(&["run", "config.toml", "--device", "cpu", "--no-charts"]).expect(0);
+    let [folder] = &sandbox.files("plots")[..] else { panic!() };
+    sandbox.write(&format!("plots/{folder}/samples.jsonl"), "");
+    sandbox.clsweep(&["run", "--resume", "--no-charts"]).expect(0);
+    assert_all_ok(&sandbox.rows(&format!("plots/{folder}")), 3);
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_is_found_before_measuring() {
+    let sandbox = Sandbox::new().layer("");
+    sandbox.write("c.toml", CONFIG);
+    for folder in ["c.toml/out", "/proc/self"] {
+        assert_has(&sandbox.clsweep(&["run", "c.toml", "--out", folder]).expect(2).stderr, folder);
+    }
+    assert!(sandbox.calls("create").is_empty());
+}
