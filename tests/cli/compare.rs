@@ -27,8 +27,14 @@ fn edit(sandbox: &Sandbox, run: usize, change: impl Fn(&mut Value)) {
 
 /// An empty `buffer` is every strategy.
 fn scale(sandbox: &Sandbox, run: usize, buffer: &str, factor: f64) {
+    scale_where(sandbox, run, factor, |cell| {
+        buffer.is_empty() || cell["series"]["buffer"] == buffer
+    });
+}
+
+fn scale_where(sandbox: &Sandbox, run: usize, factor: f64, is_slowed: impl Fn(&Value) -> bool) {
     edit(sandbox, run, |visit| {
-        if buffer.is_empty() || visit["cell"]["series"]["buffer"] == buffer {
+        if is_slowed(&visit["cell"]) {
             for time in visit["outcome"]["measured"]["samples"]["total_ns"].as_array_mut().unwrap()
             {
                 *time = ((time.as_f64().unwrap() * factor) as u64).into();
@@ -143,4 +149,23 @@ fn runs_that_share_no_cell_are_an_error() {
     let sandbox = with_runs();
     edit(&sandbox, 1, |visit| visit["cell"]["series"]["passes"] = 2.into());
     assert_has(&gate(&sandbox, &[0, 1]).expect(2).stderr, "share no measured cell");
+}
+
+#[test]
+fn on_a_quiet_gpu_15_percent_on_a_single_cell_is_caught() {
+    let sandbox = Sandbox::new().drivers(&[]);
+    let restore =
+        || (0..3).for_each(|run| sandbox.stored_run(&format!("gpu/{run}"), &run.to_string()));
+    restore();
+    gate(&sandbox, &[0, 1, 2]).expect(0);
+    for (kernel, group, mib) in itertools::iproduct!(["saxpy", "copy"], ["auto", "256"], [64, 256])
+    {
+        restore();
+        scale_where(&sandbox, 1, 1.15, |cell| {
+            cell["series"]["kernel"] == kernel
+                && cell["series"]["work_group"] == group
+                && cell["size"] == mib << 20
+        });
+        assert_has(&gate(&sandbox, &[0, 1]).expect(1).stdout, "12 shared cells: 1 slower");
+    }
 }
