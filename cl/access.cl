@@ -8,6 +8,7 @@
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 #define SPAN (LANES * VECTORS)
+#define INLINE static inline __attribute__((always_inline))
 
 #if LANES == 1
 typedef ELEMENT Vector;

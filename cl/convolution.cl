@@ -8,11 +8,15 @@
 
 #define RADIUS (FILTER / 2)
 #define TILES_PER_ROW ((ROW + SPAN - 1) / SPAN)
-#define INLINE static inline __attribute__((always_inline))
 
-typedef struct {
+typedef union {
     float at[FILTER][FILTER];
+    float16 packed[6];
 } Weights;
+
+// The weights come as vectors, since rusticl 22 takes no struct as an argument.
+#define WEIGHT_ARGUMENTS float16 w0, float16 w1, float16 w2, float16 w3, float16 w4, float16 w5
+#define UNPACKED_WEIGHTS {.packed = {w0, w1, w2, w3, w4, w5}}
 
 // A 1-D launch takes the tiles in reading order, so no work-group size leaves items idle.
 INLINE long tile_left(void) {
@@ -85,7 +89,8 @@ INLINE void convolve_tile(__global const float *in, __global float *out, long co
 }
 
 __kernel void convolution(__global const float *restrict in, __global float *restrict out,
-                          const long count, const Weights weights) {
+                          const long count, WEIGHT_ARGUMENTS) {
+    const Weights weights = UNPACKED_WEIGHTS;
     const long left = tile_left(), top = tile_top();
     if (left + SPAN <= ROW && top >= RADIUS && (top + ROWS + RADIUS) * ROW <= count)
         convolve_tile(in, out, count, &weights, left, top, true);
@@ -137,7 +142,8 @@ INLINE void sum_columns(__global const float *in, long count, const Weights *wei
 }
 
 __kernel void convolution(__global const float *restrict in, __global float *restrict out,
-                          const long count, const Weights weights) {
+                          const long count, WEIGHT_ARGUMENTS) {
+    const Weights weights = UNPACKED_WEIGHTS;
     const long left = tile_left(), y = tile_top();
     if (!in_image(left, y, count))
         return;

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::model::sample::{Phase, PhaseColumns, PhaseTimes, Samples};
-use crate::model::units::{Nanos, Rate};
-use crate::model::visit::{Measurement, Purpose, Setup, Stop, VisitKey, Work};
+use crate::model::sample::{Phase, PhaseColumns, PhaseTimes, Samples, Span, busy_time};
+use crate::model::units::{Bytes, Nanos, Rate};
+use crate::model::visit::{Frame, Measurement, Purpose, Setup, Stop, VisitKey, Work};
 use crate::stats;
 
 /// A median with its 95% interval.
@@ -16,6 +16,13 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// Whether the two intervals leave no gap, or one is missing.
+    pub fn ties_with(&self, other: &Self) -> bool {
+        self.interval
+            .zip(other.interval)
+            .is_none_or(|(own, other)| own.0 <= other.1 && other.0 <= own.1)
+    }
+
     /// `visits` holds each visit's times. Visits weigh the same, or a fast one, having time for more
     /// samples, would outvote the others.
     /// The interval is the wider of what the samples and what
@@ -45,7 +52,8 @@ pub struct Figures {
     pub total: Estimate,
     /// The median total of each visit.
     pub visits: Vec<(VisitKey, f64)>,
-    /// Medians phase by phase, which need not add up to the median total exactly.
+    /// Medians phase by phase, which need not add up to the median total exactly. For a job in
+    /// parts, the phases with commands come from events, and overlap.
     pub wall: PhaseTimes,
     pub event: PhaseTimes,
     pub first: Nanos,
@@ -56,6 +64,11 @@ pub struct Figures {
     pub work: Work,
     pub setup: Setup,
     pub form: String,
+    /// Of a job in parts on one device: one sample's commands, from the visit in the middle.
+    pub timeline: Vec<Span>,
+    /// Of a pipeline: the median frame.
+    pub frame: Option<Frame>,
+    pub resident: Option<Bytes>,
 }
 
 impl Figures {
@@ -81,6 +94,11 @@ impl Figures {
         let cpu: Nanos = samples().flat_map(|samples| &samples.cpu_ns).copied().sum();
         let wall: Nanos = samples().flat_map(|samples| &samples.total_ns).copied().sum();
         let faults = samples().flat_map(|samples| &samples.page_faults);
+        let wall_times = medians(|samples| &samples.wall_ns);
+        let event =
+            if trust_events { medians(|samples| &samples.event_ns) } else { PhaseTimes::default() };
+        let by_last_sample =
+            visits.iter().sorted_by_key(|visit| visit.samples.total_ns.last()).collect_vec();
         Some(Self {
             samples: count,
             total: Estimate::new(&totals)?,
@@ -89,12 +107,8 @@ impl Figures {
                 .zip(totals)
                 .filter_map(|((key, _), totals)| Some((*key, stats::median(totals)?)))
                 .collect(),
-            wall: medians(|samples| &samples.wall_ns),
-            event: if trust_events {
-                medians(|samples| &samples.event_ns)
-            } else {
-                PhaseTimes::default()
-            },
+            wall: PhaseTimes::from_fn(|phase| wall_times[phase].or(event[phase])),
+            event,
             first: *first_visit.first.total_ns.first()?,
             page_faults: stats::median(faults.map(|&faults| faults as f64))?,
             cpu_percent: Rate::of(cpu.0, wall).map(|share| 100.0 * share.0),
@@ -102,12 +116,30 @@ impl Figures {
             work: first_visit.work,
             setup: first_visit.setup,
             form: first_visit.form.clone(),
+            timeline: by_last_sample
+                .get((visits.len() - 1) / 2)
+                .filter(|_| trust_events)
+                .map(|visit| visit.timeline.clone())
+                .unwrap_or_default(),
+            frame: median_frame(&visits.iter().flat_map(|visit| &visit.frames).collect_vec()),
+            resident: visits.iter().filter_map(|visit| visit.resident_bytes).max(),
         })
     }
 
     /// Whether the config asked for this cell, and not refinement.
     pub fn is_swept(&self) -> bool {
         self.visits.iter().any(|((purpose, _), _)| *purpose == Purpose::Sweep)
+    }
+
+    /// The share of the phases' time that passed behind another phase's commands.
+    pub fn hidden_percent(&self) -> Option<f64> {
+        let of_phase = |phase| busy_time(self.timeline.iter().filter(|span| span.phase == phase));
+        let apart: Nanos = Phase::WITH_COMMANDS.into_iter().map(of_phase).sum();
+        (apart.0 > 0).then(|| 100.0 * (1.0 - busy_time(&self.timeline).as_f64() / apart.as_f64()))
+    }
+
+    pub fn frames_per_second(&self) -> Option<f64> {
+        self.frame.as_ref().map(|_| 1e9 / self.total.median.as_f64().max(1.0))
     }
 
     /// By events, or by the wall clock where they are withheld.
@@ -131,6 +163,20 @@ impl Figures {
     pub fn download_rate(&self) -> Option<Rate> {
         Rate::of(self.work.download_bytes.0, self.wall[Phase::Download]?)
     }
+}
+
+fn median_frame(frames: &[&Frame]) -> Option<Frame> {
+    let median = |time: &dyn Fn(&Frame) -> Option<Nanos>| {
+        stats::median(frames.iter().filter_map(|frame| time(frame)).map(Nanos::as_f64))
+            .map(Nanos::from_f64)
+    };
+    let stages = 0..frames.first()?.stage_ns.len();
+    Some(Frame {
+        latency_ns: median(&|frame| Some(frame.latency_ns))?,
+        stage_ns: stages
+            .filter_map(|stage| median(&|frame| frame.stage_ns.get(stage).copied()))
+            .collect(),
+    })
 }
 
 #[cfg(test)]

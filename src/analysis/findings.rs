@@ -134,8 +134,7 @@ fn contests(results: &Results, problem: &[&SeriesResult], devices: &[Device]) ->
     let on_device = |rivals: Vec<&SeriesResult>| {
         let choices = varying(Axis::CHOICES, rivals.iter().map(|rival| &rival.series));
         let entrant = |rival: &&SeriesResult| {
-            let name =
-                rival.series.label(if choices.is_empty() { &[Axis::Buffer] } else { &choices });
+            let name = rival.series.name_among(&choices);
             (
                 Subject { name, problem: label.clone(), series: Some(rival.series.clone()) },
                 Curve::of_series(rival),

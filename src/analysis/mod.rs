@@ -1,5 +1,6 @@
 //! Stored visits to figures and findings. Pure.
 
+pub mod cases;
 pub mod causes;
 pub mod cliffs;
 pub mod compare;

@@ -92,6 +92,13 @@ impl Results {
         format!("{sweep}{}{}{variant}", series.kernel, if variant.is_empty() { "" } else { ", " })
     }
 
+    /// The label of the problems that differ from this one only in `param`.
+    pub fn label_without(&self, series: &Series, param: &str) -> String {
+        let mut others = series.clone();
+        others.params.remove(param);
+        self.problem_label(&others)
+    }
+
     pub fn unmeasured(&self) -> impl Iterator<Item = (&Series, Bytes, &Unmeasured)> {
         self.series.iter().flat_map(|result| {
             let cells = result.cells.iter();

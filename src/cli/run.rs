@@ -54,7 +54,13 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
             (Writer::create(options.out.as_deref(), &header)?, Run { header, visits: Vec::new() })
         }
     };
-    let devices = plan.devices.iter().map(|device| &device.label).join(" and ");
+    let devices = plan
+        .devices
+        .iter()
+        .flat_map(|device| device.workers())
+        .map(|device| &device.label)
+        .unique()
+        .join(" and ");
     log::info!("Measuring {} on {devices}", count(plan.cells.len(), "cell"));
     let supervisor = Supervisor::new(listing.drivers, plan.measure.timeout);
     let how_to_resume = "the same command with --resume measures the rest";
@@ -121,6 +127,7 @@ fn make_plan(config: &Config, listing: &mut Listing) -> Result<(Plan, Vec<String
     warnings.iter().for_each(|warning| log::warn!("{warning}"));
     let host =
         Host { has_glibc: os::allocator::IS_CONTROLLABLE, free_memory: Machine::free_memory()? };
+    listing.devices.push(Machine::this()?.as_device());
     let plan = Plan::new(config, &listing.devices, host)?;
     plan.warnings.iter().for_each(|warning| log::warn!("{warning}"));
     warnings.extend(plan.warnings.clone());

@@ -85,7 +85,10 @@ impl Config {
 
 fn read_classes(node: Option<Node>) -> Result<Vec<(Selector, Class)>, Fault> {
     let correction = |(key, table): (node::Key, Node)| {
-        let class = table.table(&["class"])?.require("class")?.variant()?;
+        let class = table.table(&["class"])?.require("class")?.one_of(
+            &[Class::Integrated, Class::Discrete, Class::Cpu, Class::Accelerator],
+            Class::to_string,
+        )?;
         Ok((key.text.parse().map_err(|message: String| key.fault(message))?, class))
     };
     let entries = node.map(Node::entries).transpose()?.unwrap_or_default();

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
+
 use crate::model::device::{Class, Device};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -13,14 +15,36 @@ pub enum Selector {
     Indices(usize, usize),
     /// Part of a device's, board's or platform's name, in lower case.
     Name(String),
+    /// One device for each, which share every job.
+    Split(Vec<Selector>),
 }
 
 impl Selector {
+    /// The devices that it names, or the split that it makes of them.
+    pub fn choose(&self, available: &[Device]) -> Vec<Device> {
+        let Self::Split(selectors) = self else {
+            return available.iter().filter(|device| self.matches(device)).cloned().collect();
+        };
+        let mut members: Vec<Device> = Vec::new();
+        for selector in selectors {
+            members.extend(
+                available
+                    .iter()
+                    .find(|device| selector.matches(device) && !members.contains(device))
+                    .cloned(),
+            );
+        }
+        Vec::from_iter((members.len() == selectors.len()).then(|| Device::split(members)))
+    }
+
     pub fn matches(&self, device: &Device) -> bool {
         match self {
+            Self::Class(class) => device.class == *class,
+            // The host is chosen only by its name, and a split is no device of the machine.
+            _ if device.class == Class::Host => false,
+            Self::Split(_) => false,
             Self::All => true,
             Self::Gpu => device.class.is_gpu(),
-            Self::Class(class) => device.class == *class,
             Self::Indices(platform, index) => {
                 (device.platform_index, device.device_index) == (*platform, *index)
             }
@@ -47,6 +71,10 @@ impl FromStr for Selector {
             "" => return Err("a device selector cannot be empty".into()),
             "all" => Self::All,
             "gpu" => Self::Gpu,
+            "host" => Self::Class(Class::Host),
+            split if split.contains('+') => {
+                Self::Split(split.split('+').map(str::parse).try_collect()?)
+            }
             "cpu" => Self::Class(Class::Cpu),
             "integrated" => Self::Class(Class::Integrated),
             "discrete" => Self::Class(Class::Discrete),
@@ -70,6 +98,7 @@ impl fmt::Display for Selector {
             Self::Class(class) => class.fmt(f),
             Self::Indices(platform, device) => write!(f, "{platform}:{device}"),
             Self::Name(part) => f.write_str(part),
+            Self::Split(members) => members.iter().format("+").fmt(f),
         }
     }
 }

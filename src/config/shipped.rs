@@ -16,8 +16,22 @@ macro_rules! shipped {
 /// What `clsweep run` measures when it is given no config.
 pub const QUICK: Shipped = shipped!("quick");
 
-pub const ALL: [Shipped; 5] =
-    [shipped!("apu"), shipped!("flags"), shipped!("transfer"), shipped!("ceilings"), QUICK];
+pub const ALL: [Shipped; 14] = [
+    shipped!("apu"),
+    shipped!("flags"),
+    shipped!("split"),
+    shipped!("sparse"),
+    shipped!("transfer"),
+    shipped!("overlap"),
+    shipped!("pipeline"),
+    shipped!("startup"),
+    shipped!("break-even"),
+    shipped!("wait"),
+    shipped!("copy"),
+    shipped!("roofline"),
+    shipped!("ceilings"),
+    QUICK,
+];
 
 impl Shipped {
     /// The question that the config answers: its first line.

@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::hash::Hash;
+use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 
 use super::node::{Fault, Node, Table, pick};
 use super::{Selector, buffers, sizes};
-use crate::model::cell::{Cache, HostAllocator, Scope, Width, WorkGroup};
+use crate::model::cell::{
+    Cache, Enqueue, HostAllocator, Layout, Scope, Value, Wait, Width, WorkGroup,
+};
 use crate::model::strategy::Strategy;
 use crate::model::units::Bytes;
 use crate::workload::{ELEMENT_BYTES, KERNELS, Kernel};
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 21] = [
     "name",
     "devices",
     "kernels",
@@ -27,8 +30,17 @@ const KEYS: [&str; 14] = [
     "host_allocator",
     "passes",
     "params",
+    "layout",
+    "shares",
+    "parts",
+    "queues",
+    "enqueue",
+    "stages",
+    "wait",
 ];
 const MAX_PASSES: u64 = 10_000;
+const MAX_PARTS: u64 = 256;
+const MAX_QUEUES: u64 = 64;
 const MAX_ALIGNMENT: u64 = 1 << 30;
 
 /// No list is empty, and none has a value twice.
@@ -47,7 +59,16 @@ pub struct Sweep {
     pub caches: Vec<Cache>,
     pub host_allocators: Vec<HostAllocator>,
     pub passes: Vec<u32>,
-    pub params: BTreeMap<&'static str, Vec<u64>>,
+    pub params: BTreeMap<&'static str, Vec<Value>>,
+    pub layouts: Vec<Layout>,
+    /// Percentages; an empty one stands for equal shares.
+    pub shares: Vec<Vec<u32>>,
+    /// `None` for as many as there are queues.
+    pub parts: Vec<Option<u32>>,
+    pub queues: Vec<u32>,
+    pub enqueues: Vec<Enqueue>,
+    pub stages: Vec<u32>,
+    pub waits: Vec<Wait>,
 }
 
 impl Sweep {
@@ -61,7 +82,8 @@ impl Sweep {
         let buffer = |node: Node| {
             buffers::find(&node.text()?, strategies).map_err(|message| node.fault(message))
         };
-        let passes = |node: Node| Ok(node.integer(1..=MAX_PASSES)? as u32);
+        let count =
+            |range: RangeInclusive<u64>| move |node: Node| Ok(node.integer(range.clone())? as u32);
         let kernels = values(table.require("kernels")?, kernel)?;
         Ok(Self {
             name: table.get("name").map_or(Ok(default_name), Node::name)?,
@@ -75,7 +97,14 @@ impl Sweep {
             alignments: axis(&table, "alignment", Bytes::PAGE, alignment)?,
             caches: axis(&table, "cache", Cache::Warm, Node::variant)?,
             host_allocators: axis(&table, "host_allocator", HostAllocator::Settled, Node::variant)?,
-            passes: axis(&table, "passes", 1, passes)?,
+            passes: axis(&table, "passes", 1, count(1..=MAX_PASSES))?,
+            layouts: axis(&table, "layout", Layout::Interleaved, Node::variant)?,
+            shares: axis(&table, "shares", Vec::new(), shares)?,
+            parts: axis(&table, "parts", None, |node| count(1..=MAX_PARTS)(node).map(Some))?,
+            queues: axis(&table, "queues", 1, count(1..=MAX_QUEUES))?,
+            enqueues: axis(&table, "enqueue", Enqueue::Interleaved, Node::variant)?,
+            stages: axis(&table, "stages", 0, count(0..=MAX_QUEUES))?,
+            waits: axis(&table, "wait", Wait::Finish, Node::parse)?,
             params: params(table.get("params"), &kernels)?,
             kernels,
         })
@@ -105,11 +134,29 @@ fn alignment(node: Node) -> Result<Bytes, Fault> {
     }
 }
 
+/// The first device's percentage, or every device's joined by colons.
+fn shares(node: Node) -> Result<Vec<u32>, Fault> {
+    let text = node.text()?;
+    let percent = |part: &str| {
+        part.trim()
+            .trim_end_matches('%')
+            .trim()
+            .parse()
+            .ok()
+            .filter(|share| (1..100).contains(share))
+    };
+    match text.split(':').map(percent).collect::<Option<Vec<u32>>>() {
+        Some(first) if first.len() == 1 => Ok(vec![first[0], 100 - first[0]]),
+        Some(all) if all.iter().sum::<u32>() == 100 => Ok(all),
+        _ => Err(node.fault(format!("`{text}` is not a share; write the first device's, such as \"25%\", or percentages that add up to 100, such as \"50:30:20\""))),
+    }
+}
+
 /// Each must belong to at least one of the sweep's kernels.
 fn params(
     node: Option<Node>,
     kernels: &[&Kernel],
-) -> Result<BTreeMap<&'static str, Vec<u64>>, Fault> {
+) -> Result<BTreeMap<&'static str, Vec<Value>>, Fault> {
     let known = kernels.iter().flat_map(|kernel| kernel.params).collect_vec();
     let mut params = BTreeMap::new();
     for (key, node) in node.map(Node::entries).transpose()?.unwrap_or_default() {
@@ -123,7 +170,7 @@ fn params(
             .map_err(|message| key.fault(format!("param {message}")))?;
         let value = |node: Node| {
             let text = node.text()?;
-            let value = text.parse().ok().filter(|&value| (param.is_valid)(value));
+            let value = (param.parse)(&text.to_lowercase());
             value.ok_or_else(|| node.fault(format!("`{text}` is not {}", param.valid_values)))
         };
         params.insert(param.name, values(node, value)?);

@@ -1,23 +1,30 @@
 //! Turns one visit to a cell into samples. Runs in the worker process.
 
+mod bench;
+mod calibration;
 mod event_timer;
 mod eviction;
+mod lane;
+mod part;
+mod pipeline;
 mod sampler;
 mod session;
-mod steps;
 mod stopping;
 mod stopwatch;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-pub use self::session::Session;
+pub use self::bench::Bench;
+pub use self::stopping::Tally;
 use crate::model::cell::Cell;
 use crate::model::device::Device;
 use crate::model::strategy::Strategy;
 use crate::model::units::Bytes;
 use crate::model::visit::{Quota, Status, Unmeasured};
-use crate::opencl;
-use crate::workload::Program;
+use crate::opencl::{self, Context, Kernel, Program};
+use crate::workload::Source;
 
 /// All that a worker needs for one visit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +48,8 @@ impl From<opencl::Error> for Unmeasured {
     }
 }
 
-fn support_program(entry: &'static str) -> Program {
-    Program { sources: vec![include_str!("../../cl/support.cl")], entry, options: String::new() }
+fn support_kernel(context: &Arc<Context>, entry: &str) -> opencl::Result<Kernel> {
+    let source =
+        Source { texts: vec![include_str!("../../cl/support.cl")], options: String::new() };
+    Program::build(context, &source)?.kernel(entry)
 }

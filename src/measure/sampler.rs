@@ -1,80 +1,180 @@
 //! Which steps make up a sample in each scope, and which run once around the samples.
 
-use super::steps::Steps;
+use std::sync::Mutex;
+
+use itertools::Itertools;
+use rayon::ThreadPool;
+
+use super::Order;
+use super::event_timer::fits_in;
+use super::lane::Lane;
+use super::part::{Data, Result, Step};
 use super::stopwatch::Stopwatch;
 use crate::model::cell::{Scope, Series};
-use crate::model::sample::Sample;
-use crate::model::visit::{Status, Unmeasured};
-use crate::opencl::Result;
-use crate::workload::{self, Job, Pattern};
+use crate::model::device::Class;
+use crate::model::sample::{Phase, PhaseTimes, Sample, Span, busy_time};
+use crate::model::strategy::Route;
+use crate::model::units::Nanos;
+use crate::workload::Job;
 
 pub struct Sampler<'a> {
-    steps: Steps<'a>,
+    lanes: Vec<Mutex<Lane<'a>>>,
+    /// For a split, one for each lane.
+    threads: Option<&'a ThreadPool>,
     job: &'a Job,
     series: &'a Series,
-    inputs: Vec<Pattern>,
+    /// All the steps from allocation to release.
+    route: Vec<Step>,
+    data: Data,
+    /// Each lane's commands in the latest sample.
+    spans: Vec<Vec<Span>>,
 }
 
 impl<'a> Sampler<'a> {
-    pub fn set_up(steps: Steps<'a>, job: &'a Job, series: &'a Series) -> Result<Self> {
-        let mut sampler = Self { steps, job, series, inputs: fresh_inputs(job) };
-        let untimed = &mut sampler.stopwatch();
-        if series.scope != Scope::Full {
-            sampler.steps.allocate(untimed)?;
-        }
-        if series.scope == Scope::Kernel {
-            sampler.steps.fill(untimed, &sampler.inputs)?;
-            sampler.steps.upload(untimed)?;
-        }
+    /// `job` is any of the lanes' parts.
+    pub fn set_up(
+        lanes: Vec<Lane<'a>>,
+        threads: Option<&'a ThreadPool>,
+        job: &'a Job,
+        order: &'a Order,
+    ) -> Result<Self> {
+        use Step::*;
+        let route = match (order.device.class, order.strategy.route) {
+            (Class::Host, _) => vec![Fill, Kernel, Consume],
+            (_, Route::Map) => {
+                vec![Allocate, Open, Fill, Upload, Kernel, Download, Consume, Close, Release]
+            }
+            _ => vec![Allocate, Fill, Upload, Kernel, Download, Consume, Release],
+        };
+        let (series, lanes) = (&order.cell.series, lanes.into_iter().map(Mutex::new).collect());
+        let mut sampler = Self {
+            lanes,
+            threads,
+            job,
+            series,
+            route,
+            data: Data::fresh(job, false),
+            spans: Vec::new(),
+        };
+        match series.scope {
+            Scope::Kernel => sampler.run(|step| matches!(step, Allocate | Open | Fill | Upload))?,
+            scope => sampler.run(|step| step == Allocate && !scope.times(step.phase()))?,
+        };
         Ok(sampler)
     }
 
     pub fn sample(&mut self) -> Result<Sample> {
-        let mut watch = self.stopwatch();
         match self.series.scope {
-            Scope::Kernel => self.steps.run_kernel(&mut watch)?,
-            _ => self.whole_route(&mut watch, workload::consume)?,
+            Scope::Kernel => self.run(|step| step == Step::Kernel),
+            _ => self.whole_route(),
         }
-        Ok(watch.finish())
     }
 
-    /// Takes the whole route once more, untimed, and checks every element. The inputs are new, so
-    /// nothing left in memory from an earlier sample can pass.
-    pub fn verify(&mut self) -> std::result::Result<(), Unmeasured> {
-        self.inputs = fresh_inputs(self.job);
-        let (job, inputs) = (self.job, self.inputs.clone());
-        let mut verdict = Ok(());
-        self.whole_route(&mut self.stopwatch(), |output| {
-            verdict = job.reference.verify(&inputs, output);
-        })?;
-        verdict.map_err(|mismatch| Status::Wrong.because(mismatch))
+    /// Takes the whole route once more, untimed and with new inputs, and checks every element.
+    pub fn verify(&mut self) -> Result<()> {
+        self.data = Data::fresh(self.job, true);
+        self.whole_route().map(drop)
     }
 
     pub fn tear_down(mut self) -> Result<()> {
-        self.steps.release(&mut self.stopwatch())
+        self.run(|step| step == Step::Release).map(drop)
     }
 
-    fn whole_route(&mut self, watch: &mut Stopwatch, consume: impl FnMut(&[f32])) -> Result<()> {
-        let owns_buffers = self.series.scope == Scope::Full;
-        if owns_buffers {
-            self.steps.allocate(watch)?;
-        }
-        self.steps.fill(watch, &self.inputs)?;
-        self.steps.upload(watch)?;
-        self.steps.run_kernel(watch)?;
-        self.steps.download_and_consume(watch, consume)?;
-        if owns_buffers {
-            self.steps.release(watch)?;
-        }
-        Ok(())
+    /// The latest sample's commands, for a job in parts on one device.
+    pub fn timeline(&self) -> Vec<Span> {
+        let ([spans], false) = (&self.spans[..], self.series.cut.is_whole()) else {
+            return Vec::new();
+        };
+        let origin = spans.iter().map(|span| span.start_ns.0).min().unwrap_or(0);
+        let from_origin = |span: &Span| Span {
+            start_ns: Nanos(span.start_ns.0 - origin),
+            end_ns: Nanos(span.end_ns.0 - origin),
+            ..*span
+        };
+        // Back-to-back passes would only lengthen the stored run.
+        let join = |a: Span, b: Span| match (a.queue, a.phase) == (b.queue, b.phase)
+            && self.series.passes > 1
+            && a.phase == Phase::Kernel
+        {
+            true => Ok(Span { end_ns: b.end_ns, ..a }),
+            false => Err((a, b)),
+        };
+        spans.iter().map(from_origin).coalesce(join).collect()
     }
 
-    fn stopwatch(&self) -> Stopwatch {
-        // Each buffer has at most a map and an unmap each way, but for the staged route.
-        Stopwatch::new(self.series.scope, self.series.passes as usize + 4 * self.job.buffers.len())
+    fn whole_route(&mut self) -> Result<Sample> {
+        let scope = self.series.scope;
+        self.run(|step| {
+            scope.times(step.phase()) || !matches!(step, Step::Allocate | Step::Release)
+        })
+    }
+
+    /// Takes some of the route's steps, on the clock where the scope times them. In a job in parts,
+    /// the lanes meet only where the clock starts or stops.
+    fn run(&mut self, is_taken: impl Fn(Step) -> bool) -> Result<Sample> {
+        let (scope, is_whole) = (self.series.scope, self.series.cut.is_whole());
+        let (releases, steps): (Vec<_>, Vec<_>) = self
+            .route
+            .iter()
+            .filter(|&&step| is_taken(step))
+            .partition(|&&step| step == Step::Release);
+        let mut watch = Stopwatch::new(scope);
+        for section in steps.chunk_by(|a: &Step, b: &Step| {
+            !is_whole && scope.times(a.phase()) == scope.times(b.phase())
+        }) {
+            watch.enter(section[0].phase());
+            self.in_each_lane(section)?;
+        }
+        // A driver may keep a buffer alive for as long as an event that used it.
+        watch.pause();
+        let timed =
+            |spans: Vec<Span>| spans.into_iter().filter(|span| scope.times(span.phase)).collect();
+        let spans: Vec<_> = self.lanes_mut().map(|lane| lane.drain_spans().map(timed)).collect();
+        self.spans = spans.into_iter().collect::<Option<_>>().unwrap_or_default();
+        if !releases.is_empty() {
+            watch.enter(Phase::Release);
+            self.in_each_lane(&releases)?;
+        }
+        let mut sample = watch.finish();
+        let host_times =
+            self.lanes_mut().map(|lane| std::mem::take(&mut lane.host_times)).collect_vec();
+        if !is_whole && scope != Scope::Kernel {
+            sample.wall_ns = PhaseTimes::from_fn(|phase| {
+                host_times
+                    .iter()
+                    .filter_map(|times| times[phase])
+                    .max()
+                    .filter(|_| scope.times(phase))
+            });
+        }
+        sample.event_ns = event_times(&self.spans, &sample);
+        Ok(sample)
+    }
+
+    fn lanes_mut(&mut self) -> impl Iterator<Item = &mut Lane<'a>> {
+        self.lanes.iter_mut().map(|lane| lane.get_mut().expect("no thread panics"))
+    }
+
+    fn in_each_lane(&self, steps: &[Step]) -> Result<()> {
+        let take = |lane: usize| {
+            self.lanes[lane].lock().expect("no thread panics").take(steps, &self.data)
+        };
+        match self.threads {
+            None => take(0),
+            Some(threads) => threads.broadcast(|thread| take(thread.index())).into_iter().collect(),
+        }
     }
 }
 
-fn fresh_inputs(job: &Job) -> Vec<Pattern> {
-    job.buffers.iter().map(|_| Pattern::new(fastrand::u64(..))).collect()
+/// For each phase, the longest that a device was busy with it, unless the wall clock rules that out.
+pub fn event_times(lanes: &[Vec<Span>], sample: &Sample) -> PhaseTimes {
+    PhaseTimes::from_fn(|phase| {
+        let busy = lanes
+            .iter()
+            .map(|spans| busy_time(spans.iter().filter(|span| span.phase == phase)))
+            .max();
+        busy.filter(|&time| {
+            time.0 > 0 && fits_in(time, sample.wall_ns[phase].unwrap_or(sample.total_ns))
+        })
+    })
 }

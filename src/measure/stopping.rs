@@ -1,8 +1,9 @@
 //! When a visit has enough samples.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use crate::model::visit::{Quota, Stop};
+use crate::model::sample::Sample;
+use crate::model::visit::{Measurement, Quota, Stop};
 use crate::stats;
 
 /// A handful of samples can agree by chance, so precision is not judged on fewer.
@@ -10,8 +11,35 @@ const FEWEST_FOR_PRECISION: usize = 10;
 /// More would only lengthen the stored run: the spread between rounds outweighs them.
 const MOST_SAMPLES: usize = 100;
 
+/// A visit's samples so far.
+pub struct Tally {
+    quota: Quota,
+    start: Instant,
+    samples: Vec<Sample>,
+    totals: Vec<f64>,
+    stop: Option<Stop>,
+}
+
+impl Tally {
+    pub fn new(quota: Quota) -> Self {
+        Self { quota, start: Instant::now(), samples: Vec::new(), totals: Vec::new(), stop: None }
+    }
+
+    pub fn wants_more(&mut self, sample: Sample) -> bool {
+        self.totals.push(sample.total_ns.as_f64());
+        self.samples.push(sample);
+        self.stop = should_stop(self.quota, &self.totals, self.start.elapsed());
+        self.stop.is_none()
+    }
+
+    pub fn record(self, first: Sample, measurement: &mut Measurement) {
+        (measurement.first, measurement.samples) = ([first][..].into(), self.samples[..].into());
+        measurement.stop = self.stop.unwrap_or_default();
+    }
+}
+
 /// Why to stop after samples with these totals, if it is time to.
-pub fn should_stop(quota: Quota, totals: &[f64], elapsed: Duration) -> Option<Stop> {
+fn should_stop(quota: Quota, totals: &[f64], elapsed: Duration) -> Option<Stop> {
     let count = totals.len();
     match quota {
         Quota::Exactly(wanted) => (count >= wanted).then_some(Stop::Samples),

@@ -3,9 +3,8 @@
 use std::time::Instant;
 
 use crate::model::cell::Scope;
-use crate::model::sample::{Phase, PhaseTimes, Sample};
-use crate::model::units::Nanos;
-use crate::opencl::Event;
+use crate::model::sample::{Phase, Sample};
+
 use crate::os::{Usage, process};
 
 /// Charges every moment to the phase last entered, so the phases add up to the total. It stands
@@ -14,7 +13,6 @@ pub struct Stopwatch {
     scope: Scope,
     running: Option<Running>,
     sample: Sample,
-    events: Vec<(Phase, Event)>,
 }
 
 struct Running {
@@ -24,14 +22,8 @@ struct Running {
 }
 
 impl Stopwatch {
-    /// With room for `commands` events, so that keeping them costs the sample nothing.
-    pub fn new(scope: Scope, commands: usize) -> Self {
-        Self {
-            scope,
-            running: None,
-            sample: Sample::default(),
-            events: Vec::with_capacity(commands),
-        }
+    pub fn new(scope: Scope) -> Self {
+        Self { scope, running: None, sample: Sample::default() }
     }
 
     pub fn enter(&mut self, phase: Phase) {
@@ -46,39 +38,12 @@ impl Stopwatch {
         self.running = Some(Running { phase, since, usage_at_start });
     }
 
-    /// Keeps the events of the current phase's commands.
-    pub fn record(&mut self, events: impl IntoIterator<Item = Event>) {
-        if let Some(Running { phase, .. }) = self.running {
-            self.events.extend(events.into_iter().map(|event| (phase, event)));
-        }
-    }
-
-    /// Stops the clock, then reads and releases the events, whose commands must be complete.
-    /// A driver may keep a buffer alive for as long as an event that used it.
-    pub fn collect_events(&mut self) {
-        self.pause();
-        for (phase, event) in self.events.drain(..) {
-            // A command without a time makes its phase's sum impossible, which `finish` drops.
-            self.sample.event_ns.charge(phase, event.duration().unwrap_or(Nanos(u64::MAX)));
-        }
-    }
-
     pub fn finish(mut self) -> Sample {
-        self.collect_events();
-        let Sample { wall_ns, event_ns, .. } = self.sample;
-        let is_possible = |phase, time: Nanos| {
-            time.0 > 0 && wall_ns[phase].is_some_and(|wall| super::event_timer::fits_in(time, wall))
-        };
-        Sample {
-            total_ns: wall_ns.sum(),
-            event_ns: PhaseTimes::from_fn(|phase| {
-                event_ns[phase].filter(|&time| is_possible(phase, time))
-            }),
-            ..self.sample
-        }
+        self.pause();
+        Sample { total_ns: self.sample.wall_ns.sum(), ..self.sample }
     }
 
-    fn pause(&mut self) {
+    pub fn pause(&mut self) {
         if let Some((before, _)) = self.lap() {
             let after = process::usage();
             self.sample.page_faults += after.page_faults.saturating_sub(before.page_faults);

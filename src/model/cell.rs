@@ -1,16 +1,15 @@
 //! The axes of a sweep, and the cells and series that they span.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, VariantArray};
 
-use super::sample::Phase;
 use super::units::Bytes;
+pub use super::values::{
+    Cache, Cut, Enqueue, HostAllocator, Layout, Scope, Value, Wait, Width, WorkGroup,
+};
 
 /// One combination of every axis.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -20,7 +19,7 @@ pub struct Cell {
 }
 
 /// The cells that differ only in size. An axis that does not apply is `None`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Series {
     pub sweep: String,
     /// The [`label`](super::device::Device::label) of one of the run's devices.
@@ -36,9 +35,22 @@ pub struct Series {
     pub width: Width,
     pub access_flags: bool,
     pub alignment: Option<Bytes>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub layout: Layout,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cut: Cut,
+    /// Worker threads in a pipeline; 0 where there is none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stages: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wait: Wait,
 }
 
-pub type Params = BTreeMap<String, u64>;
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+pub type Params = BTreeMap<String, Value>;
 
 /// Every axis but size. The name is its column in `results.csv`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, VariantArray)]
@@ -57,12 +69,30 @@ pub enum Axis {
     HostAllocator,
     Passes,
     Params,
+    Layout,
+    Shares,
+    Parts,
+    Queues,
+    Enqueue,
+    Stages,
+    Wait,
 }
 
 impl Axis {
     /// What a programmer picks on one device. These are ranked against each other.
-    pub const CHOICES: [Self; 5] =
-        [Self::Buffer, Self::WorkGroup, Self::Width, Self::AccessFlags, Self::Alignment];
+    pub const CHOICES: [Self; 11] = [
+        Self::Buffer,
+        Self::WorkGroup,
+        Self::Width,
+        Self::AccessFlags,
+        Self::Alignment,
+        Self::Layout,
+        Self::Shares,
+        Self::Queues,
+        Self::Parts,
+        Self::Enqueue,
+        Self::Wait,
+    ];
 
     /// What defines the problem. Cells that differ in these are never ranked.
     pub fn problem() -> impl Iterator<Item = Self> {
@@ -88,6 +118,13 @@ impl Series {
             Axis::HostAllocator => self.host_allocator.to_string(),
             Axis::Passes => self.passes.to_string(),
             Axis::Params => self.params.iter().map(|(k, v)| format!("{k}={v}")).join(" "),
+            Axis::Layout => self.layout.to_string(),
+            Axis::Shares => self.cut.shares.iter().join(":"),
+            Axis::Parts => self.cut.parts.to_string(),
+            Axis::Queues => self.cut.queues.to_string(),
+            Axis::Enqueue => self.cut.enqueue.iter().join(""),
+            Axis::Stages => self.stages.to_string(),
+            Axis::Wait => self.wait.to_string(),
         }
     }
 
@@ -102,9 +139,28 @@ impl Series {
             (Axis::Sweep | Axis::Device | Axis::Kernel | Axis::Buffer | Axis::Params, value) => {
                 Some(value)
             }
+            (Axis::Parts, _)
+                if axes.contains(&Axis::Queues) && self.cut.parts == self.cut.queues =>
+            {
+                None
+            }
             (_, value) => Some(format!("{axis} {value}")),
         };
         axes.iter().filter_map(phrase).join(", ")
+    }
+
+    /// What tells it from rivals that differ in `choices`; without any, its strategy.
+    pub fn name_among(&self, choices: &[Axis]) -> String {
+        match choices {
+            [] if self.buffer.is_empty() => "native code".into(),
+            [] => self.buffer.clone(),
+            _ => self.label(choices),
+        }
+    }
+
+    /// How many copies of the job are under way: in a pipeline, one for each of its threads.
+    pub fn frames(&self) -> u32 {
+        if self.stages > 0 { self.stages + 2 } else { 1 }
     }
 
     pub fn at(&self, size: Bytes) -> Cell {
@@ -122,122 +178,4 @@ pub fn varying<'a>(
         !values.filter(|value| !value.is_empty()).all_equal()
     };
     axes.into_iter().filter(varies).collect()
-}
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, Display, VariantArray, Serialize, Deserialize,
-)]
-#[strum(serialize_all = "snake_case")]
-#[serde(rename_all = "snake_case")]
-pub enum Scope {
-    Full,
-    Roundtrip,
-    Transfer,
-    Kernel,
-}
-
-impl Scope {
-    pub fn times(self, phase: Phase) -> bool {
-        match self {
-            Self::Full => true,
-            Self::Roundtrip => !matches!(phase, Phase::Alloc | Phase::Release),
-            Self::Transfer => matches!(phase, Phase::Upload | Phase::Kernel | Phase::Download),
-            Self::Kernel => phase == Phase::Kernel,
-        }
-    }
-}
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, Display, VariantArray, Serialize, Deserialize,
-)]
-#[strum(serialize_all = "snake_case")]
-#[serde(rename_all = "snake_case")]
-pub enum Cache {
-    Warm,
-    Cold,
-}
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, Display, VariantArray, Serialize, Deserialize,
-)]
-#[strum(serialize_all = "snake_case")]
-#[serde(rename_all = "snake_case")]
-pub enum HostAllocator {
-    Settled,
-    Retain,
-    System,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr)]
-pub enum WorkGroup {
-    Auto,
-    Linear(u32),
-    Planar(u32, u32),
-}
-
-impl WorkGroup {
-    /// The local size of a launch; `None` leaves it to the driver.
-    pub fn local_size(self) -> Option<Vec<u64>> {
-        match self {
-            Self::Auto => None,
-            Self::Linear(items) => Some(vec![items.into()]),
-            Self::Planar(across, down) => Some(vec![across.into(), down.into()]),
-        }
-    }
-}
-
-impl fmt::Display for WorkGroup {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.local_size() {
-            None => f.pad("auto"),
-            Some(sides) => f.pad(&sides.iter().join("x")),
-        }
-    }
-}
-
-impl FromStr for WorkGroup {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let lower = text.to_lowercase();
-        let side = |side: &str| side.trim().parse().ok().filter(|&items: &u32| items > 0);
-        match lower.split(['x', '×']).map(side).collect_vec()[..] {
-            _ if lower == "auto" => Ok(Self::Auto),
-            [Some(items)] => Ok(Self::Linear(items)),
-            [Some(across), Some(down)] => Ok(Self::Planar(across, down)),
-            _ => Err(format!(
-                "`{text}` is not a work group; write \"auto\", a number from 1 up, or \"16x16\""
-            )),
-        }
-    }
-}
-
-/// Bytes that a work item moves in one access.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr)]
-pub enum Width {
-    Auto,
-    Fixed(u64),
-}
-
-impl fmt::Display for Width {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Auto => f.pad("auto"),
-            Self::Fixed(bytes) => bytes.fmt(f),
-        }
-    }
-}
-
-impl FromStr for Width {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.parse() {
-            _ if text.eq_ignore_ascii_case("auto") => Ok(Self::Auto),
-            Ok(Bytes(bytes @ ..=128)) if bytes.is_power_of_two() => Ok(Self::Fixed(bytes)),
-            _ => Err(format!(
-                "`{text}` is not a width; write \"auto\" or 1, 2, 4, 8, 16, 32, 64 or 128 (bytes)"
-            )),
-        }
-    }
 }

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
+use super::strategy::Memory;
 use super::units::Bytes;
 
 /// In the order in which charts set devices side by side.
@@ -11,6 +12,7 @@ use super::units::Bytes;
     Clone,
     Copy,
     Debug,
+    Default,
     PartialEq,
     Eq,
     PartialOrd,
@@ -28,6 +30,11 @@ pub enum Class {
     Discrete,
     Cpu,
     Accelerator,
+    /// Native code, with no driver.
+    #[default]
+    Host,
+    /// Several devices that share each job.
+    Split,
 }
 
 impl Class {
@@ -41,11 +48,13 @@ impl Class {
             Self::Discrete => "discrete GPU",
             Self::Cpu => "CPU",
             Self::Accelerator => "accelerator",
+            Self::Host => "native code",
+            Self::Split => "split",
         }
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Device {
     /// The name that cells and charts use: unique on the machine.
     pub label: String,
@@ -70,12 +79,46 @@ pub struct Device {
     pub buffer_alignment: Bytes,
     pub max_work_group: u64,
     pub max_work_items: Vec<u64>,
+    /// The kinds of shared memory that it offers.
+    #[serde(default)]
+    pub shared_memory: Vec<Memory>,
+    /// Of a split.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Device>,
 }
 
 impl Device {
-    /// `PLATFORM:DEVICE`, which selects this device alone.
+    pub fn host(threads: usize, memory: Bytes) -> Self {
+        Self {
+            label: "host".into(),
+            name: "host".into(),
+            platform: "Rust on rayon".into(),
+            driver_version: env!("CARGO_PKG_VERSION").into(),
+            compute_units: threads as u32,
+            unified_memory: true,
+            global_memory: memory,
+            max_allocation: memory,
+            buffer_alignment: Bytes::PAGE,
+            ..Self::default()
+        }
+    }
+
+    pub fn split(members: Vec<Self>) -> Self {
+        let label = members.iter().map(|member| &member.label).join(" + ");
+        Self { name: label.clone(), label, class: Class::Split, members, ..Self::default() }
+    }
+
+    /// The devices that do the work: a split's members, or else this one.
+    pub fn workers(&self) -> &[Self] {
+        if self.members.is_empty() { std::slice::from_ref(self) } else { &self.members }
+    }
+
+    /// What selects this device alone, such as `PLATFORM:DEVICE`.
     pub fn indices(&self) -> String {
-        format!("{}:{}", self.platform_index, self.device_index)
+        match self.class {
+            Class::Host => self.label.clone(),
+            _ => format!("{}:{}", self.platform_index, self.device_index),
+        }
     }
 
     pub fn has_extension(&self, name: &str) -> bool {
@@ -129,5 +172,6 @@ pub fn example(name: &str, class: Class) -> Device {
         buffer_alignment: Bytes(128),
         max_work_group: 256,
         max_work_items: vec![256, 128, 64],
+        ..Device::default()
     }
 }

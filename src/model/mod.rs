@@ -6,4 +6,5 @@ pub mod device;
 pub mod sample;
 pub mod strategy;
 pub mod units;
+mod values;
 pub mod visit;

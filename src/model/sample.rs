@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumCount, VariantArray};
 
@@ -26,6 +27,9 @@ use super::units::Nanos;
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
+    Platform,
+    Context,
+    Build,
     Alloc,
     Fill,
     Upload,
@@ -33,6 +37,31 @@ pub enum Phase {
     Download,
     Consume,
     Release,
+}
+
+impl Phase {
+    pub const WITH_COMMANDS: [Self; 3] = [Self::Upload, Self::Kernel, Self::Download];
+}
+
+/// When a command ran, by its device's clock.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    pub queue: usize,
+    pub phase: Phase,
+    pub start_ns: Nanos,
+    pub end_ns: Nanos,
+}
+
+/// For how long at least one of the commands ran.
+pub fn busy_time<'a>(spans: impl IntoIterator<Item = &'a Span>) -> Nanos {
+    let sorted = spans.into_iter().sorted_by_key(|span| span.start_ns);
+    let add = |(sum, until): (Nanos, Nanos), span: &Span| {
+        (
+            sum + Nanos(span.end_ns.0.saturating_sub(span.start_ns.max(until).0)),
+            until.max(span.end_ns),
+        )
+    };
+    sorted.fold(Default::default(), add).0
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -44,6 +73,19 @@ pub struct Sample {
     pub page_faults: u64,
     /// Of all the process's threads, the driver's included.
     pub cpu_ns: Nanos,
+}
+
+impl Sample {
+    /// This one and `next` as one.
+    pub fn then(mut self, next: Self) -> Self {
+        next.wall_ns.iter().for_each(|(phase, time)| self.wall_ns.charge(phase, time));
+        Self {
+            total_ns: self.total_ns + next.total_ns,
+            page_faults: self.page_faults + next.page_faults,
+            cpu_ns: self.cpu_ns + next.cpu_ns,
+            ..self
+        }
+    }
 }
 
 /// A time for each phase that has one. An array, so that taking a sample allocates nothing.
@@ -95,6 +137,21 @@ pub struct Samples {
 
 /// A phase that no sample has a time for has no column.
 pub type PhaseColumns = BTreeMap<Phase, Vec<Option<Nanos>>>;
+
+impl Samples {
+    pub fn get(&self, index: usize) -> Option<Sample> {
+        let times = |columns: &PhaseColumns| {
+            PhaseTimes::from_fn(|phase| *columns.get(&phase)?.get(index)?)
+        };
+        Some(Sample {
+            total_ns: *self.total_ns.get(index)?,
+            wall_ns: times(&self.wall_ns),
+            event_ns: times(&self.event_ns),
+            page_faults: *self.page_faults.get(index)?,
+            cpu_ns: *self.cpu_ns.get(index)?,
+        })
+    }
+}
 
 impl From<&[Sample]> for Samples {
     fn from(samples: &[Sample]) -> Self {

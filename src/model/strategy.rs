@@ -94,6 +94,31 @@ pub struct Strategy {
     /// Set for buffers from `clCreateBufferNV`.
     pub nv_flags: Option<u64>,
     pub route: Route,
+    #[serde(default)]
+    pub memory: Memory,
+}
+
+/// What holds a job's data.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Display, VariantArray, Serialize, Deserialize,
+)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Memory {
+    #[default]
+    Buffer,
+    SvmCoarse,
+    SvmFine,
+    UsmHost,
+    UsmShared,
+    UsmDevice,
+}
+
+impl Memory {
+    /// Whether host and device use the same pointer.
+    pub fn has_one_pointer(self) -> bool {
+        !matches!(self, Self::Buffer | Self::UsmDevice)
+    }
 }
 
 const PRESETS: [(&str, u64, Option<u64>, Route); 10] = [
@@ -119,13 +144,18 @@ impl Strategy {
             inout: flags,
             nv_flags: None,
             route,
+            memory: Memory::Buffer,
         }
     }
 
     pub fn presets() -> Vec<Self> {
         let preset =
             |(name, flags, nv_flags, route)| Self { nv_flags, ..Self::uniform(name, flags, route) };
-        PRESETS.map(preset).into()
+        let shared = Memory::VARIANTS[1..].iter().map(|&memory| {
+            let route = if memory.has_one_pointer() { Route::Map } else { Route::Copy };
+            Self { memory, ..Self::uniform(&memory.to_string(), 0, route) }
+        });
+        PRESETS.map(preset).into_iter().chain(shared).collect()
     }
 
     pub fn flags(&self, role: Role) -> u64 {
@@ -147,6 +177,11 @@ impl Strategy {
         (self.input | self.output | self.inout) & flag != 0
     }
 
+    /// Whether the application keeps ordinary arrays beside the buffers.
+    pub fn has_host_arrays(&self) -> bool {
+        matches!(self.route, Route::Copy | Route::Staged) || self.sets(CL_MEM_COPY_HOST_PTR)
+    }
+
     /// Whether the driver is handed memory that the application allocated.
     pub fn passes_host_pointer(&self) -> bool {
         self.route == Route::Copy || self.sets(CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)
@@ -164,8 +199,21 @@ impl Strategy {
             )
         } else if self.nv_flags.is_some() && !device.has_extension("cl_nv_create_buffer") {
             Some("needs the cl_nv_create_buffer extension of NVIDIA's driver")
-        } else {
+        } else if device.shared_memory.contains(&self.memory) {
             None
+        } else {
+            match self.memory {
+                Memory::Buffer => None,
+                Memory::SvmCoarse => {
+                    Some("the device has no shared virtual memory (CL_DEVICE_SVM_CAPABILITIES)")
+                }
+                Memory::SvmFine => Some(
+                    "the device has no fine-grained shared virtual memory (CL_DEVICE_SVM_CAPABILITIES)",
+                ),
+                _ => {
+                    Some("the device lacks this kind of memory from cl_intel_unified_shared_memory")
+                }
+            }
         }
     }
 }

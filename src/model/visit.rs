@@ -1,12 +1,13 @@
 //! One visit to a cell: what was asked for, and what came of it.
 
+use std::iter::Sum;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::cell::Cell;
-use super::sample::Samples;
+use super::cell::{Cell, is_default};
+use super::sample::{Phase, Samples, Span};
 use super::units::{Bytes, Nanos};
 
 /// A line of `samples.jsonl`.
@@ -49,6 +50,10 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    pub fn has_failed(&self) -> bool {
+        self.as_result().is_err_and(|why| why.status.is_failure())
+    }
+
     pub fn as_result(&self) -> Result<&Measurement, &Unmeasured> {
         match self {
             Self::Measured(measurement) => Ok(measurement),
@@ -85,7 +90,7 @@ impl Status {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
     /// The visit's first call, which warms the route and is no part of the steady state.
     pub first: Samples,
@@ -97,15 +102,33 @@ pub struct Measurement {
     pub form: String,
     /// Why this device's event times are false, if they are. The samples then have none.
     pub false_events: Option<String>,
+    /// The commands of the last sample of a job in parts, from the first one's start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeline: Vec<Span>,
+    /// In a pipeline, the frame that ended each sample.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub frames: Vec<Frame>,
+    /// The worker's resident memory after the last sample of a pipeline.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resident_bytes: Option<Bytes>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    /// From the start of its fill to the end of its check.
+    pub latency_ns: Nanos,
+    /// The time that each thread spent on it: the filling one, the workers, the checking one.
+    pub stage_ns: Vec<Nanos>,
 }
 
 /// Why a visit took no more samples.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Display, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
     Precision,
     MaxTime,
+    #[default]
     Samples,
 }
 
@@ -122,12 +145,36 @@ pub struct Work {
     pub download_bytes: Bytes,
 }
 
+impl Sum for Work {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let add = |a: Bytes, b: Bytes| [a, b].into_iter().sum();
+        parts.fold(Self::default(), |a, b| Self {
+            kernel_bytes: add(a.kernel_bytes, b.kernel_bytes),
+            flops: a.flops.saturating_add(b.flops),
+            buffer_bytes: add(a.buffer_bytes, b.buffer_bytes),
+            upload_bytes: add(a.upload_bytes, b.upload_bytes),
+            download_bytes: add(a.download_bytes, b.download_bytes),
+        })
+    }
+}
+
 /// What the worker paid once, before the first call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
     pub platform_ns: Nanos,
     pub context_ns: Nanos,
     pub build_ns: Option<Nanos>,
+}
+
+impl Setup {
+    pub fn of(&self, phase: Phase) -> Option<Nanos> {
+        let paid = [
+            (Phase::Platform, Some(self.platform_ns)),
+            (Phase::Context, Some(self.context_ns)),
+            (Phase::Build, self.build_ns),
+        ];
+        paid.into_iter().find(|(own, _)| *own == phase)?.1.filter(|time| time.0 > 0)
+    }
 }
 
 /// How many samples one visit takes.

@@ -1,42 +1,23 @@
-//! A buffer of floats, with the host memory behind it and its mapping.
+//! Device memory for floats, with the host memory behind it and its mapping.
 
 use std::ffi::c_void;
 use std::ptr::{NonNull, null, null_mut};
 use std::sync::Arc;
 
-use cl3::command_queue::{enqueue_map_buffer, enqueue_unmap_mem_object};
-use opencl3::error_codes::{CL_MAP_FAILURE, CL_SUCCESS};
+use cl3::command_queue as commands;
+use opencl3::error_codes::CL_MAP_FAILURE;
 use opencl3::memory::{
     CL_MAP_READ, CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION, CL_MEM_ALLOC_HOST_PTR,
-    CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR,
+    CL_MEM_USE_HOST_PTR,
 };
-use opencl3::types::{CL_BLOCKING, cl_mem};
 
 use super::host_memory::HeapBlock;
-use super::{Context, During, Error, Event, Queue, Result};
+use super::{Allocation, During, Event, Queue, Result, allocation};
+use crate::model::strategy::Memory;
 use crate::model::units::Bytes;
 
 /// Intel's GPUs copy a USE_HOST_PTR buffer whose size is no multiple of a cache line.
 const ZERO_COPY_MULTIPLE: usize = 64;
-
-#[derive(Clone, Copy)]
-pub struct Allocation {
-    pub size: Bytes,
-    pub flags: u64,
-    pub nv_flags: Option<u64>,
-    /// Of the memory allocated for USE_HOST_PTR.
-    pub host_alignment: Bytes,
-}
-
-impl Allocation {
-    pub fn plain(size: Bytes) -> Self {
-        Self { size, flags: 0, nv_flags: None, host_alignment: Bytes::PAGE }
-    }
-
-    pub fn copies_at_creation(&self) -> bool {
-        self.flags & CL_MEM_COPY_HOST_PTR != 0
-    }
-}
 
 #[derive(Clone, Copy)]
 pub enum Access {
@@ -47,10 +28,13 @@ pub enum Access {
 }
 
 pub struct Buffer {
-    pub(super) handle: cl_mem,
+    /// A `cl_mem`, or the address of shared memory.
+    pub(super) handle: *mut c_void,
+    pub(super) memory: Memory,
     pub(super) size: usize,
     mapping: Option<NonNull<f32>>,
-    queue: Arc<Queue>,
+    /// The one that its commands go to, and that is finished before it is freed.
+    pub queue: Arc<Queue>,
     /// Freed after the buffer is released, as fields drop after `Drop::drop`.
     _backing: Option<HeapBlock>,
 }
@@ -63,7 +47,7 @@ unsafe impl Sync for Buffer {}
 impl Buffer {
     /// `contents` is for COPY_HOST_PTR; the driver refuses the one without the other.
     pub fn new(
-        context: &Context,
+        queue: &Arc<Queue>,
         allocation: &Allocation,
         contents: Option<&[f32]>,
     ) -> Result<Self> {
@@ -80,44 +64,94 @@ impl Buffer {
         };
         // SAFETY: `host` is null, or has `created_size` bytes: contents, which the driver only reads
         // during the call, or the backing, which outlives the buffer.
-        let handle = unsafe { create(context, allocation, created_size, host) }?;
-        Ok(Self { handle, size, mapping: None, queue: context.queue.clone(), _backing: backing })
+        let handle = unsafe { allocation.create(&queue.context, created_size, host) }?;
+        Ok(Self {
+            handle,
+            memory: allocation.memory,
+            size,
+            mapping: None,
+            queue: queue.clone(),
+            _backing: backing,
+        })
     }
 
     /// Pinned host memory, the portable way: an ALLOC_HOST_PTR buffer that stays mapped.
-    pub fn pinned(context: &Context, size: Bytes) -> Result<Self> {
+    pub fn pinned(queue: &Arc<Queue>, size: Bytes) -> Result<Self> {
         let allocation = Allocation { flags: CL_MEM_ALLOC_HOST_PTR, ..Allocation::plain(size) };
-        let mut buffer = Self::new(context, &allocation, None)?;
+        let mut buffer = Self::new(queue, &allocation, None)?;
         buffer.map(Access::ReadWrite)?;
         Ok(buffer)
     }
 
-    /// Blocks until [`Self::mapped`] may be used. The address can differ from map to map (Mali).
-    pub fn map(&mut self, access: Access) -> Result<Event> {
+    /// A plain buffer whose contents `fill` writes.
+    pub fn filled(queue: &Arc<Queue>, size: Bytes, fill: impl FnOnce(&mut [f32])) -> Result<Self> {
+        let mut buffer = Self::new(queue, &Allocation::plain(size), None)?;
+        buffer.map(Access::Overwrite)?;
+        fill(buffer.mapped());
+        buffer.unmap()?;
+        queue.finish().map(|()| buffer)
+    }
+
+    /// The byte offset of element `first`, from which `data` must fit.
+    pub(super) fn offset(&self, first: usize, data: &[f32]) -> usize {
+        assert!((first + data.len()) * size_of::<f32>() <= self.size);
+        first * size_of::<f32>()
+    }
+
+    /// Blocks until [`Self::mapped`] may be used. Memory that needs no mapping has no event.
+    pub fn map(&mut self, access: Access) -> Result<Option<Event>> {
+        // SAFETY: the call blocks.
+        unsafe { self.enqueue_map(access, true) }
+    }
+
+    /// The address can differ from map to map (Mali).
+    ///
+    /// # Safety
+    /// Unless the call blocks, [`Self::mapped`] must wait until the queue's commands are complete.
+    pub unsafe fn enqueue_map(&mut self, access: Access, blocks: bool) -> Result<Option<Event>> {
         assert!(self.mapping.is_none(), "the buffer is mapped already");
         let flags = match access {
             Access::Read => CL_MAP_READ,
             Access::Overwrite => CL_MAP_WRITE_INVALIDATE_REGION,
             Access::ReadWrite => CL_MAP_READ | CL_MAP_WRITE,
         };
-        let (queue, mut address) = (self.queue.0, null_mut());
-        // SAFETY: the buffer is alive and has at least `size` bytes.
+        let (queue, blocking, mut address) = (self.queue.handle, blocks.into(), self.handle);
+        // SAFETY: the memory is alive and has at least `size` bytes.
         let event = unsafe {
-            enqueue_map_buffer(
-                queue,
-                self.handle,
-                CL_BLOCKING,
-                flags,
-                0,
-                self.size,
-                &mut address,
-                0,
-                null(),
-            )
+            match self.memory {
+                Memory::Buffer => Some(
+                    commands::enqueue_map_buffer(
+                        queue,
+                        self.handle,
+                        blocking,
+                        flags,
+                        0,
+                        self.size,
+                        &mut address,
+                        0,
+                        null(),
+                    )
+                    .during("clEnqueueMapBuffer")?,
+                ),
+                Memory::SvmCoarse => Some(
+                    commands::enqueue_svm_map(
+                        queue,
+                        blocking,
+                        flags,
+                        address,
+                        self.size,
+                        0,
+                        null(),
+                    )
+                    .during("clEnqueueSVMMap")?,
+                ),
+                Memory::UsmDevice => unreachable!("the host cannot reach device memory"),
+                _ => None,
+            }
         };
-        let event = event.map(Event).during("clEnqueueMapBuffer")?;
-        let mapping = NonNull::new(address.cast()).ok_or(CL_MAP_FAILURE);
-        self.mapping = Some(mapping.during("clEnqueueMapBuffer")?);
+        let event = event.map(Event);
+        self.mapping =
+            Some(NonNull::new(address.cast()).ok_or(CL_MAP_FAILURE).during("clEnqueueMapBuffer")?);
         Ok(event)
     }
 
@@ -128,14 +162,24 @@ impl Buffer {
     }
 
     /// Enqueues the unmapping, without waiting for it.
-    pub fn unmap(&mut self) -> Result<Event> {
-        let address = self.mapping.take().expect("the buffer is not mapped");
-        // SAFETY: the address came from mapping this buffer, and no slice of it is left.
-        unsafe {
-            enqueue_unmap_mem_object(self.queue.0, self.handle, address.as_ptr().cast(), 0, null())
-        }
-        .map(Event)
-        .during("clEnqueueUnmapMemObject")
+    pub fn unmap(&mut self) -> Result<Option<Event>> {
+        let (queue, address) = (
+            self.queue.handle,
+            self.mapping.take().expect("the buffer is not mapped").as_ptr().cast(),
+        );
+        // SAFETY: the address came from mapping this memory, and no slice of it is left.
+        let event = unsafe {
+            match self.memory {
+                Memory::Buffer => {
+                    commands::enqueue_unmap_mem_object(queue, self.handle, address, 0, null())
+                        .during("clEnqueueUnmapMemObject")?
+                }
+                Memory::SvmCoarse => commands::enqueue_svm_unmap(queue, address, 0, null())
+                    .during("clEnqueueSVMUnmap")?,
+                _ => return Ok(None),
+            }
+        };
+        Ok(Some(Event(event)))
     }
 
     /// Unlike a drop, this reports a failure.
@@ -147,11 +191,11 @@ impl Buffer {
         if self.mapping.is_some() {
             self.unmap()?;
         }
-        // No command may still use the host memory that is freed next.
+        // No command may still use the memory that is freed next.
         self.queue.finish()?;
         let handle = std::mem::replace(&mut self.handle, null_mut());
         // SAFETY: this was the only owner of the handle.
-        unsafe { cl3::memory::release_mem_object(handle) }.during("clReleaseMemObject")
+        unsafe { allocation::free(&self.queue.context, self.memory, handle) }
     }
 }
 
@@ -161,26 +205,4 @@ impl Drop for Buffer {
             let _ = self.release_handle();
         }
     }
-}
-
-/// # Safety
-/// `host` must be what the allocation's flags demand of it.
-unsafe fn create(
-    context: &Context,
-    allocation: &Allocation,
-    size: usize,
-    host: *mut c_void,
-) -> Result<cl_mem> {
-    let (raw_context, flags) = (context.handle.get(), allocation.flags);
-    let Some(nv_flags) = allocation.nv_flags else {
-        // SAFETY: the caller vouches for `host`.
-        return unsafe { cl3::memory::create_buffer(raw_context, flags, size, host) }
-            .during("clCreateBuffer");
-    };
-    let missing = || Error::Unavailable("the driver has no clCreateBufferNV".into());
-    let create_nv = context.create_buffer_nv.ok_or_else(missing)?;
-    let mut code = CL_SUCCESS;
-    // SAFETY: the caller vouches for `host`.
-    let handle = unsafe { create_nv(raw_context, flags, nv_flags, size, host, &mut code) };
-    if code == CL_SUCCESS { Ok(handle) } else { Err(code).during("clCreateBufferNV") }
 }

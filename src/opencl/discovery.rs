@@ -1,6 +1,11 @@
 //! Finds platforms and devices, and reads what they say of themselves.
 
+use cl3::ext::{
+    CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL, CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL,
+    CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL, CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL,
+};
 use opencl3::device::{
+    CL_DEVICE_SVM_CAPABILITIES, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, CL_DEVICE_SVM_FINE_GRAIN_BUFFER,
     CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device as ClDevice,
 };
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
@@ -8,6 +13,7 @@ use opencl3::platform::{Platform, get_platforms};
 
 use super::{During, Error, Result};
 use crate::model::device::{Class, Device};
+use crate::model::strategy::Memory;
 use crate::model::units::Bytes;
 
 const NO_LOADER: &str = "no OpenCL loader was found (libOpenCL.so.1, or OpenCL.dll on Windows).
@@ -40,12 +46,14 @@ pub fn list_devices() -> Result<(Vec<Device>, Vec<String>)> {
     Ok((devices, warnings))
 }
 
+pub struct Located(pub(super) Platform, pub(super) ClDevice);
+
 /// The handles of a device that [`list_devices`] described, perhaps in another process.
-pub(super) fn find(wanted: &Device) -> Result<(Platform, ClDevice)> {
+pub fn locate(wanted: &Device) -> Result<Located> {
     let is_wanted = |platform: &Platform| {
         let handle = *handles(platform).ok()?.get(wanted.device_index)?;
         let found = describe(platform, &handle, 0, 0).ok()?;
-        found.is_same_as(wanted).then_some((*platform, handle))
+        found.is_same_as(wanted).then_some(Located(*platform, handle))
     };
     let found = platforms()?.get(wanted.platform_index).and_then(is_wanted);
     found.ok_or_else(|| Error::Unavailable(format!("{} is no longer there", wanted.label)))
@@ -99,9 +107,40 @@ fn describe(
             buffer_alignment: Bytes(u64::from(device.mem_base_addr_align()?) / 8),
             max_work_group: device.max_work_group_size()? as u64,
             max_work_items: device.max_work_item_sizes()?.iter().map(|&n| n as u64).collect(),
+            shared_memory: shared_memory(device),
+            members: Vec::new(),
         })
     };
     read().during("clGetDeviceInfo")
+}
+
+/// A driver without SVM or USM refuses their queries.
+fn shared_memory(device: &ClDevice) -> Vec<Memory> {
+    let kinds = [
+        (Memory::SvmCoarse, CL_DEVICE_SVM_CAPABILITIES, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER),
+        (Memory::SvmFine, CL_DEVICE_SVM_CAPABILITIES, CL_DEVICE_SVM_FINE_GRAIN_BUFFER),
+        (
+            Memory::UsmHost,
+            CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL,
+            CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL,
+        ),
+        (
+            Memory::UsmShared,
+            CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL,
+            CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL,
+        ),
+        (
+            Memory::UsmDevice,
+            CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL,
+            CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL,
+        ),
+    ];
+    let bits = |query| Some(u64::from_ne_bytes(device.get_data(query).ok()?.try_into().ok()?));
+    kinds
+        .into_iter()
+        .filter(|&(_, query, bit)| bits(query).is_some_and(|bits| bits & bit != 0))
+        .map(|(kind, ..)| kind)
+        .collect()
 }
 
 /// Oclgrind claims every type at once; it runs on the CPU, so that bit is tested first.

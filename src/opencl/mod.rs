@@ -3,21 +3,28 @@
 //! Buffers, events and queues wrap the plain calls, because opencl3's own types panic when a
 //! release fails.
 
+mod allocation;
 mod buffer;
 mod context;
 mod discovery;
+mod event;
+mod extensions;
 mod host_memory;
+mod program;
 mod queue;
 mod staging;
 
-pub use self::buffer::{Access, Allocation, Buffer};
-pub use self::context::{Context, Kernel};
-pub use self::discovery::list_devices;
+pub use self::allocation::Allocation;
+pub use self::buffer::{Access, Buffer};
+pub use self::context::Context;
+pub use self::discovery::{list_devices, locate};
+pub use self::event::Event;
 pub use self::host_memory::HostArray;
-pub use self::queue::{Event, Queue};
+pub use self::program::{Binding, Kernel, Program};
+pub use self::queue::Queue;
 pub use self::staging::Staging;
 
-use opencl3::error_codes::{ClError, error_text};
+use opencl3::error_codes::{CL_SUCCESS, ClError, error_text};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -46,4 +53,8 @@ impl<T, E: Into<ClError>> During<T> for std::result::Result<T, E> {
     fn during(self, call: &'static str) -> Result<T> {
         self.map_err(|error| Error::Call { call, code: error.into().0 })
     }
+}
+
+fn checked(code: i32, call: &'static str) -> Result<()> {
+    if code == CL_SUCCESS { Ok(()) } else { Err(Error::Call { call, code }) }
 }

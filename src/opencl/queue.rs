@@ -1,21 +1,25 @@
-//! An in-order command queue with profiling, and the events of its commands.
+//! An in-order command queue with profiling.
 
-use std::ptr::null;
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
 
 use cl3::command_queue as commands;
 use opencl3::command_queue::CL_QUEUE_PROFILING_ENABLE;
-use opencl3::context::Context as ClContext;
-use opencl3::device::Device as ClDevice;
 use opencl3::error_codes::{
     CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE, CL_OUT_OF_RESOURCES,
 };
-use opencl3::event::{CL_PROFILING_COMMAND_END, CL_PROFILING_COMMAND_START};
-use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_command_queue, cl_event};
+use opencl3::types::cl_command_queue;
 
-use super::{Buffer, During, Error, Kernel, Result};
-use crate::model::units::Nanos;
+use super::extensions::required;
+use super::{Buffer, Context, During, Error, Event, Kernel, Result, checked};
+use crate::model::cell::Wait;
+use crate::model::strategy::Memory;
 
-pub struct Queue(pub(super) cl_command_queue);
+pub struct Queue {
+    pub(super) handle: cl_command_queue,
+    pub context: Arc<Context>,
+}
 
 // SAFETY: OpenCL's calls are thread-safe, but for `clSetKernelArg`, which takes no queue.
 unsafe impl Send for Queue {}
@@ -23,110 +27,154 @@ unsafe impl Send for Queue {}
 unsafe impl Sync for Queue {}
 
 impl Queue {
-    pub(super) fn new(context: &ClContext, device: &ClDevice) -> Result<Self> {
+    pub fn new(context: &Arc<Context>) -> Result<Arc<Self>> {
         // SAFETY: the device is the context's. This is the OpenCL 1.2 call, which every driver has.
-        unsafe {
-            commands::create_command_queue(context.get(), device.id(), CL_QUEUE_PROFILING_ENABLE)
-        }
-        .map(Self)
-        .during("clCreateCommandQueue")
+        let handle = unsafe {
+            commands::create_command_queue(
+                context.handle.get(),
+                context.device.id(),
+                CL_QUEUE_PROFILING_ENABLE,
+            )
+        };
+        Ok(Arc::new(Self {
+            handle: handle.during("clCreateCommandQueue")?,
+            context: context.clone(),
+        }))
     }
 
     pub fn finish(&self) -> Result<()> {
-        commands::finish(self.0).during("clFinish")
+        commands::finish(self.handle).during("clFinish")
     }
 
-    pub(super) fn flush(&self) -> Result<()> {
-        commands::flush(self.0).during("clFlush")
+    pub fn flush(&self) -> Result<()> {
+        commands::flush(self.handle).during("clFlush")
     }
 
-    /// Returns once `data` may be reused, which can be before it is on the device.
-    pub fn write(&self, buffer: &Buffer, data: &[f32]) -> Result<Event> {
-        // SAFETY: the call blocks until the driver is done with `data`.
-        unsafe { self.enqueue_write(buffer, 0, data, true) }
+    /// Returns once every command is complete. `last` is the event of the latest.
+    pub fn wait(&self, how: Wait, last: Option<&Event>) -> Result<()> {
+        match (how, last) {
+            (Wait::Finish, _) | (_, None) => self.finish(),
+            (Wait::Event, Some(last)) => last.wait(),
+            // Only a blocking call flushes by itself.
+            (Wait::Spin, Some(last)) => self.flush().and_then(|()| last.poll(None)),
+            (Wait::Sleep(interval), Some(last)) => {
+                self.flush().and_then(|()| last.poll(Some(interval)))
+            }
+            (Wait::Callback, Some(last)) => self.flush().and_then(|()| last.wait_for_callback()),
+        }
     }
 
-    pub fn read(&self, buffer: &Buffer, data: &mut [f32]) -> Result<Event> {
-        // SAFETY: the call blocks until the driver is done with `data`.
-        unsafe { self.enqueue_read(buffer, 0, data, true) }
-    }
-
-    /// Writes `data` at element `first`.
+    /// Writes `data` at element `first`. A blocking call returns once `data` may be reused, which
+    /// can be before it is on the device.
     ///
     /// # Safety
     /// Unless the call blocks, `data` must stay alive and unchanged until the event completes.
-    pub(super) unsafe fn enqueue_write(
+    pub unsafe fn write(
         &self,
         buffer: &Buffer,
         first: usize,
         data: &[f32],
         blocks: bool,
     ) -> Result<Event> {
-        let (blocking, offset) = (blocking(blocks), first * size_of::<f32>());
-        let (size, from) = (size_of_val(data), data.as_ptr().cast());
-        // SAFETY: `from` has `size` bytes, and the driver checks the buffer's bounds.
+        let (offset, size, from) =
+            (buffer.offset(first, data), size_of_val(data), data.as_ptr().cast());
+        // SAFETY: both sides have `size` bytes.
         unsafe {
-            commands::enqueue_write_buffer(
-                self.0,
-                buffer.handle,
-                blocking,
-                offset,
-                size,
-                from,
-                0,
-                null(),
-            )
+            match buffer.memory {
+                Memory::Buffer => commands::enqueue_write_buffer(
+                    self.handle,
+                    buffer.handle,
+                    blocks.into(),
+                    offset,
+                    size,
+                    from,
+                    0,
+                    null(),
+                )
+                .map(Event)
+                .during("clEnqueueWriteBuffer"),
+                kind => self.copy_shared(kind, buffer.handle.byte_add(offset), from, size, blocks),
+            }
         }
-        .map(Event)
-        .during("clEnqueueWriteBuffer")
     }
 
     /// Reads `data` from element `first`.
     ///
     /// # Safety
     /// Unless the call blocks, `data` must stay alive and unused until the event completes.
-    pub(super) unsafe fn enqueue_read(
+    pub unsafe fn read(
         &self,
         buffer: &Buffer,
         first: usize,
         data: &mut [f32],
         blocks: bool,
     ) -> Result<Event> {
-        let (blocking, offset) = (blocking(blocks), first * size_of::<f32>());
-        let (size, to) = (size_of_val(data), data.as_mut_ptr().cast());
-        // SAFETY: `to` has `size` bytes, and the driver checks the buffer's bounds.
+        let (offset, size, to) =
+            (buffer.offset(first, data), size_of_val(data), data.as_mut_ptr().cast());
+        // SAFETY: both sides have `size` bytes.
         unsafe {
-            commands::enqueue_read_buffer(
-                self.0,
-                buffer.handle,
-                blocking,
-                offset,
-                size,
-                to,
-                0,
-                null(),
-            )
+            match buffer.memory {
+                Memory::Buffer => commands::enqueue_read_buffer(
+                    self.handle,
+                    buffer.handle,
+                    blocks.into(),
+                    offset,
+                    size,
+                    to,
+                    0,
+                    null(),
+                )
+                .map(Event)
+                .during("clEnqueueReadBuffer"),
+                kind => self.copy_shared(kind, to, buffer.handle.byte_add(offset), size, blocks),
+            }
         }
-        .map(Event)
-        .during("clEnqueueReadBuffer")
     }
 
     pub fn copy(&self, from: &Buffer, to: &Buffer) -> Result<Event> {
-        // SAFETY: both buffers are alive, and the driver checks their bounds.
+        assert!(from.size == to.size && from.memory == to.memory);
+        // SAFETY: both have that size, and neither is freed before the queue is finished.
         unsafe {
-            commands::enqueue_copy_buffer(
-                self.0,
-                from.handle,
-                to.handle,
-                0,
-                0,
-                from.size,
-                0,
-                null(),
-            )
+            match from.memory {
+                Memory::Buffer => commands::enqueue_copy_buffer(
+                    self.handle,
+                    from.handle,
+                    to.handle,
+                    0,
+                    0,
+                    from.size,
+                    0,
+                    null(),
+                )
+                .map(Event)
+                .during("clEnqueueCopyBuffer"),
+                kind => self.copy_shared(kind, to.handle, from.handle, from.size, false),
+            }
         }
-        .map(Event)
-        .during("clEnqueueCopyBuffer")
+    }
+
+    /// # Safety
+    /// Both addresses must have `size` bytes until the event completes.
+    unsafe fn copy_shared(
+        &self,
+        kind: Memory,
+        to: *mut c_void,
+        from: *const c_void,
+        size: usize,
+        blocks: bool,
+    ) -> Result<Event> {
+        if matches!(kind, Memory::SvmCoarse | Memory::SvmFine) {
+            // SAFETY: the caller vouches for the addresses.
+            let event = unsafe {
+                commands::enqueue_svm_mem_cpy(self.handle, blocks.into(), to, from, size, 0, null())
+            };
+            return event.map(Event).during("clEnqueueSVMMemcpy");
+        }
+        let (copy, mut event) = (required(self.context.extensions.usm_copy)?, null_mut());
+        // SAFETY: the caller vouches for the addresses.
+        let code =
+            unsafe { copy(self.handle, blocks.into(), to, from, size, 0, null(), &mut event) };
+        checked(code, "clEnqueueMemcpyINTEL").map(|()| Event(event))
     }
 
     /// Enqueues a kernel whose arguments are bound. Keeping within them is the kernel's duty.
@@ -138,7 +186,7 @@ impl Queue {
         // SAFETY: each array has three sizes, and the driver refuses more dimensions than that.
         let enqueued = unsafe {
             commands::enqueue_nd_range_kernel(
-                self.0,
+                self.handle,
                 kernel.handle.get(),
                 global.len() as u32,
                 null(),
@@ -160,39 +208,9 @@ impl Queue {
     }
 }
 
-fn blocking(blocks: bool) -> u32 {
-    if blocks { CL_BLOCKING } else { CL_NON_BLOCKING }
-}
-
 impl Drop for Queue {
     fn drop(&mut self) {
         // SAFETY: this is the only owner of the handle.
-        let _ = unsafe { commands::release_command_queue(self.0) };
-    }
-}
-
-pub struct Event(pub(super) cl_event);
-
-// SAFETY: OpenCL's calls on events are thread-safe.
-unsafe impl Send for Event {}
-
-impl Event {
-    pub(super) fn wait(&self) -> Result<()> {
-        cl3::event::wait_for_events(&[self.0]).during("clWaitForEvents")
-    }
-
-    /// From the command's start to its end by the device's clock; `None` when the driver has no
-    /// times, or they run backwards.
-    pub fn duration(&self) -> Option<Nanos> {
-        let time = |name| cl3::event::get_event_profiling_info(self.0, name).ok().map(u64::from);
-        let (start, end) = (time(CL_PROFILING_COMMAND_START)?, time(CL_PROFILING_COMMAND_END)?);
-        end.checked_sub(start).map(Nanos)
-    }
-}
-
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: this is the only owner of the handle.
-        let _ = unsafe { cl3::event::release_event(self.0) };
+        let _ = unsafe { commands::release_command_queue(self.handle) };
     }
 }

@@ -5,12 +5,12 @@
 //! while the other is in flight. They share one queue, because OpenCL leaves writes to one buffer
 //! from several queues undefined, and the link takes one transfer at a time anyway.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::thread::available_parallelism;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::{Buffer, Context, Error, Event, Queue, Result};
+use super::{Buffer, Error, Event, Queue, Result};
 use crate::model::units::Bytes;
 
 /// Below this the calls limit a PCIe 5 link; above it the chunks fall out of the cache.
@@ -27,11 +27,11 @@ pub struct Staging {
 }
 
 impl Staging {
-    pub fn new(context: &Context) -> Result<Self> {
+    pub fn new(queue: &Arc<Queue>) -> Result<Self> {
         let count = available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         let threads = ThreadPoolBuilder::new().num_threads(count).build();
         let chunk = || -> Result<Buffer> {
-            let mut chunk = Buffer::pinned(context, CHUNK)?;
+            let mut chunk = Buffer::pinned(queue, CHUNK)?;
             chunk.mapped().fill(1.0);
             Ok(chunk)
         };
@@ -49,7 +49,7 @@ impl Staging {
             let chunk = &mut chunk[..piece.len()];
             chunk.copy_from_slice(piece);
             // SAFETY: `relay` waits for the event before the chunk is used again.
-            unsafe { queue.enqueue_write(buffer, first, chunk, false) }
+            unsafe { queue.write(buffer, first, chunk, false) }
         };
         self.relay(queue, data.chunks(length), length, start, |_, _| ())
     }
@@ -58,7 +58,7 @@ impl Staging {
         let length = self.piece_length(data.len());
         let start = |first, piece: &&mut [f32], chunk: &mut [f32]| {
             // SAFETY: `relay` waits for the event before the chunk is used again.
-            unsafe { queue.enqueue_read(buffer, first, &mut chunk[..piece.len()], false) }
+            unsafe { queue.read(buffer, first, &mut chunk[..piece.len()], false) }
         };
         let end = |piece: &mut [f32], chunk: &[f32]| piece.copy_from_slice(&chunk[..piece.len()]);
         self.relay(queue, data.chunks_mut(length), length, start, end)

@@ -16,7 +16,7 @@ pub const IS_CONTROLLABLE: bool = true;
 /// Where a long-running program's threshold ends up: glibc's `DEFAULT_MMAP_THRESHOLD_MAX`.
 const MMAP_THRESHOLD: usize = 32 << 20;
 
-fn tunables(allocator: HostAllocator) -> Vec<(&'static str, usize)> {
+fn tunables(allocator: HostAllocator, allocating_threads: usize) -> Vec<(&'static str, usize)> {
     // Small blocks held in these caches would pin the heap above freed buffers.
     let no_caches = [("tcache_count", 0), ("mxfast", 0)];
     let own = match allocator {
@@ -24,17 +24,20 @@ fn tunables(allocator: HostAllocator) -> Vec<(&'static str, usize)> {
         HostAllocator::Retain => [("mmap_max", 0), ("trim_threshold", isize::MAX as usize)],
         HostAllocator::System => return Vec::new(),
     };
-    [own, no_caches].concat()
+    // A further thread's own arena gives its memory back whatever the thresholds say.
+    let one_arena = (allocating_threads > 1).then_some(("arena_max", 1));
+    own.into_iter().chain(no_caches).chain(one_arena).collect()
 }
 
 /// Sets a worker's allocator, except for what the user's environment already sets.
-pub fn configure(worker: &mut Command, allocator: HostAllocator) {
+pub fn configure(worker: &mut Command, allocator: HostAllocator, allocating_threads: usize) {
     let users = env::var("GLIBC_TUNABLES").unwrap_or_default();
     let is_free = |name: &str| {
         !users.contains(&format!("glibc.malloc.{name}="))
             && env::var_os(format!("MALLOC_{}_", name.to_uppercase())).is_none()
     };
-    let ours = tunables(allocator).into_iter().filter(|(name, _)| is_free(name));
+    let ours =
+        tunables(allocator, allocating_threads).into_iter().filter(|(name, _)| is_free(name));
     let mut all = ours.map(|(name, value)| format!("glibc.malloc.{name}={value}")).collect_vec();
     if !all.is_empty() {
         all.extend((!users.is_empty()).then_some(users));

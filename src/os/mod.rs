@@ -9,7 +9,9 @@ pub mod allocator;
 #[cfg_attr(windows, path = "windows.rs")]
 pub mod process;
 
-use crate::model::units::Nanos;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::model::units::{Bytes, Nanos};
 
 /// What this process has used so far, over all its threads.
 #[derive(Clone, Copy, Default)]
@@ -22,4 +24,14 @@ pub struct Usage {
 pub fn exit_at_once() -> ! {
     // SAFETY: `_exit` has no preconditions.
     unsafe { libc::_exit(0) }
+}
+
+pub fn resident_memory() -> Option<Bytes> {
+    let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[own]),
+        false,
+        ProcessRefreshKind::nothing().with_memory(),
+    );
+    Some(Bytes(system.process(own)?.memory()))
 }

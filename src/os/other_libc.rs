@@ -6,6 +6,6 @@ use crate::model::cell::HostAllocator;
 
 pub const IS_CONTROLLABLE: bool = false;
 
-pub fn configure(_worker: &mut Command, _allocator: HostAllocator) {}
+pub fn configure(_worker: &mut Command, _allocator: HostAllocator, _allocating_threads: usize) {}
 
 pub fn forget_history(_allocator: HostAllocator) {}

@@ -15,14 +15,13 @@ pub fn correct_classes(config: &Config, devices: &mut [Device]) {
 }
 
 /// The devices of each sweep, and a warning for each selector that matches none.
-pub fn select<'a>(
-    config: &Config,
-    available: &'a [Device],
-) -> Result<(Vec<Vec<&'a Device>>, Vec<String>)> {
+pub fn select(config: &Config, available: &[Device]) -> Result<(Vec<Vec<Device>>, Vec<String>)> {
     let matching = |selectors: &[Selector]| {
-        let is_chosen =
-            |device: &&Device| selectors.iter().any(|selector| selector.matches(device));
-        available.iter().filter(is_chosen).collect_vec()
+        let chosen = selectors
+            .iter()
+            .flat_map(|selector| selector.choose(available))
+            .unique_by(|device| device.label.clone());
+        chosen.sorted_by_key(|device| place(device, available)).collect_vec()
     };
     let selected = config.sweeps.iter().map(|sweep| matching(&sweep.devices)).collect_vec();
     let of_sweeps = config.sweeps.iter().flat_map(|sweep| &sweep.devices).unique();
@@ -43,8 +42,13 @@ pub fn select<'a>(
         );
     }
     let all = of_sweeps.chain(config.classes.iter().map(|(selector, _)| selector));
-    let unmatched = all.filter(|selector| !available.iter().any(|device| selector.matches(device)));
+    let unmatched = all.filter(|selector| selector.choose(available).is_empty());
     let warning =
         |selector| format!("no device matches `{selector}`; `clsweep devices` lists them");
     Ok((selected, unmatched.map(warning).collect()))
+}
+
+/// Devices keep the machine's order, and splits follow them.
+pub fn place(device: &Device, available: &[Device]) -> usize {
+    available.iter().position(|known| known == device).unwrap_or(usize::MAX)
 }

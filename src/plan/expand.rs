@@ -4,112 +4,145 @@ use itertools::{Itertools, iproduct};
 
 use super::Host;
 use crate::config::Sweep;
-use crate::model::cell::{Cache, Cell, HostAllocator, Params, Scope, Series, Width, WorkGroup};
-use crate::model::device::Device;
-use crate::model::strategy::Strategy;
-use crate::model::units::Bytes;
+use crate::model::cell::{Axis, Cell, Cut, HostAllocator, Scope, Series};
+use crate::model::device::{Class, Device};
+use crate::model::strategy::{Memory, Strategy};
 use crate::workload::Kernel;
+
+/// The values of one axis, or of a few that depend on each other. Each sets itself in a series.
+type Factor<'a> = Vec<Box<dyn Fn(&mut Series) + 'a>>;
+
+fn factor<'a, T: Clone + 'a>(
+    values: impl IntoIterator<Item = T>,
+    set: impl Fn(&mut Series, T) + Copy + 'a,
+) -> Factor<'a> {
+    values
+        .into_iter()
+        .map(|value| Box::new(move |series: &mut Series| set(series, value.clone())) as _)
+        .collect()
+}
+
+/// Every one of `values` if their axis applies, and otherwise none.
+fn where_it_applies<T: Copy>(applies: bool, values: &[T]) -> Vec<Option<T>> {
+    if applies { values.iter().copied().map(Some).collect() } else { vec![None] }
+}
 
 pub struct Expansion<'a> {
     pub sweep: &'a Sweep,
-    pub devices: &'a [&'a Device],
+    pub devices: &'a [Device],
     pub host: Host,
 }
 
 impl Expansion<'_> {
     /// How many cells there are, without making them.
     pub fn count(&self) -> f64 {
-        let of_kernel = |kernel: &&Kernel| {
-            let (groups, widths) = self.forms(kernel);
-            let params = self.param_values(kernel).map(|values| values.len() as f64);
-            params.product::<f64>() * groups.len() as f64 * widths.len() as f64
-        };
-        let others = [
-            self.devices.len(),
-            self.scopes().len(),
-            self.sweep.passes.len(),
-            self.allocators().len(),
-            self.buffers().len(),
-            self.sweep.access_flags.len(),
-            self.sweep.sizes.len(),
-        ];
-        self.sweep.kernels.iter().map(of_kernel).sum::<f64>()
-            * others.map(|count| count as f64).iter().product::<f64>()
+        let series = iproduct!(self.devices, &self.sweep.kernels).map(|(device, kernel)| {
+            self.factors(device, kernel).iter().map(|factor| factor.len() as f64).product::<f64>()
+        });
+        series.sum::<f64>() * self.sweep.sizes.len() as f64
     }
 
     pub fn cells(&self) -> Vec<Cell> {
-        let sweep = self.sweep;
         let mut cells = Vec::new();
-        for (device, kernel) in iproduct!(self.devices, &sweep.kernels) {
-            let (groups, widths) = self.forms(kernel);
-            let params = self.param_values(kernel).multi_cartesian_product();
-            let problems = iproduct!(params, self.scopes(), &sweep.passes, self.allocators());
-            let choices = iproduct!(self.buffers(), groups, widths, &sweep.access_flags);
-            for (problem, choice) in iproduct!(problems, choices) {
-                let (values, (scope, cache), &passes, &host_allocator) = problem;
-                let ((buffer, alignment), &work_group, &width, &access_flags) = choice;
-                let names = kernel.params.iter().map(|param| param.name.to_owned());
-                let series = Series {
-                    sweep: sweep.name.clone(),
+        for (device, kernel) in iproduct!(self.devices, &self.sweep.kernels) {
+            for values in self.factors(device, kernel).iter().multi_cartesian_product() {
+                let mut series = Series {
+                    sweep: self.sweep.name.clone(),
                     device: device.label.clone(),
                     kernel: kernel.name.into(),
-                    params: names.zip(values).collect::<Params>(),
-                    scope,
-                    passes,
-                    cache,
-                    host_allocator,
-                    buffer: buffer.name.clone(),
-                    work_group,
-                    width,
-                    access_flags,
-                    alignment,
+
+                    ..Series::default()
                 };
-                cells.extend(sweep.sizes.iter().map(|&size| series.at(size)));
+                values.iter().for_each(|set| set(&mut series));
+                cells.extend(self.sweep.sizes.iter().map(|&size| series.at(size)));
             }
         }
         cells
     }
 
-    fn forms(&self, kernel: &Kernel) -> (&[WorkGroup], &[Width]) {
-        match kernel.source() {
-            Some(_) => (&self.sweep.work_groups, &self.sweep.widths),
-            None => (&[WorkGroup::Auto], &[Width::Auto]),
-        }
+    /// The host has no choices to make.
+    fn factors<'a>(&'a self, device: &Device, kernel: &'a Kernel) -> Vec<Factor<'a>> {
+        let has_driver = device.class != Class::Host;
+        let choices = has_driver.then(|| self.choices(device, kernel));
+        self.problem(kernel).into_iter().chain(choices.into_iter().flatten()).collect()
     }
 
-    fn param_values(&self, kernel: &Kernel) -> impl Iterator<Item = Vec<u64>> {
-        let values =
-            kernel.params.iter().map(|param| (self.sweep.params.get(param.name), param.default));
-        values.map(|(given, default)| given.cloned().unwrap_or_else(|| vec![default]))
+    fn problem<'a>(&'a self, kernel: &'a Kernel) -> Vec<Factor<'a>> {
+        let sweep = self.sweep;
+        let params = kernel.params.iter().filter_map(|param| {
+            let values = sweep
+                .params
+                .get(param.name)
+                .cloned()
+                .or_else(|| Some(vec![(param.parse)(param.default?)?]))?;
+            Some(factor(values, |series, value| {
+                drop(series.params.insert(param.name.into(), value))
+            }))
+        });
+        let scopes = sweep.scopes.iter().flat_map(|&scope| {
+            iproduct!(
+                [scope],
+                where_it_applies(matches!(scope, Scope::Kernel | Scope::Process), &sweep.caches)
+            )
+        });
+        let allocators =
+            if self.host.has_glibc { &sweep.host_allocators[..] } else { &[HostAllocator::System] };
+        let others = [
+            factor(scopes, |series, both| (series.scope, series.cache) = both),
+            factor(&sweep.passes, |series, &passes| series.passes = passes),
+            factor(&sweep.stages, |series, &stages| series.stages = stages),
+            factor(allocators, |series, &allocator| series.host_allocator = allocator),
+        ];
+        params.chain(others).collect()
     }
 
-    fn scopes(&self) -> Vec<(Scope, Option<Cache>)> {
-        with_dependent(&self.sweep.scopes, &self.sweep.caches, |&scope| scope == Scope::Kernel)
-            .map(|(&scope, cache)| (scope, cache))
-            .collect()
+    fn choices<'a>(&'a self, device: &Device, kernel: &Kernel) -> Vec<Factor<'a>> {
+        let sweep = self.sweep;
+        let buffers = sweep.buffers.iter().flat_map(|strategy: &Strategy| {
+            let alignments = where_it_applies(strategy.passes_host_pointer(), &sweep.alignments);
+            iproduct!(
+                [&strategy.name],
+                alignments,
+                where_it_applies(strategy.memory == Memory::Buffer, &sweep.access_flags)
+            )
+        });
+        let forms = [
+            (
+                Axis::WorkGroup,
+                factor(&sweep.work_groups, |series, &group| series.work_group = group),
+            ),
+            (Axis::Width, factor(&sweep.widths, |series, &width| series.width = width)),
+            (Axis::Layout, factor(&sweep.layouts, |series, &layout| series.layout = layout)),
+        ];
+        let members = device.members.len() as u32;
+        let shares = sweep.shares.iter().map(|given| match (members, &given[..]) {
+            (0, _) => Vec::new(),
+            (_, []) => (0..members).map(|member| (100 + member) / members).collect(),
+            (_, given) => given.to_vec(),
+        });
+        let cuts = iproduct!(&sweep.queues, &sweep.parts).flat_map(|(&queues, parts)| {
+            let parts = parts.unwrap_or(queues);
+            where_it_applies(parts > 1, &sweep.enqueues)
+                .into_iter()
+                .map(move |enqueue| (queues, parts, enqueue))
+        });
+        let mut factors = vec![factor(buffers, |series, (name, alignment, flags)| {
+            (series.buffer, series.alignment, series.access_flags) =
+                (name.clone(), alignment, flags.unwrap_or(false));
+        })];
+        factors.extend(
+            forms
+                .into_iter()
+                .filter(|(axis, _)| kernel.forms.contains(axis))
+                .map(|(_, factor)| factor),
+        );
+        factors.extend([
+            factor(cuts, |series, (queues, parts, enqueue)| {
+                series.cut = Cut { queues, parts, enqueue, shares: Vec::new() }
+            }),
+            factor(shares.unique(), |series, shares| series.cut.shares = shares),
+            factor(&sweep.waits, |series, &wait| series.wait = wait),
+        ]);
+        factors
     }
-
-    fn buffers(&self) -> Vec<(&Strategy, Option<Bytes>)> {
-        with_dependent(&self.sweep.buffers, &self.sweep.alignments, Strategy::passes_host_pointer)
-            .collect()
-    }
-
-    fn allocators(&self) -> &[HostAllocator] {
-        match self.host.has_glibc {
-            true => &self.sweep.host_allocators,
-            false => &[HostAllocator::System],
-        }
-    }
-}
-
-/// Pairs each of `values` with every one of `dependent` if that axis applies to it, or with none.
-fn with_dependent<'a, T, D: Copy>(
-    values: &'a [T],
-    dependent: &'a [D],
-    applies: impl Fn(&T) -> bool,
-) -> impl Iterator<Item = (&'a T, Option<D>)> {
-    values.iter().flat_map(move |value| match applies(value) {
-        true => dependent.iter().map(|&other| (value, Some(other))).collect(),
-        false => vec![(value, None)],
-    })
 }

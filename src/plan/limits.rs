@@ -2,14 +2,18 @@
 
 use opencl3::memory::{CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 
+use super::sense;
 use crate::model::cell::{Cache, Cell, Scope};
-use crate::model::device::Device;
+use crate::model::device::{Class, Device};
 use crate::model::strategy::{Route, Strategy};
 use crate::model::units::Bytes;
-use crate::workload::{Command, Job, Launch};
+use crate::workload::{self, Job, Launch};
 
 /// What a driver and its compiler take for themselves.
 const DRIVER_MEMORY: u64 = 256 * Bytes::MIB;
+
+/// Far beyond any device, and small enough that no count of bytes or operations overflows.
+const LARGEST_SIZE: Bytes = Bytes(1 << 46);
 
 /// What the plan must know of the machine itself.
 #[derive(Clone, Copy, Debug)]
@@ -19,52 +23,75 @@ pub struct Host {
     pub free_memory: Bytes,
 }
 
-pub fn check(cell: &Cell, device: &Device, strategy: &Strategy, host: Host) -> Result<(), String> {
-    if let Some(obstacle) = strategy.obstacle(device) {
+/// The host's memory that a worker takes to measure the cell, or why it cannot.
+pub fn check(
+    cell: &Cell,
+    device: &Device,
+    strategy: &Strategy,
+    host: Host,
+) -> Result<Bytes, String> {
+    let drivers = || device.workers().iter().filter(|device| device.class != Class::Host);
+    if let Some(obstacle) = drivers().find_map(|device| strategy.obstacle(device)) {
         return Err(obstacle.into());
     }
-    let scope = cell.series.scope;
-    if strategy.sets(CL_MEM_COPY_HOST_PTR) && matches!(scope, Scope::Roundtrip | Scope::Transfer) {
-        return Err(format!(
-            "CL_MEM_COPY_HOST_PTR uploads only by creating a buffer, and scope {scope} keeps its buffers"
-        ));
+    sense::check(&cell.series, device, strategy)?;
+    if cell.size > LARGEST_SIZE {
+        return Err(format!("no device has buffers over {LARGEST_SIZE}"));
     }
-    if cell.size > device.max_allocation {
+    let jobs = workload::jobs(cell, device, strategy, 1)?;
+    let on_host = device
+        .workers()
+        .iter()
+        .zip(&jobs)
+        .map(|(device, jobs)| check_device(cell, device, strategy, jobs));
+    let needed: Bytes = on_host.sum::<Result<_, _>>()?;
+    (needed <= host.free_memory).then_some(needed).ok_or_else(|| {
+        format!("the buffers do not fit in the host's free memory of {}", host.free_memory)
+    })
+}
+
+/// Returns what the device's share takes from the host.
+fn check_device(
+    cell: &Cell,
+    device: &Device,
+    strategy: &Strategy,
+    jobs: &[Job],
+) -> Result<Bytes, String> {
+    let series = &cell.series;
+    let total = |bytes: fn(&Job) -> Bytes| {
+        jobs.iter().map(bytes).sum::<Bytes>().0 * u64::from(series.frames())
+    };
+    let (buffers, fixtures) = (total(Job::buffer_bytes), total(Job::fixture_bytes));
+    if device.class == Class::Host {
+        return jobs[0]
+            .native
+            .as_ref()
+            .map(|_| Bytes(buffers))
+            .ok_or_else(|| format!("{} needs an OpenCL device", series.kernel));
+    }
+    if jobs.iter().flat_map(|job| &job.buffers).any(|buffer| buffer.size > device.max_allocation) {
         let limit = device.max_allocation;
         return Err(format!(
             "the device's largest buffer is {limit} (CL_DEVICE_MAX_MEM_ALLOC_SIZE)"
         ));
     }
-    let job = Job::new(cell, device, strategy)?;
-    if job.size_of(|_| true) > device.global_memory {
+    if buffers + fixtures > device.global_memory.0 {
         let limit = device.global_memory;
         return Err(format!(
             "the buffers do not fit in the device's {limit} (CL_DEVICE_GLOBAL_MEM_SIZE)"
         ));
     }
-    if host_memory(cell, &job, device, strategy) > host.free_memory {
-        return Err(format!(
-            "the buffers do not fit in the host's free memory of {}",
-            host.free_memory
-        ));
-    }
-    match &job.command {
-        Command::Launch(launch) => check_launch(launch, device),
-        Command::DriverCopy => Ok(()),
-    }
-}
+    jobs.iter().flat_map(Job::launches).try_for_each(|launch| check_launch(launch, device))?;
 
-/// What a worker takes from the host to measure the cell.
-pub fn host_memory(cell: &Cell, job: &Job, device: &Device, strategy: &Strategy) -> Bytes {
     // A discrete device's driver keeps a host copy of a buffer that is mapped or host-backed.
     let buffers_on_host = device.unified_memory
         || strategy.route == Route::Map
         || strategy.sets(CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR);
-    let has_arrays = strategy.route != Route::Map || strategy.sets(CL_MEM_COPY_HOST_PTR);
-    let copies = u64::from(buffers_on_host) + u64::from(has_arrays);
-    let evicts_on_host = cell.series.cache == Some(Cache::Cold) && device.unified_memory;
-    let besides = DRIVER_MEMORY + if evicts_on_host { device.eviction_size().0 } else { 0 };
-    Bytes(job.size_of(|_| true).0.saturating_mul(copies).saturating_add(besides))
+    let copies = u64::from(buffers_on_host)
+        + u64::from(strategy.has_host_arrays() || strategy.route == Route::Pinned);
+    let evicts = series.cache == Some(Cache::Cold) && series.scope == Scope::Kernel;
+    let of_device = fixtures + if evicts { device.eviction_size().0 } else { 0 };
+    Ok(Bytes(DRIVER_MEMORY + copies * buffers + if device.unified_memory { of_device } else { 0 }))
 }
 
 fn check_launch(launch: &Launch, device: &Device) -> Result<(), String> {

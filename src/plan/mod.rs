@@ -4,6 +4,9 @@ mod devices;
 mod expand;
 mod limits;
 mod order;
+mod sense;
+
+use std::sync::LazyLock;
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
@@ -14,9 +17,8 @@ pub use self::limits::Host;
 use crate::config::{Config, MAX_CELLS, Measure};
 use crate::model::cell::{Cell, Series};
 use crate::model::device::Device;
-use crate::model::strategy::Strategy;
+use crate::model::strategy::{Route, Strategy};
 use crate::model::units::Bytes;
-use crate::workload::Job;
 
 pub struct Plan {
     pub measure: Measure,
@@ -41,12 +43,14 @@ impl Plan {
                 "the config makes {count:.0} cells, and a run has at most {MAX_CELLS}; shorten an axis"
             );
         }
-        let is_selected =
-            |device: &&Device| selected.iter().any(|devices| devices.contains(device));
+        let devices = selected.iter().flatten().unique_by(|device| &device.label);
         Ok(Self {
             measure: config.measure.clone(),
             host,
-            devices: available.iter().filter(is_selected).cloned().collect(),
+            devices: devices
+                .sorted_by_key(|device| devices::place(device, available))
+                .cloned()
+                .collect(),
             strategies: config
                 .sweeps
                 .iter()
@@ -65,15 +69,15 @@ impl Plan {
     }
 
     pub fn strategy(&self, series: &Series) -> &Strategy {
-        let strategy = self.strategies.iter().find(|strategy| strategy.name == series.buffer);
-        strategy.expect("a planned series has a planned strategy")
+        static OF_HOST: LazyLock<Strategy> =
+            LazyLock::new(|| Strategy::uniform("", 0, Route::Copy));
+        self.strategies.iter().find(|strategy| strategy.name == series.buffer).unwrap_or(&OF_HOST)
     }
 
     /// The host's memory that is left while `cell` is measured.
     pub fn spare_memory(&self, cell: &Cell) -> Bytes {
-        let (device, strategy) = (self.device(&cell.series), self.strategy(&cell.series));
-        let needed = Job::new(cell, device, strategy)
-            .map(|job| limits::host_memory(cell, &job, device, strategy));
+        let needed =
+            limits::check(cell, self.device(&cell.series), self.strategy(&cell.series), self.host);
         Bytes(self.host.free_memory.0.saturating_sub(needed.unwrap_or_default().0))
     }
 

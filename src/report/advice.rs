@@ -6,14 +6,14 @@ use strum::VariantArray;
 
 use super::narrative::{CliffText, lead, on_device};
 use super::section::Section;
-use super::words::size_range;
+use super::words::{count, size_range};
 use crate::analysis::causes::Cause;
 use crate::analysis::findings::{Arena, Contest, Findings};
 use crate::analysis::results::{Results, SeriesResult, by_device, group_by, sizes_of};
 use crate::analysis::winners::Reign;
-use crate::model::cell::{Axis, Scope, Series, Width, varying};
-use crate::model::strategy::{Role, Route, Strategy, flag_names};
-use crate::model::units::{Bytes, significant};
+use crate::model::cell::{Axis, Enqueue, Layout, Scope, Series, Wait, Width, varying};
+use crate::model::strategy::{Memory, Role, Route, Strategy, flag_names};
+use crate::model::units::{Bytes, Nanos, significant};
 
 /// A kernel below this share of the best bandwidth on its device is worth a look.
 const SLOW_KERNEL: f64 = 0.5;
@@ -141,11 +141,44 @@ fn how_to(series: &Series, axis: Axis, strategies: &[Strategy]) -> Option<String
             format!("{input} on inputs, and {output} on outputs")
         }
         Axis::AccessFlags => "no access flags".into(),
-        _ => format!("host memory aligned to {}", series.alignment?),
+        Axis::Alignment => format!("host memory aligned to {}", series.alignment?),
+        Axis::Layout if series.layout == Layout::Blocks => {
+            "a block of its own for each work item".into()
+        }
+        Axis::Layout => "neighbouring accesses for neighbouring work items".into(),
+        Axis::Shares => format!("{} percent of the job to the devices", series.coordinate(axis)),
+        Axis::Queues => count(series.cut.queues as usize, "command queue"),
+        Axis::Parts => format!("the job in {}", count(series.cut.parts as usize, "part")),
+        Axis::Enqueue if series.cut.enqueue? == Enqueue::ByPhase => {
+            "all uploads enqueued first, then all kernels".into()
+        }
+        Axis::Enqueue => "each part's upload, kernel and download enqueued together".into(),
+        Axis::Wait => match series.wait {
+            Wait::Finish => "clFinish".into(),
+            Wait::Event => "clWaitForEvents".into(),
+            Wait::Spin => "clFlush, then clGetEventInfo in a loop".into(),
+            Wait::Sleep(interval) => {
+                format!("clFlush, then clGetEventInfo every {}", Nanos::from(interval))
+            }
+            Wait::Callback => "clFlush, and clSetEventCallback".into(),
+        },
+        _ => return None,
     })
 }
 
 fn calls(strategy: &Strategy) -> String {
+    let shared = match strategy.memory {
+        Memory::Buffer => None,
+        Memory::SvmCoarse => Some("clSVMAlloc, then clEnqueueSVMMap and clEnqueueSVMUnmap"),
+        Memory::SvmFine => Some("clSVMAlloc with CL_MEM_SVM_FINE_GRAIN_BUFFER, used directly"),
+        Memory::UsmHost => Some("clHostMemAllocINTEL, used directly"),
+        Memory::UsmShared => Some("clSharedMemAllocINTEL, used directly"),
+        Memory::UsmDevice => Some("clDeviceMemAllocINTEL, then clEnqueueMemcpyINTEL"),
+    };
+    shared.map_or_else(|| buffer_calls(strategy), String::from)
+}
+
+fn buffer_calls(strategy: &Strategy) -> String {
     let flags = |role: &Role| {
         Some(flag_names(strategy.flags(*role)))
             .filter(|names| !names.is_empty())
@@ -178,7 +211,10 @@ fn calls(strategy: &Strategy) -> String {
 /// figure from the cache is not held against one from memory.
 pub fn on_slow_kernels(results: &Results) -> Vec<Advice> {
     let problems = results.problems().iter().flat_map(|problem| by_device(problem)).collect_vec();
-    let launches = problems.iter().filter(|rivals| rivals[0].series.scope == Scope::Kernel);
+    // `flops` is slow by design.
+    let launches = problems.iter().filter(|rivals| {
+        rivals[0].series.scope == Scope::Kernel && rivals[0].series.kernel != "flops"
+    });
     let best = |rivals: &[&SeriesResult], size| {
         rivals
             .iter()

@@ -1,6 +1,7 @@
 //! Results to the files that people read. Needs no OpenCL.
 
 mod advice;
+mod answers;
 mod charts;
 pub mod comparison;
 mod json;

@@ -106,23 +106,28 @@ pub fn cliffs_as_table(findings: &Findings) -> Section {
     }
 }
 
+pub fn cliff_sentence(shared: &SharedCliff) -> String {
+    let text = CliffText::of(shared);
+    let phases = Some(text.phases())
+        .filter(|phases| !phases.is_empty())
+        .map(|phases| format!(", mostly in {phases}"));
+    format!(
+        "A {}{}: {}{}. Cause: {}.",
+        text.place(),
+        on_device(&shared.lead().subject),
+        text.height(),
+        phases.unwrap_or_default(),
+        text.cause()
+    )
+}
+
 pub fn cliffs_in_words(findings: &Findings) -> Section {
     let item = |shared: &SharedCliff| {
         let (text, lead) = (CliffText::of(shared), shared.lead());
-        let phases = Some(text.phases())
-            .filter(|phases| !phases.is_empty())
-            .map(|phases| format!(", mostly in {phases}"));
         let evidence =
             Some(lead.explanation.evidence.join("; ")).filter(|evidence| !evidence.is_empty());
         Item {
-            lead: format!(
-                "A {}{}: {}{}. Cause: {}.",
-                text.place(),
-                on_device(&lead.subject),
-                text.height(),
-                phases.unwrap_or_default(),
-                text.cause()
-            ),
+            lead: cliff_sentence(shared),
             detail: chain(
                 evidence.map(|evidence| format!("In {}: {evidence}.", full_name(&lead.subject))),
                 [format!("Seen in {}.", text.series(30))],

@@ -9,10 +9,11 @@ use super::advice::{self, Advice};
 use super::page::Page;
 use super::section::{Section, Table};
 use super::words::{count, size_range};
-use super::{charts, json, narrative, table, write_file};
+use super::{answers, charts, json, narrative, table, write_file};
 use crate::analysis::findings::Findings;
 use crate::analysis::results::{Results, group_by};
 use crate::model::cell::{Axis, HostAllocator, varying};
+use crate::model::device::Device;
 use crate::model::visit::Purpose;
 use crate::store::{Header, Run};
 
@@ -61,7 +62,7 @@ impl<'a> Report<'a> {
                 self.header.started
             ),
             findings: chain!(
-                [narrative::cliffs_in_words(&self.findings)],
+                [answers::section(self), narrative::cliffs_in_words(&self.findings)],
                 self.winners(),
                 [
                     advice::section(&self.advice),
@@ -92,10 +93,17 @@ impl<'a> Report<'a> {
                 narrative::cliffs_as_table(&self.findings),
                 remedies,
                 self.unmeasured(),
-                self.notes(false)
+                self.notes(false),
+                answers::section(self)
             ]
         )
         .collect()
+    }
+
+    /// The question in the config's first line, if that is a comment that asks one.
+    pub fn question(&self) -> Option<&str> {
+        let comment = self.header.config.lines().next()?.trim().strip_prefix('#')?;
+        Some(comment.trim()).filter(|text| text.ends_with('?') && !text.contains(char::is_control))
     }
 
     fn winners(&self) -> Vec<Section> {
@@ -178,10 +186,19 @@ impl<'a> Report<'a> {
     }
 
     fn machine(&self) -> Section {
-        let devices = self.header.devices.iter().map(|device| {
-            let facts = narrative::device_facts(device).into_iter().skip(1);
-            (device.label.clone(), facts.map(|(name, value)| format!("{name} {value}")).join("; "))
-        });
+        let devices = self
+            .header
+            .devices
+            .iter()
+            .flat_map(Device::workers)
+            .unique_by(|device| &device.label)
+            .map(|device| {
+                let facts = narrative::device_facts(device).into_iter().skip(1);
+                (
+                    device.label.clone(),
+                    facts.map(|(name, value)| format!("{name} {value}")).join("; "),
+                )
+            });
         let rows =
             chain(devices, narrative::run_facts(self.header)).map(|(name, value)| [name, value]);
         Section::of_table("The machine", Table::new(["", ""], rows))

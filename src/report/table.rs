@@ -12,7 +12,6 @@ use crate::model::units::{Nanos, Rate, significant};
 
 /// The axes before `size_bytes`.
 const LEADING_AXES: usize = 4;
-const PHASES_WITH_COMMANDS: [Phase; 3] = [Phase::Upload, Phase::Kernel, Phase::Download];
 
 type Value = dyn Fn(&Figures) -> Option<String>;
 
@@ -42,22 +41,34 @@ fn figure_columns() -> Vec<Column> {
         time("total_low", |figures| Some(figures.total.interval?.0)),
         time("total_high", |figures| Some(figures.total.interval?.1)),
     ];
-    let phases = Phase::VARIANTS
-        .iter()
-        .map(|&phase| time(&phase.to_string(), move |figures| figures.wall[phase]));
-    let events = PHASES_WITH_COMMANDS
+    let phases = Phase::VARIANTS.iter().map(|&phase| {
+        time(&phase.to_string(), move |figures| figures.wall[phase].or(figures.setup.of(phase)))
+    });
+    let events = Phase::WITH_COMMANDS
         .map(|phase| time(&format!("{phase}_event"), move |figures| figures.event[phase]));
     let rest = [
         time("first", |figures| Some(figures.first)),
-        time("platform", |figures| Some(figures.setup.platform_ns)),
-        time("context", |figures| Some(figures.setup.context_ns)),
-        time("build", |figures| figures.setup.build_ns),
         rate("kernel_gbps", Figures::kernel_bandwidth),
         rate("kernel_gflops", Figures::kernel_flops),
         rate("upload_gbps", Figures::upload_rate),
         rate("download_gbps", Figures::download_rate),
         column("page_faults", |figures| Some(figures.page_faults.round().to_string())),
         column("cpu_percent", |figures| Some(significant(figures.cpu_percent?, 3))),
+        column("hidden_percent", |figures| Some(format!("{:.1}", figures.hidden_percent()?))),
+        column("frames_per_second", |figures| Some(significant(figures.frames_per_second()?, 4))),
+        time("latency", |figures| Some(figures.frame.as_ref()?.latency_ns)),
+        column("stages_ms", |figures| {
+            Some(
+                figures
+                    .frame
+                    .as_ref()?
+                    .stage_ns
+                    .iter()
+                    .map(|time| significant(time.as_millis(), 4))
+                    .join(" "),
+            )
+        }),
+        column("memory_bytes", |figures| Some(figures.resident?.0.to_string())),
     ];
     // Part of the format, and empty in a run that read no sensor.
     let sensors = ["watts", "joules", "busy_percent"].map(|name| column(name, |_| None));

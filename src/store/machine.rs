@@ -11,6 +11,7 @@ use sysinfo::{
     RefreshKind, System,
 };
 
+use crate::model::device::Device;
 use crate::model::units::Bytes;
 
 /// Settings whose values are words or paths.
@@ -80,6 +81,10 @@ impl Machine {
                 .filter_map(|(name, value)| Some((name.clone(), recorded(&name, &value)?)))
                 .collect(),
         })
+    }
+
+    pub fn as_device(&self) -> Device {
+        Device::host(self.cpu_threads, self.memory)
     }
 
     /// The memory that can be had now, within the control group's limit if there is one.

@@ -6,6 +6,7 @@ use itertools::{Itertools, chain};
 
 use super::Header;
 use crate::config::{Config, Source};
+use crate::model::device::Device;
 
 impl Header {
     /// What keeps the run that `now` describes from continuing this one.
@@ -58,7 +59,7 @@ impl Header {
             ("the CPU", format!("{}, {} threads", machine.cpu, machine.cpu_threads)),
             ("the system's kernel", machine.os_kernel.clone()),
         ];
-        let drivers = self.devices.iter().map(|device| {
+        let drivers = self.devices.iter().flat_map(Device::workers).map(|device| {
             (
                 format!("the driver of {}", device.label),
                 format!("{} {}", device.platform, device.driver_version),

@@ -26,8 +26,7 @@ pub fn against(plan: &Plan, history: &History, cell: &Cell) -> Option<String> {
 /// A run of failures speaks only against cells that have all that the failures have in common, so
 /// a driver that fails at one size, or with one flag, loses nothing else.
 fn given_up(history: &History, cell: &Cell) -> Option<String> {
-    let has_failed =
-        |visit: &&Visit| visit.outcome.as_result().is_err_and(|why| why.status.is_failure());
+    let has_failed = |visit: &&Visit| visit.outcome.has_failed();
     let was_tried = |visit: &&Visit| visit.outcome.as_result().is_ok() || has_failed(visit);
     let in_series = history.below(cell).rev().filter(was_tried).take_while(has_failed).take(TRIES);
     let in_series = Some(in_series.collect_vec()).filter(|_| history.of(cell).next().is_none());

@@ -10,9 +10,9 @@ use anyhow::{Context, Result};
 
 use super::drivers::Drivers;
 use super::{Reply, Request, SUBCOMMAND, interrupt, send};
-use crate::model::cell::HostAllocator;
+
 use crate::model::visit::{Status, Unmeasured};
-use crate::os::{self, allocator};
+use crate::os;
 
 /// How long a worker that has ended, or was stopped with its parent, may take to be heard.
 const LAST_WORDS: Duration = Duration::from_millis(500);
@@ -33,10 +33,10 @@ pub enum Message {
 }
 
 impl Child {
-    pub fn spawn(drivers: &Drivers, host_allocator: HostAllocator) -> Result<Self> {
+    pub fn spawn(drivers: &Drivers, configure: impl FnOnce(&mut Command)) -> Result<Self> {
         let mut command = Command::new(os::process::own_program()?);
         command.arg(SUBCOMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        allocator::configure(&mut command, host_allocator);
+        configure(&mut command);
         drivers.show_to(&mut command);
         os::process::shield_from_ctrl_c(&mut command);
         let mut process = command.spawn().context("cannot start a worker process")?;

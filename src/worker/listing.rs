@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::child::{Child, Silence};
 use super::drivers::{Driver, Drivers};
 use super::{Reply, Request};
-use crate::model::cell::HostAllocator;
+
 use crate::model::device::{Device, make_labels_unique};
 
 /// After this long the drivers are tried apart, so that a hang costs the timeout only once.
@@ -45,7 +45,7 @@ pub fn list_devices(timeout: Duration) -> Result<Listing> {
 }
 
 fn ask(drivers: &Drivers, patience: Duration) -> Result<Result<Reply, Silence>> {
-    Ok(Child::spawn(drivers, HostAllocator::System)?.ask(&Request::ListDevices, patience))
+    Ok(Child::spawn(drivers, |_| ())?.ask(&Request::ListDevices, patience))
 }
 
 /// Those that answer when they are alone, and a warning for each of the others.

@@ -7,13 +7,13 @@ use std::{io, thread};
 use anyhow::Result;
 
 use super::{Reply, Request, send};
-use crate::measure::{Order, Session};
-use crate::model::visit::{Measurement, Outcome, Unmeasured};
+use crate::measure::Bench;
+use crate::model::visit::Outcome;
 use crate::{opencl, os};
 
 pub fn serve() -> Result<()> {
     let mut replies = os::process::take_stdout()?;
-    let mut session = None;
+    let mut bench = Bench::default();
     for line in requests() {
         let reply = match serde_json::from_str(&line)? {
             Request::ListDevices => {
@@ -28,7 +28,7 @@ pub fn serve() -> Result<()> {
                         let _ = send(&mut replies, &Reply::Alive);
                     }
                 };
-                Reply::Visited(match visit(&mut session, &order, &mut on_progress) {
+                Reply::Visited(match bench.visit(&order, &mut on_progress) {
                     Ok(measurement) => Outcome::Measured(Box::new(measurement)),
                     Err(why) => Outcome::Unmeasured(why),
                 })
@@ -48,17 +48,4 @@ fn requests() -> mpsc::Receiver<String> {
         os::exit_at_once()
     });
     receiver
-}
-
-fn visit(
-    session: &mut Option<Session>,
-    order: &Order,
-    on_progress: &mut dyn FnMut(),
-) -> Result<Measurement, Unmeasured> {
-    let session = match session {
-        Some(session) => session,
-        None => session.insert(Session::open(&order.device)?),
-    };
-    on_progress();
-    session.visit(order, on_progress)
 }

@@ -1,22 +1,28 @@
 //! A square filter over an image with `row` pixels to a row, a ragged last row, and zeros outside.
 
-use super::form::Form;
-use super::{Job, Kernel, Param, Pattern, Problem, Reference};
-use crate::model::cell::Width;
+use multiversion::multiversion;
+
+use super::form::{Form, operands};
+use super::verify::Elementwise;
+use super::{
+    Argument, Command, ELEMENT_BYTES, Job, Kernel, Operand, Param, Pattern, Problem, USUAL_FORMS,
+    native, whole,
+};
+use crate::model::cell::{Value, Width};
 use crate::model::strategy::Role;
 use crate::model::units::Bytes;
 
 const FILTER: Param = Param {
     name: "filter",
-    default: 3,
-    is_valid: |side| side % 2 == 1 && side <= 9,
+    default: Some("3"),
+    parse: |text| whole(text, 1..=9).filter(|side| side % 2 == 1).map(Value::Whole),
     valid_values: "1, 3, 5, 7 or 9",
 };
 
 const ROW: Param = Param {
     name: "row",
-    default: 1024,
-    is_valid: |pixels| (1..=1 << 30).contains(&pixels),
+    default: Some("1024"),
+    parse: |text| whole(text, 1..=1 << 30).map(Value::Whole),
     valid_values: "1 to 1073741824 pixels",
 };
 
@@ -24,11 +30,13 @@ pub(super) const KERNEL: Kernel = Kernel {
     name: "convolution",
     source: Some(include_str!("../../cl/convolution.cl")),
     params: &[FILTER, ROW],
+    forms: USUAL_FORMS,
     job,
 };
 
 fn job(problem: &Problem) -> Result<Job, String> {
-    let (filter, row) = (problem.param(&FILTER), problem.param(&ROW));
+    let (filter, row) =
+        problem.number(&FILTER).zip(problem.number(&ROW)).ok_or("a param is missing")?;
     let mut form = Form::of_floats(problem)?;
     let runs = problem.is_tuned_for_cpu();
     let rows_start_aligned = row.is_multiple_of(form.lanes);
@@ -52,16 +60,48 @@ fn job(problem: &Problem) -> Result<Job, String> {
     form.defines =
         vec![("FILTER", filter), ("ROW", row), ("ROWS", tile_rows), ("RUNS", runs.into())];
 
-    let pixels = problem.elements();
+    // A part is an image of its own, with the rows of its neighbours that the filter reaches.
+    let (own, all, halo) = (&problem.window, problem.cell.size.0 / ELEMENT_BYTES, filter / 2 * row);
+    let image = own.start.saturating_sub(halo)..(own.end + halo).min(all);
+    let (pixels, skipped) = (image.end - image.start, (own.start - image.start) as usize);
+    let buffer = |role| Argument {
+        own: skipped..skipped + problem.elements() as usize,
+        ..Argument::new(role, image.clone())
+    };
+
     let tiles = [row.div_ceil(form.span()), pixels.div_ceil(row).div_ceil(tile_rows)];
-    let reference = Convolution::new(filter as usize, row as i64, pixels as i64);
+    let [reference, of_part] =
+        [all, pixels].map(|pixels| Convolution::new(filter as usize, row as i64, pixels as i64));
+    let mut packed = [[0f32; 16]; 6];
+    packed.as_flattened_mut()[..reference.weights.len()].copy_from_slice(&reference.weights);
+    let launch =
+        form.launch(&KERNEL, problem, tiles, operands(2, pixels, &packed.map(Operand::scalar)));
+    let convolve = move |image: &[f32], output: &mut [f32]| {
+        let read =
+            |first: usize, line: &mut [f32]| line.copy_from_slice(&image[first..][..line.len()]);
+        native::share(output, 16, of_part.weights.len(), |first, sums| {
+            of_part.convolve(&read, first, sums)
+        });
+    };
     Ok(Job {
-        buffers: problem.buffers([Role::Input, Role::Output]),
-        command: form.launch(&KERNEL, problem, tiles, &[bytemuck::cast_slice(&reference.weights)]),
-        bytes: Bytes(2 * problem.cell.size.0),
-        flops: 2 * filter * filter * pixels,
-        reference: Box::new(reference),
+        buffers: [Role::Input, Role::Output].map(buffer).into(),
+        flops: 2 * filter * filter * problem.elements(),
+        grain: Some(Bytes(row * ELEMENT_BYTES)),
+        native: native::in_to_out(convolve),
+        ..problem.job([Role::Input, Role::Output], Command::Launches(vec![launch]), reference)
     })
+}
+
+/// Fills a slice with the pixels from an index on.
+type Image<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
+
+#[multiversion(targets = "simd")]
+fn add_taps(weights: &[f32], line: &[f32], sums: &mut [f32]) {
+    for (tap, weight) in weights.iter().enumerate() {
+        for (sum, pixel) in sums.iter_mut().zip(&line[tap..]) {
+            *sum += weight * pixel;
+        }
+    }
 }
 
 struct Convolution {
@@ -80,9 +120,10 @@ impl Convolution {
     }
 
     /// Adds up the taps for `sums.len()` pixels of one row, from pixel `first` on.
-    fn sum_run(&self, image: &Pattern, first: i64, sums: &mut [f32]) {
+    fn sum_run(&self, image: Image, first: i64, sums: &mut [f32]) {
         let radius = self.side as i64 / 2;
         let left = first % self.row - radius;
+        sums.fill(0.0);
         let mut line = vec![0.0; sums.len() + self.side - 1];
         for (dy, weights) in (-radius..).zip(self.weights.chunks(self.side)) {
             let row_start = (first / self.row + dy) * self.row;
@@ -93,27 +134,27 @@ impl Convolution {
             }
             line.fill(0.0);
             let inside = (from - left) as usize..(to - left) as usize;
-            image.fill((row_start + from) as usize, &mut line[inside]);
-            for (tap, weight) in weights.iter().enumerate() {
-                for (sum, pixel) in sums.iter_mut().zip(&line[tap..]) {
-                    *sum += weight * pixel;
-                }
-            }
+            image((row_start + from) as usize, &mut line[inside]);
+            add_taps(weights, &line, sums);
+        }
+    }
+
+    /// Writes the output from pixel `first` on.
+    fn convolve(&self, image: Image, first: usize, mut output: &mut [f32]) {
+        let mut first = first as i64;
+        while !output.is_empty() {
+            let rest_of_row = (self.row - first % self.row) as usize;
+            let (run, rest) = output.split_at_mut(rest_of_row.min(output.len()));
+            self.sum_run(image, first, run);
+            first += run.len() as i64;
+            output = rest;
         }
     }
 }
 
-impl Reference for Convolution {
-    fn expect(&self, inputs: &[Pattern], first: usize, mut expected: &mut [f32]) {
-        expected.fill(0.0);
-        let mut first = first as i64;
-        while !expected.is_empty() {
-            let rest_of_row = (self.row - first % self.row) as usize;
-            let (run, rest) = expected.split_at_mut(rest_of_row.min(expected.len()));
-            self.sum_run(&inputs[0], first, run);
-            first += run.len() as i64;
-            expected = rest;
-        }
+impl Elementwise for Convolution {
+    fn expect(&self, inputs: &[Pattern], first: usize, expected: &mut [f32]) {
+        self.convolve(&|first, line| inputs[0].fill(first, line), first, expected);
     }
 
     fn roundings(&self) -> f32 {
@@ -128,7 +169,10 @@ mod tests {
     #[test]
     fn reference_agrees_with_the_definition_on_ragged_images() {
         for (side, row, pixels) in [(3, 7, 40), (9, 5, 23), (5, 64, 3), (1, 1, 4), (3, 1, 9)] {
-            let (convolution, image) = (Convolution::new(side, row, pixels), Pattern::new(1));
+            let (convolution, image) = (
+                Convolution::new(side, row, pixels),
+                Pattern::new(crate::workload::Values::Positive, 1),
+            );
             let mut input = vec![0.0; pixels as usize];
             image.fill(0, &mut input);
             let mut output = input.clone();

@@ -1,48 +1,54 @@
 //! `out = in`, by a kernel, and by the driver's own copy as its yardstick.
 
 use super::form::Form;
-use super::{Command, ELEMENT_BYTES, Job, Kernel, Pattern, Problem, Reference};
-use crate::model::cell::Width;
+use super::verify::Elementwise;
+use super::{Command, ELEMENT_BYTES, Job, Kernel, Pattern, Problem, native};
+use crate::model::cell::{Axis, Layout, Width};
 use crate::model::strategy::Role;
-use crate::model::units::Bytes;
+
+/// The bytes that one work item walks through in the `blocks` layout.
+const BLOCK: u64 = 4096;
+const ROLES: [Role; 2] = [Role::Input, Role::Output];
 
 pub(super) const KERNEL: Kernel = Kernel {
     name: "copy",
     source: Some(include_str!("../../cl/copy.cl")),
     params: &[],
-    job: kernel_job,
+    forms: &[Axis::WorkGroup, Axis::Width, Axis::Layout],
+    job,
 };
 
 pub(super) const DRIVER_COPY: Kernel = Kernel {
     name: "copy_buffer",
     source: None,
     params: &[],
-    job: |problem| Ok(job(problem, Command::DriverCopy)),
+    forms: &[],
+    job: |problem| Ok(problem.job(ROLES, Command::DriverCopy, Identity)),
 };
 
-fn kernel_job(problem: &Problem) -> Result<Job, String> {
+fn job(problem: &Problem) -> Result<Job, String> {
     let mut form = match problem.cell.series.width {
         Width::Fixed(1) => Form::new(problem, "uchar", 1),
         Width::Fixed(2) => Form::new(problem, "ushort", 2),
         _ => Form::new(problem, "uint", ELEMENT_BYTES),
     }?;
     form.stream = problem.should_stream_output();
-    Ok(job(problem, form.launch_linear(&KERNEL, problem, &[])?))
-}
-
-fn job(problem: &Problem, command: Command) -> Job {
-    Job {
-        buffers: problem.buffers([Role::Input, Role::Output]),
-        command,
-        bytes: Bytes(2 * problem.cell.size.0),
-        flops: 0,
-        reference: Box::new(Identity),
+    if problem.cell.series.layout == Layout::Blocks {
+        form.vectors = BLOCK / (form.lanes * form.element_bytes);
     }
+    let copy = |from: &[f32], to: &mut [f32]| {
+        native::share(to, 16, 1, |first, to| to.copy_from_slice(&from[first..][..to.len()]))
+    };
+    let launch = form.launch_linear(&KERNEL, problem, 2, &[])?;
+    Ok(Job {
+        native: native::in_to_out(copy),
+        ..problem.job(ROLES, Command::Launches(vec![launch]), Identity)
+    })
 }
 
 struct Identity;
 
-impl Reference for Identity {
+impl Elementwise for Identity {
     fn expect(&self, inputs: &[Pattern], first: usize, expected: &mut [f32]) {
         inputs[0].fill(first, expected);
     }

@@ -4,26 +4,54 @@ use std::hint::black_box;
 
 const BLOCK: usize = 1024;
 
-/// Floats from 2⁻⁷ up to 2, with 26 random bits. All are positive, so sums never cancel and a
-/// relative tolerance is sound, and none is zero, so untouched memory never passes for a result.
-const FIXED_BITS: u32 = 0x3c00_0000;
-const RANDOM_BITS: u32 = 0x03ff_ffff;
+/// The kinds of random input. None is zero, so untouched memory never passes for a result.
+#[derive(Clone, Copy)]
+pub enum Values {
+    /// Floats from 2⁻⁷ up to 2. Their sums never cancel, so a relative tolerance is sound.
+    Positive,
+    /// Floats from 1 up to 2, of either sign.
+    Signed,
+    /// The same as doubles, each in two elements.
+    SignedDoubles,
+    /// Eighths from 1 up to 2, of either sign, whose sum is exact in any order.
+    Eighths,
+}
+
+impl Values {
+    /// The fixed and the random bits of two elements in a row.
+    fn bits(self) -> [[u32; 2]; 2] {
+        match self {
+            Self::Positive => [[0x3c00_0000; 2], [0x03ff_ffff; 2]],
+            Self::Signed => [[0x3f80_0000; 2], [0x807f_ffff; 2]],
+            Self::SignedDoubles => [1f64.to_bits(), 0x800f_ffff_ffff_ffff].map(bytemuck::cast),
+            Self::Eighths => [[0x3f80_0000; 2], [0x8070_0000; 2]],
+        }
+    }
+}
 
 /// An endless array of random floats, any part of which can be made again from its position.
 /// Each block is one random table XORed with the block's own key, which costs no more than a store.
 #[derive(Clone)]
 pub struct Pattern {
     table: [u32; BLOCK],
+    key_bits: u32,
     seed: u64,
 }
 
 impl Pattern {
-    pub fn new(seed: u64) -> Self {
-        let mut random = fastrand::Rng::with_seed(seed);
+    pub fn new(values: Values, seed: u64) -> Self {
+        let (mut random, [fixed, free]) = (fastrand::Rng::with_seed(seed), values.bits());
         Self {
-            table: std::array::from_fn(|_| FIXED_BITS | random.u32(..) & RANDOM_BITS),
+            table: std::array::from_fn(|index| fixed[index % 2] | random.u32(..) & free[index % 2]),
+            key_bits: free[0] & free[1],
             seed: random.u64(..),
         }
+    }
+
+    pub fn to_vec(&self, first: usize, count: usize) -> Vec<f32> {
+        let mut values = vec![0.0; count];
+        self.fill(first, &mut values);
+        values
     }
 
     /// Writes the elements from index `first` on.
@@ -37,7 +65,7 @@ impl Pattern {
 
     fn fill_block(&self, block: usize, skip: usize, values: &mut [f32]) {
         let mut random = fastrand::Rng::with_seed(self.seed.wrapping_add(block as u64));
-        let key = random.u32(..) & RANDOM_BITS;
+        let key = random.u32(..) & self.key_bits;
         for (value, bits) in values.iter_mut().zip(&self.table[skip..]) {
             *value = f32::from_bits(bits ^ key);
         }
@@ -66,9 +94,7 @@ mod tests {
     use super::*;
 
     fn values(seed: u64, first: usize, count: usize) -> Vec<f32> {
-        let mut values = vec![0.0; count];
-        Pattern::new(seed).fill(first, &mut values);
-        values
+        Pattern::new(Values::Positive, seed).to_vec(first, count)
     }
 
     #[test]

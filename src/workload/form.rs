@@ -1,7 +1,7 @@
 //! The form that a built-in kernel takes on a device: its accesses (see `cl/access.cl`) and its
 //! launch shape.
 
-use super::{Command, ELEMENT_BYTES, Kernel, Launch, Problem, Program};
+use super::{ELEMENT_BYTES, Kernel, Launch, Operand, Problem, Source};
 use crate::model::cell::{Width, WorkGroup};
 use crate::model::device::Class;
 
@@ -69,29 +69,32 @@ impl Form {
         self.lanes * self.vectors
     }
 
-    /// A launch over the whole buffer, a span to each item.
+    /// A launch over the part's elements, a span to each item.
     pub fn launch_linear(
-        self,
+        &self,
         kernel: &Kernel,
         problem: &Problem,
-        scalars: &[&[u8]],
-    ) -> Result<Command, String> {
-        if let group @ WorkGroup::Planar(..) = problem.cell.series.work_group {
-            return Err(format!("work group {group} is 2-D, and {} is 1-D", kernel.name));
-        }
-        let items = (problem.cell.size.0 / self.element_bytes).div_ceil(self.span());
-        Ok(self.launch(kernel, problem, [items, 1], scalars))
+        buffers: usize,
+        scalars: &[Operand],
+    ) -> Result<Launch, String> {
+        let count = problem.bytes(1).0 / self.element_bytes;
+        problem.linear_group()?;
+        Ok(self.launch(
+            kernel,
+            problem,
+            [count.div_ceil(self.span()), 1],
+            operands(buffers, count, scalars),
+        ))
     }
 
-    /// A launch over a grid of items, rounded up to whole work groups. The kernel's arguments are
-    /// its buffers, the count of elements, and `scalars`.
+    /// A launch over a grid of items, rounded up to whole work groups.
     pub fn launch(
-        self,
+        &self,
         kernel: &Kernel,
         problem: &Problem,
         [across, down]: [u64; 2],
-        scalars: &[&[u8]],
-    ) -> Command {
+        arguments: Vec<Operand>,
+    ) -> Launch {
         let items = across * down;
         let group = problem.cell.series.work_group;
         let global = match group {
@@ -101,17 +104,27 @@ impl Form {
                 vec![across.next_multiple_of(x.into()), down.next_multiple_of(y.into())]
             }
         };
-        let count = (problem.cell.size.0 / self.element_bytes).to_ne_bytes();
-        Command::Launch(Launch {
-            program: Program {
-                sources: kernel.source().into_iter().flatten().collect(),
-                entry: kernel.name,
+        Launch { local: group.local_size(), global, ..self.launch_groups(kernel, 1, 1, arguments) }
+    }
+
+    /// A launch of work groups whose size the kernel depends on.
+    pub fn launch_groups(
+        &self,
+        kernel: &Kernel,
+        groups: u64,
+        items: u64,
+        arguments: Vec<Operand>,
+    ) -> Launch {
+        Launch {
+            source: Source {
+                texts: kernel.source().into_iter().flatten().collect(),
                 options: self.options(),
             },
-            scalars: [&[&count[..]], scalars].concat().into_iter().map(Vec::from).collect(),
-            global,
-            local: group.local_size(),
-        })
+            entry: kernel.name.into(),
+            arguments,
+            global: vec![groups * items],
+            local: Some(vec![items]),
+        }
     }
 
     fn options(&self) -> String {
@@ -127,6 +140,15 @@ impl Form {
     }
 }
 
+/// The arguments of most kernels: their buffers, a count of elements, and `scalars`.
+pub(super) fn operands(buffers: usize, count: u64, scalars: &[Operand]) -> Vec<Operand> {
+    (0..buffers)
+        .map(Operand::Buffer)
+        .chain([Operand::scalar(count)])
+        .chain(scalars.iter().cloned())
+        .collect()
+}
+
 /// A CPU gives each group to one core, so there the padding stays a small share of the items, or
 /// some cores would get nothing else.
 fn auto_multiple(problem: &Problem, items: u64) -> u64 {
@@ -137,6 +159,17 @@ fn auto_multiple(problem: &Problem, items: u64) -> u64 {
 }
 
 impl Problem<'_> {
+    /// The items in a work group of a 1-D kernel; `None` for `auto`.
+    pub(super) fn linear_group(&self) -> Result<Option<u64>, String> {
+        match self.cell.series.work_group {
+            WorkGroup::Auto => Ok(None),
+            WorkGroup::Linear(items) => Ok(Some(items.into())),
+            group => {
+                Err(format!("work group {group} is 2-D, and {} is 1-D", self.cell.series.kernel))
+            }
+        }
+    }
+
     pub(super) fn is_tuned_for_cpu(&self) -> bool {
         self.cell.series.width == Width::Auto && self.device.class == Class::Cpu
     }

@@ -1,40 +1,63 @@
-//! What a kernel is: its buffers, its launch, the work it does and the result it must give.
+//! What a kernel is: its buffers, its launches, the work it does and the result it must give.
 //! A new kernel is one file here, one in `cl/`, and a row of [`KERNELS`].
 
+mod affine;
 mod convolution;
 mod copy;
+mod cut;
 mod data;
+mod fft;
 mod form;
+mod gather;
+mod job;
+mod native;
+mod reduction;
 mod saxpy;
 mod verify;
 
 use std::hash::{Hash, Hasher};
+use std::ops::{Range, RangeInclusive};
 
-use opencl3::memory::CL_MEM_USE_HOST_PTR;
-
-pub use self::data::{Pattern, consume};
+pub use self::affine::{MOST_STEPS, duration};
+pub use self::cut::jobs;
+pub use self::data::{Pattern, Values, consume};
+pub use self::job::{Argument, Command, Fixture, Job, Launch, Operand, Source};
 pub use self::verify::Reference;
-use crate::model::cell::Cell;
+use crate::model::cell::{Axis, Cell, Value};
 use crate::model::device::Device;
-use crate::model::strategy::{Role, Strategy};
+use crate::model::strategy::Role;
 use crate::model::units::Bytes;
 
-/// Every buffer holds 4-byte elements.
+/// Every buffer holds 4-byte elements, or pairs of them.
 pub const ELEMENT_BYTES: u64 = 4;
 
 const ACCESS_SOURCE: &str = include_str!("../../cl/access.cl");
 
-pub const KERNELS: [&Kernel; 4] =
-    [&saxpy::KERNEL, &convolution::KERNEL, &copy::KERNEL, &copy::DRIVER_COPY];
+pub const KERNELS: [&Kernel; 10] = [
+    &saxpy::KERNEL,
+    &convolution::KERNEL,
+    &copy::KERNEL,
+    &copy::DRIVER_COPY,
+    &reduction::KERNEL,
+    &fft::KERNEL,
+    &affine::NORMALIZE,
+    &gather::KERNEL,
+    &affine::FLOPS,
+    &gather::EMPTY,
+];
 
 #[derive(Debug)]
 pub struct Kernel {
     pub name: &'static str,
-    /// `None` for work that the driver does itself, which has no work group or width.
+    /// `None` for work that the driver does itself.
     source: Option<&'static str>,
     pub params: &'static [Param],
+    /// Those of work group, width and layout that it lets a sweep choose.
+    pub forms: &'static [Axis],
     job: fn(&Problem) -> Result<Job, String>,
 }
+
+const USUAL_FORMS: &[Axis] = &[Axis::WorkGroup, Axis::Width];
 
 /// A kernel is known by its name.
 impl PartialEq for Kernel {
@@ -54,9 +77,19 @@ impl Hash for Kernel {
 #[derive(Debug)]
 pub struct Param {
     pub name: &'static str,
-    pub default: u64,
-    pub is_valid: fn(u64) -> bool,
+    /// Without one, a cell has the param only if its sweep gives it.
+    pub default: Option<&'static str>,
+    /// From lower-case text.
+    pub parse: fn(&str) -> Option<Value>,
     pub valid_values: &'static str,
+}
+
+fn whole(text: &str, range: RangeInclusive<u64>) -> Option<u64> {
+    text.parse().ok().filter(|number| range.contains(number))
+}
+
+fn word(text: &str, words: &[&str]) -> Option<Value> {
+    words.contains(&text).then(|| Value::Text(text.into()))
 }
 
 impl Kernel {
@@ -70,84 +103,60 @@ impl Kernel {
     }
 }
 
-/// A cell, and what its kernel must know about where it runs.
+/// A cell or a part of one, and what its kernel must know about where it runs.
 struct Problem<'a> {
     cell: &'a Cell,
     device: &'a Device,
     /// What the address of every buffer is a multiple of.
     buffer_alignment: Bytes,
+    /// This part's share of the elements that the cell's size makes.
+    window: Range<u64>,
+    /// For a kernel that is calibrated to a duration.
+    steps: u32,
 }
 
 impl Problem<'_> {
     fn elements(&self) -> u64 {
-        self.cell.size.0 / ELEMENT_BYTES
+        self.window.end - self.window.start
     }
 
-    fn param(&self, param: &Param) -> u64 {
-        let given = self.cell.series.params.get(param.name);
-        given.copied().unwrap_or(param.default)
+    /// The bytes of as many buffers as `count`.
+    fn bytes(&self, count: u64) -> Bytes {
+        Bytes(count * self.elements() * ELEMENT_BYTES)
     }
 
-    fn buffers<const N: usize>(&self, roles: [Role; N]) -> Vec<Argument> {
-        let size = self.cell.size;
-        roles.map(|role| Argument { role, size }).into()
-    }
-}
-
-/// Everything that one cell asks of a device, whatever the strategy.
-pub struct Job {
-    /// The kernel's first arguments.
-    pub buffers: Vec<Argument>,
-    pub command: Command,
-    /// Bytes that one pass must read or write.
-    pub bytes: Bytes,
-    /// Floating-point operations in one pass.
-    pub flops: u64,
-    pub reference: Box<dyn Reference>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Argument {
-    pub role: Role,
-    pub size: Bytes,
-}
-
-pub enum Command {
-    Launch(Launch),
-    /// `clEnqueueCopyBuffer` from the first buffer to the second.
-    DriverCopy,
-}
-
-pub struct Launch {
-    pub program: Program,
-    /// The arguments after the buffers.
-    pub scalars: Vec<Vec<u8>>,
-    pub global: Vec<u64>,
-    pub local: Option<Vec<u64>>,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Program {
-    pub sources: Vec<&'static str>,
-    pub entry: &'static str,
-    pub options: String,
-}
-
-impl Job {
-    /// The job of `cell`, or the reason why its kernel has no such form.
-    pub fn new(cell: &Cell, device: &Device, strategy: &Strategy) -> Result<Self, String> {
-        let name = &cell.series.kernel;
-        let kernel = Kernel::named(name).ok_or_else(|| format!("there is no kernel `{name}`"))?;
-        let host_alignment = cell.series.alignment;
-        let buffer_alignment = host_alignment
-            .filter(|_| strategy.sets(CL_MEM_USE_HOST_PTR))
-            .map_or(device.buffer_alignment, |host| host.min(device.buffer_alignment));
-        (kernel.job)(&Problem { cell, device, buffer_alignment })
+    fn param(&self, param: &Param) -> Option<&Value> {
+        self.cell.series.params.get(param.name)
     }
 
-    /// The summed size of the buffers whose role passes `filter`.
-    pub fn size_of(&self, filter: impl Fn(Role) -> bool) -> Bytes {
-        let chosen = self.buffers.iter().filter(|buffer| filter(buffer.role));
-        Bytes(chosen.fold(0, |sum, buffer| buffer.size.0.saturating_add(sum)))
+    fn number(&self, param: &Param) -> Option<u64> {
+        Some(self.param(param)?.as_f64()? as u64)
+    }
+
+    fn is(&self, param: &Param, word: &str) -> bool {
+        matches!(self.param(param), Some(Value::Text(text)) if text == word)
+    }
+
+    /// A job with a buffer of the part's size for each role, which can be cut at any page, moves
+    /// each byte as its role says, and computes nothing.
+    fn job<const N: usize>(
+        &self,
+        roles: [Role; N],
+        command: Command,
+        reference: impl Reference + 'static,
+    ) -> Job {
+        let accesses = roles
+            .iter()
+            .map(|role| u64::from(role.is_uploaded()) + u64::from(role.is_downloaded()));
+        Job {
+            buffers: roles.map(|role| Argument::new(role, self.window.clone())).into(),
+            fixtures: Vec::new(),
+            command,
+            bytes: self.bytes(accesses.sum()),
+            flops: 0,
+            grain: Some(Bytes::PAGE),
+            reference: Box::new(reference),
+            native: None,
+        }
     }
 }

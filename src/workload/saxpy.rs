@@ -1,38 +1,50 @@
 //! `y = a·x + y`, in place.
 
+use multiversion::multiversion;
+
 use super::form::Form;
-use super::{Job, Kernel, Pattern, Problem, Reference};
+use super::verify::Elementwise;
+use super::{Command, Job, Kernel, Operand, Pattern, Problem, USUAL_FORMS, native};
 use crate::model::strategy::Role;
-use crate::model::units::Bytes;
 
 const A: f32 = 0.75;
 
-pub(super) const KERNEL: Kernel =
-    Kernel { name: "saxpy", source: Some(include_str!("../../cl/saxpy.cl")), params: &[], job };
+pub(super) const KERNEL: Kernel = Kernel {
+    name: "saxpy",
+    source: Some(include_str!("../../cl/saxpy.cl")),
+    params: &[],
+    forms: USUAL_FORMS,
+    job,
+};
 
 fn job(problem: &Problem) -> Result<Job, String> {
-    let form = Form::of_floats(problem)?;
+    let launch =
+        Form::of_floats(problem)?.launch_linear(&KERNEL, problem, 2, &[Operand::scalar(A)])?;
+    let reference = Saxpy { passes: problem.cell.series.passes as f32 };
     Ok(Job {
-        buffers: problem.buffers([Role::Input, Role::InOut]),
-        command: form.launch_linear(&KERNEL, problem, &[&A.to_ne_bytes()])?,
-        bytes: Bytes(3 * problem.cell.size.0),
         flops: 2 * problem.elements(),
-        reference: Box::new(Saxpy { passes: problem.cell.series.passes as f32 }),
+        native: native::in_to_out(|x, y| {
+            native::share(y, 16, 1, |first, y| saxpy(A, &x[first..], y))
+        }),
+        ..problem.job([Role::Input, Role::InOut], Command::Launches(vec![launch]), reference)
     })
+}
+
+#[multiversion(targets = "simd")]
+fn saxpy(a: f32, x: &[f32], y: &mut [f32]) {
+    for (y, x) in y.iter_mut().zip(x) {
+        *y += a * x;
+    }
 }
 
 struct Saxpy {
     passes: f32,
 }
 
-impl Reference for Saxpy {
+impl Elementwise for Saxpy {
     fn expect(&self, inputs: &[Pattern], first: usize, expected: &mut [f32]) {
-        let mut x = vec![0.0; expected.len()];
-        inputs[0].fill(first, &mut x);
         inputs[1].fill(first, expected);
-        for (y, x) in expected.iter_mut().zip(x) {
-            *y += self.passes * A * x;
-        }
+        saxpy(self.passes * A, &inputs[0].to_vec(first, expected.len()), expected);
     }
 
     fn roundings(&self) -> f32 {

@@ -1,8 +1,9 @@
 //! Faults in allocation, transfers, launches and release.
 
-use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
@@ -11,10 +12,10 @@ use opencl_sys::*;
 use crate::rules::fault_at;
 use crate::{beneath, log};
 
-thread_local! {
-    /// The second argument of the kernel last bound, which is every built-in kernel's output.
-    static OUTPUT: Cell<cl_mem> = const { Cell::new(null_mut()) };
-}
+/// The live buffers, and for each kernel the last of them among its first two arguments, which is
+/// every built-in kernel's output.
+static BUFFERS: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+static OUTPUTS: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 
 pub fn intercept(table: &mut cl_icd_dispatch) {
     table.clCreateBuffer = Some(create_buffer);
@@ -82,6 +83,7 @@ fn command(
     enqueue: impl Fn() -> i32,
 ) -> i32 {
     let (size, flags) = size_and_flags(buffer);
+    log(&format!("enqueue {point} queue={}", queue as usize));
     match strike(point, size, flags) {
         Effect::Fail(code) => code,
         Effect::Omit => beneath!(clEnqueueMarkerWithWaitList(queue, 0, null(), event)),
@@ -117,7 +119,9 @@ extern "C" fn create_buffer(
         Effect::Shrink => size - 4,
         _ => size,
     };
-    beneath!(clCreateBuffer(context, flags, size, host, code))
+    let buffer = beneath!(clCreateBuffer(context, flags, size, host, code));
+    BUFFERS.lock().unwrap().insert(buffer as usize);
+    buffer
 }
 
 extern "C" fn release(buffer: cl_mem) -> i32 {
@@ -135,9 +139,12 @@ extern "C" fn set_argument(
     size: usize,
     value: *const c_void,
 ) -> i32 {
-    if index == 1 && size == size_of::<cl_mem>() {
+    if index <= 1 && size == size_of::<cl_mem>() && !value.is_null() {
         // SAFETY: `value` has `size` bytes.
-        OUTPUT.set(unsafe { value.cast::<cl_mem>().read_unaligned() });
+        let argument = unsafe { value.cast::<usize>().read_unaligned() };
+        OUTPUTS.lock().unwrap().extend(
+            BUFFERS.lock().unwrap().get(&argument).map(|&buffer| (kernel as usize, buffer)),
+        );
     }
     beneath!(clSetKernelArg(kernel, index, size, value))
 }
@@ -171,9 +178,10 @@ extern "C" fn launch(
             queue, kernel, dimensions, offset, global, local, waits, wait_list, event
         ))
     };
-    match name {
-        "spin" | "evict" => enqueue(),
-        _ => command("kernel", queue, OUTPUT.get(), event, enqueue),
+    let output = OUTPUTS.lock().unwrap().get(&(kernel as usize)).copied();
+    match output.filter(|_| !["spin", "evict"].contains(&name)) {
+        Some(output) => command("kernel", queue, output as cl_mem, event, enqueue),
+        None => enqueue(),
     }
 }
 

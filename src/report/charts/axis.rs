@@ -73,6 +73,23 @@ impl Scale {
         }
     }
 
+    /// Linear, up to `most`.
+    pub fn from_zero(most: f64) -> Self {
+        let most = if (1e-30..1e30).contains(&most) { most } else { 1.0 };
+        let decade = 10f64.powf((most / 6.0).log10().floor());
+        let step = [1.0, 2.0, 5.0]
+            .map(|mantissa| mantissa * decade)
+            .into_iter()
+            .find(|step| most / step <= 6.0)
+            .unwrap_or(10.0 * decade);
+        let ticks = (0..=(most / step) as u32).map(|index| f64::from(index) * step);
+        Self {
+            range: 0.0..most,
+            is_logarithmic: false,
+            ticks: ticks.map(|tick| (tick, significant(tick, 3))).collect(),
+        }
+    }
+
     /// One slot for each label, centred on 0, 1, 2 and so on.
     pub fn of_slots(labels: Vec<String>, most_ticks: usize) -> Self {
         let count = labels.len().max(1);
@@ -159,6 +176,12 @@ mod tests {
             prop_assert!((2..=MOST_TICKS).contains(&scale.ticks.len()), "{scale:?}");
             prop_assert!(labels(&scale).iter().all_unique());
             prop_assert!(values.iter().all(|&value| (0.0..=1.0).contains(&scale.position(value))));
+        }
+
+        #[test]
+        fn any_length_gets_a_linear_axis_with_a_few_ticks(most in prop_oneof![any::<f64>(), 1e-6..1e6]) {
+            let scale = Scale::from_zero(most);
+            prop_assert!((2..=7).contains(&scale.ticks.len()) && labels(&scale).iter().all_unique(), "{scale:?}");
         }
 
         #[test]

@@ -5,8 +5,11 @@ use itertools::{Itertools, chain};
 use super::curves::Measure;
 use super::model::{Chart, Panel, Plot};
 use super::panels::{self, Panels};
+use super::studies;
+use crate::analysis::cases::{Case, Roofline, Trend, trends};
 use crate::analysis::figures::Figures;
 use crate::analysis::findings::{Arena, Contest};
+use crate::analysis::results::sizes_of;
 use crate::model::cell::{Axis, HostAllocator, Scope, Series};
 use crate::report::run::Report;
 use crate::store::file_name_part;
@@ -19,7 +22,12 @@ type Kind = (&'static str, &'static str, Vec<Panel>);
 
 pub fn of_run(report: &Report) -> Vec<Chart> {
     let panels = Panels::new(report);
-    let mut charts = Vec::new();
+    let cases = Case::all(&report.results);
+    let mut charts = trends(&cases)
+        .iter()
+        .flat_map(|trend| of_trend(report, &panels, trend, &cases))
+        .collect_vec();
+    let has_trends = !charts.is_empty();
     for problem in
         report.findings.contests.chunk_by(|a, b| a.subject(0).problem == b.subject(0).problem)
     {
@@ -34,8 +42,12 @@ pub fn of_run(report: &Report) -> Vec<Chart> {
         let Some(series) = &problem[0].subject(0).series else { continue };
         let side_by_side = problem
             .iter()
-            .find(|contest| contest.arena == Arena::Devices)
+            .find(|contest| {
+                contest.arena == Arena::Devices
+                    && contest.entrants.iter().any(|(_, curve)| curve.points.len() > 1)
+            })
             .map(|fastest| side_by_side(report, &panels, &devices, fastest));
+        let all_rivals = devices.iter().flat_map(|contest| panels.rivals(contest)).collect_vec();
         let mut kinds = Vec::from_iter(side_by_side.map(|kind| (None, kind)));
         for contest in devices {
             kinds.extend(
@@ -44,26 +56,83 @@ pub fn of_run(report: &Report) -> Vec<Chart> {
                     .map(|kind| (Some(contest.subject(0).device()), kind)),
             );
         }
-        for (index, (device, (ending, subject, panels))) in kinds.into_iter().enumerate() {
+        kinds.retain(|(_, (.., panels))| !panels.is_empty());
+        let leading = kinds.first().map(|(_, (ending, ..))| *ending).filter(|_| !has_trends);
+        for (device, (ending, subject, panels)) in kinds {
             let variant = report.results.variant_label(series);
             let name =
                 [&series.sweep, &series.kernel, &variant, device.unwrap_or_default(), ending];
             let place = device
                 .map(|device| format!(" on {}", report.device_title(device)))
                 .unwrap_or_default();
-            let title = format!("{}{place}: {subject}", series.kernel);
-            charts.extend(paged(&name, title, subtitle(series, &panels), index == 0, &panels));
+            let size = sizes_of(&all_rivals)
+                .into_iter()
+                .exactly_one()
+                .map(|size| format!(" at {size}"))
+                .unwrap_or_default();
+            let title = format!("{}{size}{place}: {subject}", series.kernel);
+            charts.extend(paged(
+                &name,
+                title,
+                subtitle(series, &panels),
+                leading == Some(ending),
+                &panels,
+            ));
         }
     }
     charts
 }
 
+fn of_trend(report: &Report, panels: &Panels, trend: &Trend, cases: &[Case]) -> Vec<Chart> {
+    let case = trend.cases[0].1;
+    let (ending, subject, drawn) = match Roofline::new(trend, cases) {
+        Some(roofline) => {
+            ("roofline", "roofline".into(), studies::roofline(&roofline, &report.results))
+        }
+        None => {
+            (trend.param, format!("time against {}", trend.param), studies::along(trend, panels))
+        }
+    };
+    let mut series = case.series().clone();
+    series.params.remove(trend.param);
+    let name = [
+        &series.sweep,
+        &series.kernel,
+        &report.results.variant_label(&series),
+        &series.device,
+        ending,
+    ];
+    let title = format!(
+        "{} at {} on {}: {subject}",
+        series.kernel,
+        case.size,
+        report.device_title(&series.device)
+    );
+    paged(&name, title, subtitle(&series, &drawn), true, &drawn)
+}
+
 /// The most telling first.
 fn of_one_device(panels: &Panels, contest: &Contest, scope: Scope) -> Vec<Kind> {
     let rivals = panels.rivals(contest);
+    let Some(case) = Case::at_largest(&rivals) else { return Vec::new() };
+    let timelines = ("timeline", "the commands on each queue", studies::timelines(&case));
+    if case.series().stages > 0 {
+        return vec![("stages", "the pipeline's stages", studies::stages(&case))];
+    }
+    if sizes_of(&rivals).len() == 1 {
+        let grid = studies::grid(&case);
+        let is_telling = grid.is_empty() && (case.rivals.len() > 1 || scope != Scope::Kernel);
+        let totals = if is_telling { studies::totals(&case) } else { Vec::new() };
+        return vec![
+            timelines,
+            ("work-groups", "kernel GB/s by work group", grid),
+            ("time", "time", totals),
+        ];
+    }
     let transfers =
         |title, rate| titled(title, panels.rates(contest, "transfer rate (GB/s)", rate));
     let mut kinds = match scope {
+        Scope::Process => vec![("startup", "start-up at the largest size", studies::totals(&case))],
         Scope::Kernel => vec![(
             "bandwidth",
             "bandwidth",
@@ -85,6 +154,7 @@ fn of_one_device(panels: &Panels, contest: &Contest, scope: Scope) -> Vec<Kind> 
             .then(|| ("phases", "where the time goes", panels::phases(&rivals))),
     );
     kinds.push(("work-groups", "kernel GB/s by work group", panels::work_groups(&rivals)));
+    kinds.push(timelines);
     kinds
 }
 
@@ -135,6 +205,7 @@ pub fn paged(
 /// What was timed, and under which conditions.
 pub fn subtitle(series: &Series, panels: &[Panel]) -> String {
     let timed = match series.scope {
+        Scope::Process => "A fresh process, from loading the platform to release",
         Scope::Full => "From allocation to release",
         Scope::Roundtrip => "From fill to consume, on kept buffers",
         Scope::Transfer => "Upload, kernel and download",
@@ -143,6 +214,7 @@ pub fn subtitle(series: &Series, panels: &[Panel]) -> String {
     let conditions = chain!(
         [Axis::Params, Axis::Cache],
         (series.passes > 1).then_some(Axis::Passes),
+        (series.stages > 0).then_some(Axis::Stages),
         (series.host_allocator != HostAllocator::System).then_some(Axis::HostAllocator),
     );
     let conditions = series.label(&conditions.collect_vec());

@@ -30,7 +30,7 @@ impl Measure {
             Self::Time => "time (ms)",
             Self::Cost => "cost per byte of one buffer (ns)",
         };
-        Panel { title, plot: Plot::Lines(Lines { y_label, lines, marks }) }
+        Panel { title, plot: Plot::Lines(Lines { x_label: None, y_label, lines, marks }) }
     }
 
     fn point(self, point: &curve::Point) -> Point {
@@ -38,7 +38,7 @@ impl Measure {
             time.as_f64() / if self == Self::Time { 1e6 } else { point.size.as_f64() }
         };
         Point {
-            size: point.size,
+            x: point.size.as_f64(),
             value: scaled(point.total.median),
             band: point.total.interval.map(|(low, high)| (scaled(low), scaled(high))),
         }
@@ -74,7 +74,7 @@ impl Measure {
                 to,
                 is_gradual: text.shape() == Shape::Ramp,
                 label: format!("{place}: {}{}{cause}", text.height(), text.doubt()),
-                rings: tops.map(|point| (point.size, point.value)).collect(),
+                rings: tops.map(|point| (point.x, point.value)).collect(),
             }
         };
         here.filter(|found| !found.is_empty()).map(CliffText).map(mark).collect()

@@ -10,6 +10,7 @@ mod others;
 mod palette;
 mod panels;
 mod raster;
+mod studies;
 
 use std::collections::HashSet;
 use std::path::Path;

@@ -26,10 +26,13 @@ pub enum Plot {
     /// Each size's phases, as shares of its time.
     Stacks(Vec<Stack>),
     Heat(Heat),
+    Bars(Bars),
 }
 
 #[derive(Clone)]
 pub struct Lines {
+    /// `None` where it is the size.
+    pub x_label: Option<String>,
     pub y_label: &'static str,
     pub lines: Vec<Line>,
     pub marks: Vec<Mark>,
@@ -44,7 +47,7 @@ pub struct Line {
 
 #[derive(Clone, Copy)]
 pub struct Point {
-    pub size: Bytes,
+    pub x: f64,
     pub value: f64,
     pub band: Option<(f64, f64)>,
 }
@@ -56,7 +59,7 @@ pub struct Mark {
     pub to: Bytes,
     pub is_gradual: bool,
     pub label: String,
-    pub rings: Vec<(Bytes, f64)>,
+    pub rings: Vec<(f64, f64)>,
 }
 
 #[derive(Clone)]
@@ -68,7 +71,25 @@ pub struct Stack {
 
 #[derive(Clone)]
 pub struct Heat {
-    pub sizes: Vec<Bytes>,
-    /// Each row's label, and its value at each size. Larger is better.
+    /// `None` where the columns are sizes, each of which has its own best.
+    pub x_label: Option<String>,
+    pub columns: Vec<String>,
+    /// Each row's label, and its value in each column. Larger is better.
     pub rows: Vec<(String, Vec<Option<f64>>)>,
+}
+
+/// Rows of coloured stretches along an axis of milliseconds.
+#[derive(Clone)]
+pub struct Bars {
+    pub x_label: &'static str,
+    pub key: Vec<(String, Look)>,
+    pub rows: Vec<Bar>,
+}
+
+#[derive(Clone)]
+pub struct Bar {
+    pub label: String,
+    pub stretches: Vec<(std::ops::Range<f64>, Look)>,
+    /// Stands after the last stretch.
+    pub note: String,
 }

@@ -55,6 +55,9 @@ impl Look {
     pub fn of_phase(phase: Phase) -> Self {
         // The host's work is green, transfers are blue, memory management is red.
         let colour = match phase {
+            Phase::Platform => RGBColor(85, 85, 85),
+            Phase::Context => RGBColor(187, 187, 187),
+            Phase::Build => RGBColor(153, 153, 51),
             Phase::Alloc => RGBColor(204, 102, 119),
             Phase::Fill => RGBColor(68, 170, 153),
             Phase::Upload => RGBColor(136, 204, 238),
@@ -65,6 +68,10 @@ impl Look {
         };
         Self::swatch(colour)
     }
+
+    /// A line that stands for no measured points.
+    pub const GUIDE: Self =
+        Self { colour: FAINT_INK, marker: &[(-1, -1), (1, -1), (1, 1), (-1, 1)] };
 
     pub fn swatch(colour: RGBColor) -> Self {
         Self { colour, marker: &[(-9, -7), (9, -7), (9, 7), (-9, 7)] }

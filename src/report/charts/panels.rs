@@ -34,6 +34,14 @@ impl<'a> Panels<'a> {
         Self { report, values: Axis::CHOICES.map(values_of).into() }
     }
 
+    pub fn look(&self, series: &Series, axis: Axis) -> Look {
+        let known =
+            self.values.iter().find(|(own, _)| *own == axis).map_or(&[][..], |(_, values)| values);
+        Look::of_choice(
+            known.iter().position(|value| *value == series.coordinate(axis)).unwrap_or(0),
+        )
+    }
+
     /// The series that compete on one device.
     pub fn rivals(&self, contest: &Contest) -> Vec<&'a SeriesResult> {
         contest
@@ -52,14 +60,8 @@ impl<'a> Panels<'a> {
             .filter_map(|entrant| Some((entrant, entrant.0.series.as_ref()?)));
         let choices = varying(Axis::CHOICES, entrants.clone().map(|(_, series)| series));
         let (&line_axis, panel_axes) = choices.split_first().unwrap_or((&Axis::Buffer, &[]));
-        let known = self
-            .values
-            .iter()
-            .find(|(axis, _)| *axis == line_axis)
-            .map_or(&[][..], |(_, values)| values);
         let line = |&(entrant, series): &(&'c Entrant, &'c Series)| {
-            let index = known.iter().position(|value| *value == series.coordinate(line_axis));
-            (entrant, series, series.label(&[line_axis]), Look::of_choice(index.unwrap_or(0)))
+            (entrant, series, series.label(&[line_axis]), self.look(series, line_axis))
         };
         let groups = group_by(entrants, |(_, series)| series.label(panel_axes));
         let panels = groups.iter().flat_map(|group| in_panels(group));
@@ -87,7 +89,7 @@ impl<'a> Panels<'a> {
         rate: fn(&Figures) -> Option<Rate>,
     ) -> Vec<Panel> {
         let point = |(size, figures): (Bytes, &Figures)| {
-            Some(Point { size, value: rate(figures)?.0, band: None })
+            Some(Point { x: size.as_f64(), value: rate(figures)?.0, band: None })
         };
         let panels = self.layout(contest).into_iter().filter_map(|(title, members)| {
             let lines = members.into_iter().filter_map(|(_, series, label, look)| {
@@ -96,7 +98,10 @@ impl<'a> Panels<'a> {
                 (!points.is_empty()).then_some(Line { label, look, points })
             });
             let lines = Some(lines.collect_vec()).filter(|lines| !lines.is_empty())?;
-            Some(Panel { title, plot: Plot::Lines(Lines { y_label, lines, marks: Vec::new() }) })
+            Some(Panel {
+                title,
+                plot: Plot::Lines(Lines { x_label: None, y_label, lines, marks: Vec::new() }),
+            })
         });
         panels.collect()
     }
@@ -154,7 +159,14 @@ pub fn work_groups(rivals: &[&SeriesResult]) -> Vec<Panel> {
             (result.series.coordinate(Axis::WorkGroup), rates.collect())
         };
         let rows = members.iter().map(row).collect();
-        Panel { title: members[0].series.label(&others), plot: Plot::Heat(Heat { sizes, rows }) }
+        Panel {
+            title: members[0].series.label(&others),
+            plot: Plot::Heat(Heat {
+                x_label: None,
+                columns: sizes.iter().map(Bytes::to_string).collect(),
+                rows,
+            }),
+        }
     };
     let groups = group_by(rivals.iter().copied(), |result| result.series.label(&others));
     groups.into_iter().filter(|_| !group_axis.is_empty()).map(panel).collect()

@@ -17,24 +17,37 @@ const MOST_LABELLED_ROWS: usize = 20;
 const NARROWEST_LABELLED_CELL: i32 = 44;
 
 pub fn draw(area: &Area, heat: &Heat) -> Result<()> {
-    let key = [(1.0, "the best at that size"), (0.75, "75% of it"), (0.5, "50%"), (0.25, "25%")];
+    let key = [
+        (1.0, if heat.x_label.is_some() { "the best" } else { "the best at that size" }),
+        (0.75, "75% of it"),
+        (0.5, "50%"),
+        (0.25, "25%"),
+    ];
     let area = legend::draw(
         area,
         &key.map(|(share, label)| (label, Look::swatch(palette::heat(share).0))),
     )?;
-    let sizes =
-        Scale::of_slots(heat.sizes.iter().map(ToString::to_string).collect(), size_ticks(&area));
+    let sizes = Scale::of_slots(heat.columns.clone(), size_ticks(&area));
     let rows = Scale::of_slots(
         heat.rows.iter().map(|(label, _)| label.clone()).collect(),
         MOST_LABELLED_ROWS,
     );
-    let frame = frame(&area, sizes, rows, "work group (items)", false)?;
+    let frame = frame(&area, (sizes, heat.x_label.as_deref()), rows, "work group (items)", false)?;
     let has_room = heat.rows.len() <= MOST_LABELLED_ROWS
-        && slot_width(&frame, heat.sizes.len()) >= NARROWEST_LABELLED_CELL;
+        && slot_width(&frame, heat.columns.len()) >= NARROWEST_LABELLED_CELL;
 
-    for column in 0..heat.sizes.len() {
+    for column in 0..heat.columns.len() {
         let values = heat.rows.iter().map(|(_, values)| values[column]);
-        let best = values.clone().flatten().fold(0.0, f64::max);
+        let best = match heat.x_label {
+            None => values.clone().flatten().fold(0.0, f64::max),
+            Some(_) => heat
+                .rows
+                .iter()
+                .flat_map(|(_, values)| values)
+                .flatten()
+                .copied()
+                .fold(0.0, f64::max),
+        };
         for (row, value) in values.enumerate() {
             let (x, y) = (column as f64, row as f64);
             let (fill, ink) = value.map_or((WHITE, FAINT_INK), |value| palette::heat(value / best));

@@ -7,6 +7,7 @@ use plotters::style::text_anchor::HPos;
 
 use super::text::Text;
 use super::{Area, Frame, frame, legend, pixel, size_ticks};
+use crate::model::units::Bytes;
 use crate::report::charts::axis::Scale;
 use crate::report::charts::model::{Line, Lines, Mark, Panel, Plot};
 use crate::report::charts::palette::{ALARM, FAINT_INK};
@@ -28,9 +29,14 @@ pub fn draw(area: &Area, plot: &Lines, panels: &[Panel]) -> Result<()> {
 
     let entries = plot.lines.iter().map(|line| (line.label.as_str(), line.look)).collect_vec();
     let area = legend::draw(area, &entries)?;
-    let x = Scale::of_sizes(points.clone().map(|point| point.size), size_ticks(&area));
+    let x = match plot.x_label {
+        None => {
+            Scale::of_sizes(points.clone().map(|point| Bytes(point.x as u64)), size_ticks(&area))
+        }
+        Some(_) => Scale::of_values(points.clone().map(|point| point.x), 0.0),
+    };
     let y = Scale::of_values(points.map(|point| point.value), 0.055 * labels as f64);
-    let frame = frame(&area, x, y, plot.y_label, true)?;
+    let frame = frame(&area, (x, plot.x_label.as_deref()), y, plot.y_label, true)?;
 
     plot.marks.iter().try_for_each(|mark| shade(&frame, mark))?;
     plot.lines.iter().try_for_each(|line| band(&frame, line))?;
@@ -38,7 +44,7 @@ pub fn draw(area: &Area, plot: &Lines, panels: &[Panel]) -> Result<()> {
     for (row, mark) in plot.marks.iter().enumerate() {
         for &(size, value) in &mark.rings {
             frame.plotting_area().draw(&Circle::new(
-                (size.as_f64(), value),
+                (size, value),
                 9,
                 colour(mark).stroke_width(2),
             ))?;
@@ -83,7 +89,7 @@ fn label(area: &Area, frame: &Frame, mark: &Mark, row: i32) -> Result<()> {
 }
 
 fn band(frame: &Frame, line: &Line) -> Result<()> {
-    let bounds = line.points.iter().filter_map(|point| Some((point.size.as_f64(), point.band?)));
+    let bounds = line.points.iter().filter_map(|point| Some((point.x, point.band?)));
     let lower = bounds.clone().map(|(size, (low, _))| (size, low));
     let outline = lower.chain(bounds.rev().map(|(size, (_, high))| (size, high))).collect_vec();
     let canvas = frame.plotting_area();
@@ -96,11 +102,8 @@ fn band(frame: &Frame, line: &Line) -> Result<()> {
 }
 
 fn trace(area: &Area, frame: &Frame, line: &Line) -> Result<()> {
-    let path = line
-        .points
-        .iter()
-        .map(|point| pixel(area, frame, (point.size.as_f64(), point.value)))
-        .collect_vec();
+    let path =
+        line.points.iter().map(|point| pixel(area, frame, (point.x, point.value))).collect_vec();
     area.draw(&PathElement::new(path.clone(), line.look.colour.stroke_width(2)))?;
     let mut marked = path.iter().step_by(path.len().div_ceil(MOST_MARKERS).max(1));
     marked.try_for_each(|&at| legend::marker(area, line.look, at))

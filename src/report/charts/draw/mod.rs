@@ -1,5 +1,6 @@
 //! Lays a chart's panels out and draws them as SVG.
 
+mod bars;
 mod heat;
 mod legend;
 mod lines;
@@ -19,6 +20,7 @@ type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Frame<'a, 'b> = ChartContext<'b, SVGBackend<'a>, Cartesian2d<Scale, Scale>>;
 
 const MARGIN: i32 = 20;
+const Y_AXIS_WIDTH: i32 = 84;
 const HEADING_HEIGHT: u32 = 80;
 const PANEL_TITLE_HEIGHT: u32 = 32;
 const LONE_PANEL: (u32, u32) = (1160, 600);
@@ -55,6 +57,7 @@ pub fn svg(chart: &Chart) -> Result<String> {
             match &panel.plot {
                 Plot::Lines(plot) => lines::draw(&area, plot, &chart.panels)?,
                 Plot::Stacks(stacks) => stacks::draw(&area, stacks)?,
+                Plot::Bars(plot) => bars::draw(&area, plot, &chart.panels)?,
                 Plot::Heat(plot) => heat::draw(&area, plot)?,
             }
         }
@@ -68,10 +71,10 @@ fn size_ticks(area: &Area) -> usize {
     (area.dim_in_pixel().0.saturating_sub(130) / SIZE_TICK_WIDTH).max(2) as usize
 }
 
-/// Draws the axes, with sizes along the bottom.
+/// Draws the axes, with sizes along the bottom unless that has a label.
 fn frame<'a, 'b>(
     area: &'b Area<'a>,
-    x: Scale,
+    (x, x_label): (Scale, Option<&str>),
     y: Scale,
     y_label: &str,
     has_grid: bool,
@@ -81,7 +84,7 @@ fn frame<'a, 'b>(
         .margin_left(MARGIN - 6)
         .margin_right(MARGIN + 10)
         .x_label_area_size(54)
-        .y_label_area_size(84)
+        .y_label_area_size(Y_AXIS_WIDTH)
         .build_cartesian_2d(x, y)?;
     let mut mesh = frame.configure_mesh();
     if !has_grid {
@@ -91,7 +94,7 @@ fn frame<'a, 'b>(
         .axis_style(FAINT_INK)
         .label_style(font(15, INK))
         .axis_desc_style(font(16, INK))
-        .x_desc(SIZE_LABEL)
+        .x_desc(x_label.unwrap_or(SIZE_LABEL))
         .y_desc(y_label)
         .draw()?;
     Ok(frame)

@@ -27,7 +27,7 @@ pub fn draw(area: &Area, stacks: &[Stack]) -> Result<()> {
         stacks.iter().map(|stack| stack.size.to_string()).collect(),
         size_ticks(&area),
     );
-    let frame = frame(&area, sizes, Scale::of_percent(), "share of the time (%)", false)?;
+    let frame = frame(&area, (sizes, None), Scale::of_percent(), "share of the time (%)", false)?;
     let slots_per_total = (TOTAL_WIDTH - 1) / slot_width(&frame, stacks.len()).max(1) + 1;
 
     for (slot, stack) in stacks.iter().enumerate() {

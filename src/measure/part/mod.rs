@@ -1,0 +1,111 @@
+//! The steps that every job and strategy goes through, and the part of a job that takes them.
+
+mod device;
+mod host;
+
+pub use self::device::DevicePart;
+pub use self::host::HostPart;
+use crate::model::sample::Phase;
+use crate::model::units::Bytes;
+use crate::model::visit::{Status, Unmeasured, Work};
+use crate::opencl::Event;
+use crate::workload::{self, Argument, Job, Pattern};
+
+pub type Result<T> = std::result::Result<T, Unmeasured>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    Allocate,
+    /// Maps the inputs, on a route where the host works in the buffers.
+    Open,
+    Fill,
+    Upload,
+    Kernel,
+    Download,
+    /// A download whose data the host may change before it goes up again.
+    HandOn,
+    Consume,
+    /// Unmaps the outputs.
+    Close,
+    Release,
+}
+
+impl Step {
+    pub fn phase(self) -> Phase {
+        match self {
+            Self::Allocate => Phase::Alloc,
+            Self::Fill => Phase::Fill,
+            Self::Open | Self::Upload => Phase::Upload,
+            Self::Kernel => Phase::Kernel,
+            Self::Download | Self::HandOn | Self::Close => Phase::Download,
+            Self::Consume => Phase::Consume,
+            Self::Release => Phase::Release,
+        }
+    }
+
+    /// Whether it only enqueues commands, so that several parts' can be under way at once.
+    pub fn can_overlap(self) -> bool {
+        matches!(self, Self::Upload | Self::Kernel | Self::Download)
+    }
+}
+
+/// A sample's inputs: one pattern for each buffer of the uncut job.
+pub struct Data {
+    inputs: Vec<Pattern>,
+    is_verified: bool,
+}
+
+impl Data {
+    /// New each time, so that nothing left in memory from an earlier sample can pass a check.
+    pub fn fresh(job: &Job, is_verified: bool) -> Self {
+        let pattern = |_| Pattern::new(job.reference.values(is_verified), fastrand::u64(..));
+        Self { inputs: job.buffers.iter().map(pattern).collect(), is_verified }
+    }
+
+    fn fill(&self, job: &Job, buffer: usize, memory: &mut [f32]) {
+        self.inputs[buffer].fill(job.buffers[buffer].first, memory);
+    }
+
+    fn consume(&self, job: &Job, buffer: usize, memory: &[f32]) -> Result<()> {
+        let Argument { first, own, .. } = &job.buffers[buffer];
+        if self.is_verified {
+            let verdict =
+                job.reference.verify(&self.inputs, first + own.start, &memory[own.clone()]);
+            return verdict.map_err(|mismatch| Status::Wrong.because(mismatch));
+        }
+        workload::consume(&memory[own.clone()]);
+        Ok(())
+    }
+}
+
+pub trait Part: Send {
+    /// Unless the job is in parts, returns with the step's commands complete.
+    fn take(&mut self, step: Step, data: &Data) -> Result<()>;
+
+    /// Sends the commands so far on their way.
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Returns once all commands on its queue are complete.
+    fn wait(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The events since the last call, each with its phase.
+    fn drain_events(&mut self) -> Vec<(Phase, Event)> {
+        Vec::new()
+    }
+
+    fn work(&self) -> Work;
+}
+
+/// What one sample does, but for transfers.
+fn work_of(job: &Job, passes: u32) -> Work {
+    Work {
+        kernel_bytes: Bytes(job.bytes.0.saturating_mul(passes.into())),
+        flops: job.flops.saturating_mul(passes.into()),
+        buffer_bytes: job.buffer_bytes(),
+        ..Work::default()
+    }
+}

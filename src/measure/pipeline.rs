@@ -1,0 +1,184 @@
+//! A chain of host threads that hand frames on: one fills, each worker uploads, computes and
+//! downloads on a queue of its own, and one checks.
+//!
+//! There is a frame for each thread, and the frames go round. A sample ends with each frame, and its
+//! total is the time that this frame took to come round, divided among the frames. The gap between
+//! two frames would not do: on a busy machine they arrive in clumps.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread;
+use std::time::Instant;
+
+use itertools::chain;
+
+use super::part::{Data, DevicePart, Part, Result, Step};
+use crate::model::sample::{PhaseTimes, Sample};
+use crate::model::strategy::Strategy;
+use crate::model::units::Nanos;
+use crate::model::visit::Frame;
+use crate::opencl::Queue;
+use crate::os::process;
+use crate::workload::Job;
+
+pub struct Pipeline<'a> {
+    /// Each thread's steps and queue.
+    threads: Vec<(Vec<Step>, &'a Arc<Queue>)>,
+    job: &'a Job,
+    frames: Vec<DevicePart<'a>>,
+}
+
+/// A frame on its way.
+struct Passage<'a> {
+    part: DevicePart<'a>,
+    start: Option<Instant>,
+    phases: PhaseTimes,
+    stage_ns: Vec<Nanos>,
+    outcome: Result<()>,
+}
+
+impl<'a> Pipeline<'a> {
+    /// With a queue and a frame for each thread.
+    pub fn set_up(
+        frames: Vec<DevicePart<'a>>,
+        queues: &'a [Arc<Queue>],
+        job: &'a Job,
+        strategy: &Strategy,
+    ) -> Result<Self> {
+        let (workers, shares_pointer) = (frames.len() - 2, strategy.memory.has_one_pointer());
+        let worker = |stage: usize| {
+            let download = if stage + 1 == workers {
+                Some(Step::Download)
+            } else {
+                (!shares_pointer).then_some(Step::HandOn)
+            };
+            chain!(
+                (stage == 0 || !shares_pointer).then_some(Step::Upload),
+                [Step::Kernel],
+                download
+            )
+            .collect()
+        };
+        let steps = chain!(
+            [vec![Step::Open, Step::Fill]],
+            (0..workers).map(worker),
+            [vec![Step::Consume, Step::Close]]
+        );
+        let (mut pipeline, data) =
+            (Self { threads: steps.zip(queues).collect(), job, frames }, Data::fresh(job, false));
+        // Touched in advance, as a frame's first round would otherwise weigh on the first samples.
+        for (frame, step) in itertools::iproduct!(
+            0..workers + 2,
+            [Step::Allocate, Step::Open, Step::Fill, Step::Upload]
+        ) {
+            pipeline.frames[frame].take(step, &data)?;
+        }
+        Ok(pipeline)
+    }
+
+    /// Hands each sample to `wants_more` until that says no. The first is the first frame's passage.
+    pub fn run(
+        &mut self,
+        mut wants_more: impl FnMut(Sample, Frame) -> bool,
+        on_progress: &mut dyn FnMut(),
+    ) -> Result<()> {
+        let (count, mut arrivals) = (self.frames.len(), VecDeque::new());
+        let start = (Instant::now(), process::usage());
+        self.circulate(count, &Data::fresh(self.job, false), |passage| {
+            on_progress();
+            let now = (Instant::now(), process::usage());
+            arrivals.push_back(now);
+            let ((then, used), frames) = match arrivals.len() {
+                1 => (start, 1),
+                seen if seen > count => {
+                    (arrivals.pop_front().expect("some have arrived"), count as u64)
+                }
+                _ => return true,
+            };
+            let sample = Sample {
+                total_ns: Nanos(Nanos::from(now.0 - then).0 / frames),
+                wall_ns: passage.phases,
+                event_ns: PhaseTimes::default(),
+                page_faults: now.1.page_faults.saturating_sub(used.page_faults) / frames,
+                cpu_ns: Nanos(now.1.cpu.0.saturating_sub(used.cpu.0) / frames),
+            };
+            let latency_ns = (now.0 - passage.start.unwrap_or(start.0)).into();
+            wants_more(sample, Frame { latency_ns, stage_ns: passage.stage_ns.clone() })
+        })
+    }
+
+    /// Sends one more frame through, with new inputs, and checks every element.
+    pub fn verify(&mut self) -> Result<()> {
+        self.circulate(1, &Data::fresh(self.job, true), |_| false)
+    }
+
+    pub fn tear_down(mut self) -> Result<()> {
+        let data = Data::fresh(self.job, false);
+        self.frames.iter_mut().try_for_each(|frame| frame.take(Step::Release, &data))
+    }
+
+    /// Keeps `count` frames going round while `goes_on` says so. Those then under way are dropped
+    /// from the work, and only the last to arrive whole is kept, first, for a later round.
+    fn circulate(
+        &mut self,
+        count: usize,
+        data: &Data,
+        mut goes_on: impl FnMut(&Passage) -> bool,
+    ) -> Result<()> {
+        let (is_over, (entrance, mut exit)) = (&AtomicBool::new(false), channel());
+        let (threads, frames) = (&self.threads, &mut self.frames);
+        thread::scope(|scope| {
+            for (steps, queue) in threads {
+                let (onwards, next) = channel();
+                let inbox = std::mem::replace(&mut exit, next);
+                scope.spawn(move || work(steps, queue, data, is_over, inbox, onwards));
+            }
+            let send = |part| {
+                let passage = Passage {
+                    part,
+                    start: None,
+                    phases: PhaseTimes::default(),
+                    stage_ns: Vec::new(),
+                    outcome: Ok(()),
+                };
+                entrance.send(passage).expect("the threads wait for frames");
+            };
+            frames.drain(..count).for_each(send);
+            let mut last = exit.recv().expect("no thread panics");
+            while last.outcome.is_ok() && goes_on(&last) {
+                send(last.part);
+                last = exit.recv().expect("no thread panics");
+            }
+            is_over.store(true, Ordering::Relaxed);
+            drop(entrance);
+            frames.insert(0, last.part);
+            frames.extend(exit.iter().map(|passage| passage.part));
+            last.outcome
+        })
+    }
+}
+
+fn work<'a>(
+    steps: &[Step],
+    queue: &Arc<Queue>,
+    data: &Data,
+    is_over: &AtomicBool,
+    inbox: Receiver<Passage<'a>>,
+    onwards: Sender<Passage<'a>>,
+) {
+    for mut passage in inbox {
+        let start = Instant::now();
+        passage.start.get_or_insert(start);
+        passage.part.move_to(queue);
+        for &step in steps.iter().take_while(|_| !is_over.load(Ordering::Relaxed)) {
+            let since = Instant::now();
+            passage.outcome = passage.outcome.and_then(|()| passage.part.take(step, data));
+            passage.phases.charge(step.phase(), since.elapsed().into());
+        }
+        passage.stage_ns.push(start.elapsed().into());
+        passage.part.drain_events();
+        let _ = onwards.send(passage);
+    }
+}

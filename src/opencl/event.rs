@@ -1,0 +1,77 @@
+//! A command's event: its times, and the ways to wait for it.
+
+use std::ffi::c_void;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::time::Duration;
+
+use opencl3::event::{
+    CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END,
+    CL_PROFILING_COMMAND_START,
+};
+use opencl3::types::{cl_event, cl_int};
+
+use super::{During, Result, checked};
+use crate::model::units::Nanos;
+
+/// What a negative execution status is reported under.
+const COMMAND: &str = "an enqueued command";
+
+pub struct Event(pub(super) cl_event);
+
+// SAFETY: OpenCL's calls on events are thread-safe.
+unsafe impl Send for Event {}
+
+impl Event {
+    pub(super) fn wait(&self) -> Result<()> {
+        cl3::event::wait_for_events(&[self.0]).during("clWaitForEvents")
+    }
+
+    /// Asks until the command is complete, with a sleep between questions or without.
+    pub(super) fn poll(&self, interval: Option<Duration>) -> Result<()> {
+        loop {
+            let status = cl3::event::get_event_info(self.0, CL_EVENT_COMMAND_EXECUTION_STATUS)
+                .during("clGetEventInfo")?;
+            match cl_int::from(status) {
+                ended @ ..=CL_COMPLETE => return checked(ended, COMMAND),
+                _ => interval.map_or_else(std::hint::spin_loop, std::thread::sleep),
+            }
+        }
+    }
+
+    pub(super) fn wait_for_callback(&self) -> Result<()> {
+        extern "C" fn wake(_: cl_event, status: cl_int, sender: *mut c_void) {
+            // SAFETY: this is the box from below, and a driver calls back once.
+            let _ = unsafe { Box::from_raw(sender.cast::<SyncSender<cl_int>>()) }.send(status);
+        }
+        let (sender, receiver) = sync_channel::<cl_int>(1);
+        cl3::event::set_event_callback(
+            self.0,
+            CL_COMPLETE,
+            wake,
+            Box::into_raw(Box::new(sender)).cast(),
+        )
+        .during("clSetEventCallback")?;
+        checked(receiver.recv().expect("the callback sends before it drops"), COMMAND)
+    }
+
+    /// The command's start and end by the device's clock; `None` when the driver has no times, or
+    /// they run backwards.
+    pub fn times(&self) -> Option<(Nanos, Nanos)> {
+        let time = |name| {
+            cl3::event::get_event_profiling_info(self.0, name).ok().map(u64::from).map(Nanos)
+        };
+        Some((time(CL_PROFILING_COMMAND_START)?, time(CL_PROFILING_COMMAND_END)?))
+            .filter(|(start, end)| start <= end)
+    }
+
+    pub fn duration(&self) -> Option<Nanos> {
+        self.times().map(|(start, end)| Nanos(end.0 - start.0))
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: this is the only owner of the handle.
+        let _ = unsafe { cl3::event::release_event(self.0) };
+    }
+}

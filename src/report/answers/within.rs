@@ -1,0 +1,296 @@
+//! Answers from the rivals of one problem on one device.
+
+use itertools::{Itertools, chain};
+
+use super::{Answers, against, gbps};
+use crate::analysis::cases::{Case, Rival};
+use crate::analysis::cliffs::Shape;
+use crate::analysis::figures::Figures;
+use crate::analysis::results::group_by;
+use crate::model::cell::{Axis, Enqueue, Scope, Series};
+use crate::model::device::Class;
+use crate::model::sample::Phase;
+use crate::model::units::{Bytes, Nanos, significant};
+use crate::report::words::count;
+
+impl Answers<'_> {
+    pub(super) fn within(&self, case: &Case) -> Option<String> {
+        let (series, varies) = (case.series(), |axis| case.choices.contains(&axis));
+        let answer = match series.scope {
+            _ if series.stages > 0 => pipeline(case),
+            _ if varies(Axis::Wait) => waiting(case),
+            _ if varies(Axis::Queues) => overlap(case),
+            _ if varies(Axis::Parts) || !series.cut.shares.is_empty() => self.cuts(case),
+            Scope::Process => self.startup(case),
+            Scope::Transfer if case.choices.len() <= 1 => link(case),
+            _ if varies(Axis::Buffer) || case.choices.len() > 1 => self.choices(case),
+            Scope::Kernel if case.choices.is_empty() && series.kernel == "copy" => {
+                Some(format!("memory moves {}", gbps(case.best_rate(Figures::kernel_bandwidth)?)))
+            }
+            _ => None,
+        };
+        Some(format!("{}: {}.", self.place(case), answer.filter(|answer| !answer.is_empty())?))
+    }
+
+    fn choices(&self, case: &Case) -> Option<String> {
+        let (best, first) = (case.fastest(), case.rivals[0]);
+        let worst = case.rivals.iter().copied().max_by_key(|rival| rival.figures.total.median)?;
+        let versus = [("the slowest", worst), ("the first", first)]
+            .into_iter()
+            .unique_by(|(_, rival)| rival.series);
+        let versus =
+            versus.filter(|(_, rival)| rival.series != best.series).map(|(which, rival)| {
+                format!("{} {which} ({})", against(best, rival), case.name(rival))
+            });
+        let lead = format!(
+            "the fastest is {}, in {}, which is {}",
+            case.name(best),
+            best.figures.total.median,
+            versus.format(" and ")
+        );
+        Some(chain!([lead], weightiest_axis(case), pinning(case), self.yardsticks(case)).join("; "))
+    }
+
+    /// What other ways to copy reach at the same size.
+    fn yardsticks(&self, case: &Case) -> Option<String> {
+        let series = Some(case.series())
+            .filter(|series| series.kernel == "copy" && series.scope == Scope::Kernel)?;
+        let rate_of = |name: &str, kernel: &str, device: &str| {
+            let is_it = |other: &&Case| {
+                (other.size, other.series().scope, other.series().cache)
+                    == (case.size, series.scope, series.cache)
+                    && other.series().kernel == kernel
+                    && other.series().device == device
+            };
+            Some(format!(
+                "{name} {}",
+                gbps(self.cases.iter().find(is_it)?.best_rate(Figures::kernel_bandwidth)?)
+            ))
+        };
+        let others = chain(
+            rate_of("clEnqueueCopyBuffer", "copy_buffer", &series.device),
+            rate_of("the host's memcpy", "copy", "host"),
+        )
+        .join(" and ");
+        (!others.is_empty()).then_some(format!(
+            "it reaches {}, {others}",
+            gbps(case.best_rate(Figures::kernel_bandwidth)?)
+        ))
+    }
+
+    /// Parts on one device, and shares of several.
+    fn cuts(&self, case: &Case) -> Option<String> {
+        let (best, series) = (case.fastest(), case.series());
+        let problem = |series: &Series| series.coordinates(Axis::problem());
+        let is_single = |other: &&Case| {
+            other.size == case.size
+                && problem(other.series()) == problem(series)
+                && other.series().cut.shares.is_empty()
+        };
+        let uncut = self.cases.iter().filter(is_single).filter(|other| {
+            !series.cut.shares.is_empty() || other.series().device == series.device
+        });
+        let uncut = uncut
+            .filter_map(|other| other.fastest_where(|series| series.cut.is_whole()))
+            .min_by_key(|rival| rival.figures.total.median);
+        let versus = uncut.filter(|uncut| uncut.series != best.series).map(|uncut| {
+            format!(", which is {} the whole job on {}", against(best, uncut), uncut.series.device)
+        });
+        let cliff_of = |rival: &Rival| {
+            let found = self.report.findings.cliffs.iter().flat_map(|shared| &shared.0);
+            let steps = found.filter(|found| {
+                found.subject.series.as_ref() == Some(rival.series)
+                    && found.cliff.shape == Shape::Step
+            });
+            steps
+                .max_by(|a, b| a.cliff.rise.total_cmp(&b.cliff.rise))
+                .map(|found| found.cliff.above)
+        };
+        let by_cliff = group_by(&case.rivals, |rival| cliff_of(rival));
+        let cliffs = by_cliff.iter().map(|alike| {
+            let names = alike.iter().map(|rival| case.name(**rival)).join(" or ");
+            cliff_of(alike[0]).map_or(format!("no cliff with {names}"), |size| {
+                format!("a cliff at {size} with {names}")
+            })
+        });
+        Some(format!(
+            "the fastest is {}, in {}{}; there is {}",
+            case.name(best),
+            best.figures.total.median,
+            versus.unwrap_or_default(),
+            cliffs.format(", and ")
+        ))
+    }
+
+    fn startup(&self, case: &Case) -> Option<String> {
+        self.report
+            .header
+            .device(&case.series().device)
+            .filter(|device| device.class != Class::Host)?;
+        let names = [
+            (Phase::Platform, "platform"),
+            (Phase::Context, "context"),
+            (Phase::Build, "build"),
+            (Phase::Alloc, "first allocation"),
+            (Phase::Kernel, "first launch"),
+        ];
+        let describe = |&rival: &Rival| {
+            let phases = names.iter().filter_map(|&(phase, name)| {
+                Some(format!("{name} {}", rival.figures.wall[phase]?))
+            });
+            let steady = self
+                .report
+                .results
+                .of(&Series { scope: Scope::Full, cache: None, ..rival.series.clone() })?
+                .at(case.size)?;
+            Some(format!(
+                "with {}, a fresh process takes {} ({}), and each later job {}",
+                case.name(rival),
+                rival.figures.total.median,
+                phases.format(", "),
+                steady.total.median
+            ))
+        };
+        Some(case.rivals.iter().filter_map(describe).join("; ")).filter(|_| !self.has_host(case))
+    }
+
+    fn has_host(&self, case: &Case) -> bool {
+        self.cases.iter().any(|other| {
+            other.series().device == "host" && other.series().sweep == case.series().sweep
+        })
+    }
+}
+
+/// The axis along which the fastest rival has its slowest neighbour.
+fn weightiest_axis(case: &Case) -> Option<String> {
+    let best = case.fastest();
+    let cost = |&axis: &Axis| {
+        let others = || case.choices.iter().copied().filter(move |&other| other != axis);
+        let neighbours = case.rivals.iter().filter(|rival| {
+            rival.series.coordinates(others()) == best.series.coordinates(others())
+        });
+        Some((axis, *neighbours.max_by_key(|rival| rival.figures.total.median)?))
+    };
+    let (axis, rival) =
+        case.choices.iter().filter_map(cost).max_by_key(|(_, rival)| rival.figures.total.median)?;
+    (case.choices.len() > 1 && !rival.figures.total.ties_with(&best.figures.total)).then(|| {
+        format!(
+            "{axis} matters most, since {} alone makes it {} the fastest",
+            rival.series.label(&[axis]),
+            against(rival, best)
+        )
+    })
+}
+
+fn pinning(case: &Case) -> Option<String> {
+    let upkeep = |name: &str| {
+        let wall = case.fastest_where(|series| series.buffer == name)?.figures.wall;
+        Some((wall[Phase::Alloc]? + wall[Phase::Fill]? + wall[Phase::Release]?).as_f64())
+    };
+    let added = upkeep("pinned")? - upkeep("default")?;
+    (added > 0.0)
+        .then(|| format!("pinning adds {} to allocation, fill and release", Nanos::from_f64(added)))
+}
+
+fn link(case: &Case) -> Option<String> {
+    let rates = |&rival: &Rival| {
+        let (up, down) = (rival.figures.upload_rate()?, rival.figures.download_rate()?);
+        Some(format!("{} moves {} up and {} down", case.name(rival), gbps(up.0), gbps(down.0)))
+    };
+    Some(case.rivals.iter().filter_map(rates).join("; "))
+}
+
+fn overlap(case: &Case) -> Option<String> {
+    let describe = |alike: Vec<&Rival>| {
+        let buffer = &alike[0].series.buffer;
+        let best_of = |is_eligible: &dyn Fn(&Series) -> bool| {
+            case.fastest_where(|series| series.buffer == *buffer && is_eligible(series))
+        };
+        let (one, many) =
+            (best_of(&|series| series.cut.queues == 1)?, best_of(&|series| series.cut.queues > 1)?);
+        let order = many
+            .series
+            .cut
+            .enqueue
+            .filter(|_| case.choices.contains(&Axis::Enqueue))
+            .map(|order| format!(" ({order})"));
+        let hidden = many
+            .figures
+            .hidden_percent()
+            .map(|percent| format!(", and hide {percent:.0}% of the commands' time"));
+        let other_order = best_of(&|series| {
+            series.cut.queues > 1 && series.cut.enqueue != many.series.cut.enqueue
+        });
+        let other_order = other_order.map(|other| {
+            format!(
+                ", and {} at best {} one",
+                other.series.cut.enqueue.unwrap_or(Enqueue::ByPhase),
+                against(other, one)
+            )
+        });
+        Some(format!(
+            "with {buffer}, {}{} are {} one{}{}",
+            count(many.series.cut.queues as usize, "queue"),
+            order.unwrap_or_default(),
+            against(many, one),
+            hidden.unwrap_or_default(),
+            other_order.unwrap_or_default()
+        ))
+    };
+    Some(
+        group_by(&case.rivals, |rival| &rival.series.buffer)
+            .into_iter()
+            .filter_map(describe)
+            .join("; "),
+    )
+}
+
+fn waiting(case: &Case) -> Option<String> {
+    let describe = |&rival: &Rival| {
+        let cpu = rival.figures.cpu_percent.map(|percent| format!(" at {percent:.0}% CPU"));
+        format!(
+            "{} takes {}{}",
+            case.name(rival).replace("wait ", ""),
+            rival.figures.total.median,
+            cpu.unwrap_or_default()
+        )
+    };
+    Some(
+        case.rivals
+            .iter()
+            .sorted_by_key(|rival| rival.figures.total.median)
+            .map(describe)
+            .join("; "),
+    )
+}
+
+fn pipeline(case: &Case) -> Option<String> {
+    let rate =
+        |rival: &Rival| significant(rival.figures.frames_per_second().unwrap_or_default(), 3);
+    let best = case.fastest();
+    let others = case
+        .rivals
+        .iter()
+        .filter(|rival| rival.series != best.series)
+        .sorted_by_key(|rival| rival.figures.total.median);
+    let others = others
+        .map(|&rival| {
+            format!(
+                "; {} {}{}",
+                case.name(rival),
+                rate(&rival),
+                if rival.figures.total.ties_with(&best.figures.total) { " (a tie)" } else { "" }
+            )
+        })
+        .join("");
+    let memory = best.figures.resident.map(|bytes| {
+        format!(", in {} of host memory", Bytes(bytes.0.next_multiple_of(Bytes::MIB)))
+    });
+    Some(format!(
+        "{} gives {} frames a second with a latency of {}{}{others}",
+        case.name(best),
+        rate(&best),
+        best.figures.frame.as_ref()?.latency_ns,
+        memory.unwrap_or_default()
+    ))
+}

@@ -1,0 +1,259 @@
+//! Panels whose subject is not the size: bars, timelines, a param, the roofline.
+
+use itertools::{Itertools, chain};
+
+use super::curves::in_panels;
+use super::model::{Bar, Bars, Heat, Line, Lines, Panel, Plot, Point};
+use super::palette::Look;
+use super::panels::Panels;
+use crate::analysis::cases::{Case, Rival, Roofline, Trend};
+use crate::analysis::results::{Results, group_by};
+use crate::model::cell::{Axis, Scope};
+use crate::model::sample::Phase;
+use crate::model::units::{Nanos, significant};
+
+const MOST_BARS: usize = 20;
+
+/// Laid end to end.
+fn stacked(parts: impl IntoIterator<Item = (f64, Look)>) -> Vec<(std::ops::Range<f64>, Look)> {
+    let mut end = 0.0;
+    let place = |(length, look): (f64, Look)| {
+        end += length;
+        (end - length..end, look)
+    };
+    parts.into_iter().map(place).collect()
+}
+
+fn phase_key(phases: impl Iterator<Item = Phase>) -> Vec<(String, Look)> {
+    phases.sorted().dedup().map(|phase| (phase.to_string(), Look::of_phase(phase))).collect()
+}
+
+fn panels_of(rows: Vec<Bar>, x_label: &'static str, key: Vec<(String, Look)>) -> Vec<Panel> {
+    let panel = |rows: &[Bar]| Panel {
+        title: String::new(),
+        plot: Plot::Bars(Bars { x_label, key: key.clone(), rows: rows.into() }),
+    };
+    rows.chunks(rows.len().div_ceil(rows.len().div_ceil(MOST_BARS).max(1)).max(1))
+        .map(panel)
+        .collect()
+}
+
+/// Each rival's time, divided into its phases where those add up.
+pub fn totals(case: &Case) -> Vec<Panel> {
+    let rest = ("waiting and launching".to_owned(), Look::of_phase(Phase::Context));
+    let is_launch = case.series().scope == Scope::Kernel;
+    let phases_of = |rival: &Rival| match rival.series.cut.is_whole() {
+        true if is_launch => rival.figures.event.iter().collect_vec(),
+        true => rival.figures.wall.iter().collect(),
+        false => Vec::new(),
+    };
+    let bar = |rival: &Rival| {
+        let (total, phases) = (rival.figures.total.median, phases_of(rival));
+        let sum = phases.iter().map(|&(_, time)| time).sum::<Nanos>().as_millis();
+        let scale =
+            if is_launch { (total.as_millis() / sum).min(1.0) } else { total.as_millis() / sum };
+        let parts = phases
+            .iter()
+            .map(|&(phase, time)| (scale * time.as_millis(), Look::of_phase(phase)))
+            .collect_vec();
+        let remainder = total.as_millis() - parts.iter().map(|(length, _)| length).sum::<f64>();
+        let remainder = (is_launch || parts.is_empty())
+            .then_some((remainder, if parts.is_empty() { Look::of_choice(0) } else { rest.1 }));
+        let cpu = rival
+            .figures
+            .cpu_percent
+            .filter(|_| case.choices.contains(&Axis::Wait))
+            .map(|percent| format!("{percent:.0}% CPU"));
+        Bar {
+            label: case.name(*rival),
+            stretches: stacked(chain(parts, remainder)),
+            note: chain([total.to_string()], cpu).join(", "),
+        }
+    };
+    let mut key = phase_key(case.rivals.iter().flat_map(phases_of).map(|(phase, _)| phase));
+    key.extend((is_launch && !key.is_empty()).then(|| rest.clone()));
+    panels_of(case.rivals.iter().map(bar).collect(), "time (ms)", key)
+}
+
+/// The time that each of a pipeline's threads spends on a frame.
+pub fn stages(case: &Case) -> Vec<Panel> {
+    let last = case.series().stages as usize + 1;
+    let look = |stage: usize| match stage {
+        0 => Look::of_phase(Phase::Fill),
+        _ if stage == last => Look::of_phase(Phase::Consume),
+        _ => Look::of_phase(if stage % 2 == 1 { Phase::Kernel } else { Phase::Build }),
+    };
+    let bar = |rival: &Rival| {
+        let (figures, frame) = (rival.figures, rival.figures.frame.as_ref()?);
+        Some(Bar {
+            label: case.name(*rival),
+            stretches: stacked(
+                frame
+                    .stage_ns
+                    .iter()
+                    .enumerate()
+                    .map(|(stage, time)| (time.as_millis(), look(stage))),
+            ),
+            note: format!(
+                "{} frames/s, {:.0}% CPU",
+                significant(figures.frames_per_second()?, 3),
+                figures.cpu_percent?
+            ),
+        })
+    };
+    let key = [
+        (0, "the filling thread"),
+        (1, "workers 1, 3, …"),
+        (2, "workers 2, 4, …"),
+        (last, "the checking thread"),
+    ];
+    let key = key
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| *index != 2 || last > 2)
+        .map(|(_, &(stage, name))| (name.into(), look(stage)));
+    panels_of(
+        case.rivals.iter().filter_map(bar).collect(),
+        "time spent on one frame (ms)",
+        key.collect(),
+    )
+}
+
+/// For each strategy and order of enqueueing, its fastest use of several queues; and one queue.
+pub fn timelines(case: &Case) -> Vec<Panel> {
+    let drawn = case.rivals.iter().filter(|rival| !rival.figures.timeline.is_empty());
+    let kinds = group_by(drawn, |rival| {
+        (&rival.series.buffer, rival.series.cut.enqueue.filter(|_| rival.series.cut.queues > 1))
+    });
+    let panel = |alike: Vec<&Rival>| {
+        let rival = *alike.into_iter().min_by_key(|rival| rival.figures.total.median)?;
+        let row = |queue: usize| {
+            let spans = rival.figures.timeline.iter().filter(|span| span.queue == queue);
+            let stretches = spans.map(|span| {
+                (span.start_ns.as_millis()..span.end_ns.as_millis(), Look::of_phase(span.phase))
+            });
+            Bar {
+                label: format!("queue {}", queue + 1),
+                stretches: stretches.collect(),
+                note: String::new(),
+            }
+        };
+        let key = phase_key(rival.figures.timeline.iter().map(|span| span.phase));
+        Some(Panel {
+            title: format!(
+                "{}: {}, {:.0}% hidden",
+                case.name(rival),
+                rival.figures.total.median,
+                rival.figures.hidden_percent()?
+            ),
+            plot: Plot::Bars(Bars {
+                x_label: "the device's clock (ms)",
+                key,
+                rows: (0..rival.series.cut.queues.min(64) as usize).map(row).collect(),
+            }),
+        })
+    };
+    kinds.into_iter().filter_map(panel).collect()
+}
+
+/// Work groups against the next choice, at one size. None unless both vary.
+pub fn grid(case: &Case) -> Vec<Panel> {
+    let [Axis::WorkGroup, across, ref others @ ..] = case.choices[..] else { return Vec::new() };
+    let values =
+        |axis| case.rivals.iter().map(|rival| rival.series.coordinate(axis)).unique().collect_vec();
+    let panel = |alike: Vec<&Rival>| {
+        let rate = |group: &String, column: &String| {
+            let is_here = |rival: &&&Rival| {
+                rival.series.coordinates([Axis::WorkGroup, across]) == [group.as_str(), column]
+            };
+            Some(alike.iter().find(is_here)?.figures.kernel_bandwidth()?.0)
+        };
+        let row = |group: String| {
+            (group.clone(), values(across).iter().map(|column| rate(&group, column)).collect())
+        };
+        let x_label = if across == Axis::Width {
+            "width (bytes in each access)".into()
+        } else {
+            across.to_string()
+        };
+        let heat = Heat {
+            x_label: Some(x_label),
+            columns: values(across),
+            rows: values(Axis::WorkGroup).into_iter().map(row).collect(),
+        };
+        Panel { title: alike[0].series.label(others), plot: Plot::Heat(heat) }
+    };
+    group_by(&case.rivals, |rival| rival.series.label(others)).into_iter().map(panel).collect()
+}
+
+/// Time against a param, with a line for each choice.
+pub fn along(trend: &Trend, panels: &Panels) -> Vec<Panel> {
+    let points = trend
+        .cases
+        .iter()
+        .flat_map(|&(x, case)| case.rivals.iter().map(move |&rival| (x, case, rival)));
+    let line = |(index, points): (usize, Vec<(f64, &Case, Rival)>)| {
+        let (_, case, rival) = points[0];
+        let point = |&(x, _, rival): &(f64, &Case, Rival)| {
+            let total = rival.figures.total;
+            Point {
+                x,
+                value: total.median.as_millis(),
+                band: total.interval.map(|(low, high)| (low.as_millis(), high.as_millis())),
+            }
+        };
+        let look = match case.choices[..] {
+            [axis] => panels.look(rival.series, axis),
+            _ => Look::of_choice(index),
+        };
+        Line { label: case.name(rival), look, points: points.iter().map(point).collect() }
+    };
+    let lines = group_by(points, |(_, _, rival)| rival.series.coordinates(Axis::CHOICES))
+        .into_iter()
+        .enumerate()
+        .map(line)
+        .collect_vec();
+    in_panels(&lines).map(|lines| against(trend.param, "time (ms)", lines.into())).collect()
+}
+
+pub fn roofline(roofline: &Roofline, results: &Results) -> Vec<Panel> {
+    let line = |label: String, look, points: Vec<(f64, f64)>| Line {
+        label,
+        look,
+        points: points.into_iter().map(|(x, value)| Point { x, value, band: None }).collect(),
+    };
+    let intensities = chain(
+        roofline.sweep.iter().map(|point| point.0),
+        roofline.others.iter().map(|point| point.1),
+    );
+    let (least, most) = intensities.minmax().into_option().unwrap_or((1.0, 1.0));
+    let roof = [least, roofline.ridge().clamp(least, most), most].map(|x| (x, roofline.roof(x)));
+    let peaks = format!(
+        "roof: {} GB/s, {} GFLOP/s",
+        significant(roofline.bandwidth, 3),
+        significant(roofline.flops, 3)
+    );
+    let others = (1..).zip(&roofline.others).map(|(index, &(case, x, y))| {
+        line(results.problem_label(case.series()), Look::of_choice(index), vec![(x, y)])
+    });
+    let lines = chain(
+        [
+            line(peaks, Look::GUIDE, roof.into()),
+            line("flops".into(), Look::of_choice(0), roofline.sweep.clone()),
+        ],
+        others,
+    );
+    vec![against("operations per byte", "arithmetic rate (GFLOP/s)", lines.collect())]
+}
+
+fn against(x_label: &str, y_label: &'static str, lines: Vec<Line>) -> Panel {
+    Panel {
+        title: String::new(),
+        plot: Plot::Lines(Lines {
+            x_label: Some(x_label.into()),
+            y_label,
+            lines,
+            marks: Vec::new(),
+        }),
+    }
+}
