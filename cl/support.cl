@@ -16,3 +16,8 @@ __kernel void evict(__global uint4 *data, const uint absent) {
     if (any(data[i] == absent))
         data[i] = 0;
 }
+
+// Overwrites an output before a check, so that nothing in it is left from an earlier sample.
+__kernel void poison(__global uint *data, const uint word) {
+    data[get_global_id(0)] = word;
+}

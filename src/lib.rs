@@ -13,6 +13,7 @@ pub mod opencl;
 pub mod os;
 pub mod plan;
 pub mod report;
+pub mod sensors;
 pub mod stats;
 pub mod store;
 pub mod sweep;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use strum::Display;
 
-use super::cliffs::{Cliff, HALF_RISE, Shape};
+use super::cliffs::{Cliff, HALF_RISE, LEAST_RISE, Shape};
 use super::figures::Figures;
 use crate::model::device::{Class, Device};
 use crate::model::sample::{Phase, PhaseTimes};
@@ -13,6 +13,8 @@ use crate::model::units::{Bytes, Nanos};
 const HUGE_PAGE: f64 = 2.0 * Bytes::MIB as f64;
 /// Below this share of a phase's added time, the device's commands are not where it went.
 const DEVICE_SHARE: f64 = 0.3;
+/// A counter that moves by less, in points of a percentage or in watts, says nothing.
+const COUNTER_NOISE: f64 = 5.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -29,6 +31,9 @@ pub enum Cause {
     Cache,
     #[strum(to_string = "the tuned kernel changes form")]
     KernelForm,
+    /// No cliff of the series at all, and never reported as one.
+    #[strum(to_string = "a lowered clock")]
+    Throttling,
     #[strum(to_string = "unknown")]
     Unknown,
 }
@@ -94,18 +99,63 @@ impl Sides<'_> {
             )
         }));
         let found = self
-            .page_faults(retained)
+            .throttling(slowed)
+            .or_else(|| self.page_faults(retained))
             .or_else(|| self.driver(slowed?))
             .or_else(|| self.cache(device?))
-            .or_else(|| self.kernel_form());
+            .or_else(|| self.kernel_form())
+            .or_else(|| self.counters());
         let cause = found.as_ref().map_or(Cause::Unknown, |(cause, _)| *cause);
         evidence.extend(found.into_iter().flat_map(|(_, evidence)| evidence));
+        evidence.extend(self.readings());
         Explanation {
             phase: slowed.map(|(phase, _)| phase),
             cause,
             evidence,
             was_tested: retained.is_some(),
         }
+    }
+
+    /// Only a kernel follows the clock, and at most in proportion.
+    fn throttling(&self, slowed: Option<(Phase, f64)>) -> Option<(Cause, Vec<String>)> {
+        let (before, after) = (self.below.clock_mhz?, self.above.throttled.as_ref()?.mhz);
+        let is_explained =
+            slowed?.0 == Phase::Kernel && self.cliff.rise * after / before < LEAST_RISE;
+        is_explained.then(|| {
+            (Cause::Throttling, vec![format!("the clock falls from {before:.0} to {after:.0} MHz")])
+        })
+    }
+
+    fn both(&self, value: fn(&Figures) -> Option<f64>) -> Option<(f64, f64)> {
+        value(self.below).zip(value(self.above))
+    }
+
+    /// A GPU that turns to its DRAM has outgrown its cache, and one that idles more waits for the host.
+    fn counters(&self) -> Option<(Cause, Vec<String>)> {
+        let is_kernel = self.slowed_phase()?.0 == Phase::Kernel;
+        let spills = self
+            .both(Figures::dram_percent)
+            .is_some_and(|(below, above)| above >= (2.0 * below).max(below + COUNTER_NOISE));
+        let idles = self.both(Figures::busy_percent).is_some_and(|(below, above)| {
+            above * HALF_RISE <= below && below - above >= COUNTER_NOISE
+        });
+        let cause =
+            if is_kernel { spills.then_some(Cause::Cache) } else { idles.then_some(Cause::Driver) };
+        Some((cause?, Vec::new()))
+    }
+
+    fn readings(&self) -> Vec<String> {
+        let readings = [
+            ("the busy counter", "%", self.both(Figures::busy_percent)),
+            ("DRAM use", "%", self.both(Figures::dram_percent)),
+            ("power", " W", self.both(Figures::watts)),
+        ];
+        let told = |(name, unit, both): (&str, &str, Option<(f64, f64)>)| {
+            let (below, above) =
+                both.filter(|(below, above)| (below - above).abs() >= COUNTER_NOISE)?;
+            Some(format!("{name} goes from {below:.0}{unit} to {above:.0}{unit}"))
+        };
+        readings.into_iter().filter_map(told).collect()
     }
 
     fn page_faults(&self, retained: Option<(&Figures, &Figures)>) -> Option<(Cause, Vec<String>)> {

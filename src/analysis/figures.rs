@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::model::energy::{Clock, Energy};
 use crate::model::sample::{Phase, PhaseColumns, PhaseTimes, Samples, Span, busy_time};
 use crate::model::units::{Bytes, Nanos, Rate};
 use crate::model::visit::{Frame, Measurement, Purpose, Setup, Stop, VisitKey, Work};
@@ -69,11 +70,20 @@ pub struct Figures {
     /// Of a pipeline: the median frame.
     pub frame: Option<Frame>,
     pub resident: Option<Bytes>,
+    pub energy: Option<Energy>,
+    /// The median of the visits' clocks.
+    pub clock_mhz: Option<f64>,
+    /// What held the clock down in a visit. [`Results`](super::results::Results) clears it unless
+    /// the clock was lower than the device's usual one.
+    pub throttled: Option<Clock>,
 }
 
 impl Figures {
     pub fn new(keyed: &[(VisitKey, &Measurement)], trust_events: bool) -> Option<Self> {
+        let (sensed, keyed): (Vec<_>, Vec<_>) =
+            keyed.iter().copied().partition(|((purpose, _), _)| *purpose == Purpose::Energy);
         let visits = keyed.iter().map(|&(_, visit)| visit).collect_vec();
+        let clocks = visits.iter().filter_map(|visit| visit.clock.as_ref());
         let first_visit = visits.first()?;
         let samples = || visits.iter().map(|visit| &visit.samples);
         let totals = samples()
@@ -122,7 +132,17 @@ impl Figures {
                 .map(|visit| visit.timeline.clone())
                 .unwrap_or_default(),
             frame: median_frame(&visits.iter().flat_map(|visit| &visit.frames).collect_vec()),
-            resident: visits.iter().filter_map(|visit| visit.resident_bytes).max(),
+            resident: keyed
+                .iter()
+                .chain(&sensed)
+                .filter_map(|(_, visit)| visit.resident_bytes)
+                .max(),
+            energy: sensed.iter().find_map(|(_, visit)| visit.energy.clone()),
+            clock_mhz: stats::median(clocks.clone().map(|clock| clock.mhz)),
+            throttled: clocks
+                .filter(|clock| clock.limit.is_some())
+                .min_by(|a, b| a.mhz.total_cmp(&b.mhz))
+                .cloned(),
         })
     }
 
@@ -136,6 +156,26 @@ impl Figures {
         let of_phase = |phase| busy_time(self.timeline.iter().filter(|span| span.phase == phase));
         let apart: Nanos = Phase::WITH_COMMANDS.into_iter().map(of_phase).sum();
         (apart.0 > 0).then(|| 100.0 * (1.0 - busy_time(&self.timeline).as_f64() / apart.as_f64()))
+    }
+
+    pub fn joules(&self) -> Option<f64> {
+        self.energy.as_ref()?.joules()
+    }
+
+    pub fn watts(&self) -> Option<f64> {
+        self.energy.as_ref()?.watts
+    }
+
+    pub fn busy_percent(&self) -> Option<f64> {
+        self.energy.as_ref()?.gauges.busy_percent
+    }
+
+    pub fn dram_percent(&self) -> Option<f64> {
+        self.energy.as_ref()?.counters.dram_percent
+    }
+
+    pub fn occupancy_percent(&self) -> Option<f64> {
+        self.energy.as_ref()?.counters.occupancy_percent
     }
 
     pub fn frames_per_second(&self) -> Option<f64> {

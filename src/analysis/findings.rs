@@ -125,6 +125,7 @@ impl Findings {
             }));
             spikes.extend(features.spikes.into_iter().map(|spike| (subject.clone(), spike)));
         }
+        found.retain(|found| found.explanation.cause != Cause::Throttling);
         Self { cliffs: gather(found), spikes, contests }
     }
 }

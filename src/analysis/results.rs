@@ -11,6 +11,9 @@ use crate::model::cell::{Axis, Series, varying};
 use crate::model::units::Bytes;
 use crate::model::visit::{Purpose, Status, Unmeasured, Visit};
 
+/// A clock counts as lowered from this share of the highest that the run saw.
+const LOWERED_CLOCK: f64 = 0.97;
+
 pub struct Results {
     /// Sweep by sweep, in the config's order.
     pub series: Vec<SeriesResult>,
@@ -51,6 +54,7 @@ impl Results {
         };
         let mut series: Vec<_> =
             group_by(visits, |visit| &visit.cell.series).into_par_iter().map(summarise).collect();
+        forget_harmless_limits(&mut series);
         series.sort_by_key(|result| sweeps.iter().position(|name| *name == result.series.sweep));
 
         let swept = series.iter().filter(|result| result.is_swept()).map(|result| &result.series);
@@ -110,6 +114,21 @@ impl Results {
 
     pub fn has_failures(&self) -> bool {
         self.unmeasured().any(|(_, _, why)| why.status.is_failure())
+    }
+}
+
+/// A GPU can be at a limit and still at its full clock.
+fn forget_harmless_limits(series: &mut [SeriesResult]) {
+    for on_device in group_by(series, |result| result.series.device.clone()) {
+        let mut all = on_device
+            .into_iter()
+            .flat_map(|result| result.cells.values_mut())
+            .filter_map(|cell| cell.figures.as_mut().ok())
+            .collect_vec();
+        let highest = all.iter().filter_map(|figures| figures.clock_mhz).fold(0.0, f64::max);
+        all.iter_mut().for_each(|figures| {
+            drop(figures.throttled.take_if(|clock| clock.mhz > LOWERED_CLOCK * highest))
+        });
     }
 }
 

@@ -1,10 +1,13 @@
 //! What `clsweep run --dry-run` prints.
 
+use std::time::Duration;
+
 use indicatif::HumanDuration;
 use itertools::Itertools;
 
 use super::output::table;
 use crate::model::cell::{Axis, varying};
+use crate::model::visit::Purpose;
 use crate::plan::Plan;
 use crate::report::section::Table;
 use crate::report::words::{count, size_range};
@@ -40,6 +43,6 @@ pub fn describe(plan: &Plan) -> String {
         count(plan.cells.len(), "cell"),
         plan.cells.len() - skipped,
         count(plan.measure.rounds as usize, "round"),
-        HumanDuration(Forecast::new(plan).time_left()),
+        HumanDuration(Forecast::new(plan).time_left(Purpose::Sweep, Duration::ZERO)),
     )
 }

@@ -1,9 +1,11 @@
 //! `clsweep init`.
 
 use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use itertools::{Itertools, chain};
 
 use super::output;
 use crate::config::{nearest, shipped};
@@ -23,11 +25,15 @@ pub fn init(name: Option<&str>) -> Result<()> {
         );
     };
     let path = config.source().file;
-    match File::create_new(&path).and_then(|mut file| file.write_all(config.text.as_bytes())) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            bail!("{path} exists already, and is left as it is");
-        }
-        result => result.with_context(|| format!("cannot write {path}"))?,
+    let files = chain([(path.as_str(), config.text)], config.files.iter().copied());
+    if let Some((name, _)) = files.clone().find(|(name, _)| Path::new(name).exists()) {
+        bail!("{name} exists already, and is left as it is");
     }
-    output::print(&format!("Wrote {path}. Measure it with: clsweep run {path}"))
+    for (name, text) in files.clone() {
+        File::create_new(name)
+            .and_then(|mut file| file.write_all(text.as_bytes()))
+            .with_context(|| format!("cannot write {name}"))?;
+    }
+    let written = files.map(|(name, _)| name).join(", ");
+    output::print(&format!("Wrote {written}. Measure it with: clsweep run {path}"))
 }

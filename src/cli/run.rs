@@ -33,6 +33,8 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
     }
     let mut listing = worker::list_devices(config.measure.timeout)?;
     let (plan, warnings) = make_plan(&config, &mut listing)?;
+    let mut supervisor = Supervisor::new(listing.drivers, plan.measure.timeout);
+    sweep::try_own_kernels(&plan, &mut supervisor)?;
     if options.dry_run {
         output::print(&dry_run::describe(&plan))?;
     }
@@ -49,7 +51,7 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
 
     let header = Header::new(&source.text, &selectors, &config, &plan, warnings)?;
     let (mut writer, Run { header, visits }) = match resumed {
-        Some((folder, stored)) => reopen(&folder, stored, &header)?,
+        Some((folder, stored)) => reopen(&folder, stored, &header, &source)?,
         None => {
             (Writer::create(options.out.as_deref(), &header)?, Run { header, visits: Vec::new() })
         }
@@ -62,7 +64,7 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
         .unique()
         .join(" and ");
     log::info!("Measuring {} on {devices}", count(plan.cells.len(), "cell"));
-    let supervisor = Supervisor::new(listing.drivers, plan.measure.timeout);
+
     let how_to_resume = "the same command with --resume measures the rest";
     let visits = sweep::run(&plan, visits, supervisor, &mut writer, &mut Progress::new(&plan))
         .with_context(|| {
@@ -97,8 +99,8 @@ fn stored_selectors(header: &Header) -> Vec<Selector> {
     header.device_override.iter().filter_map(|text| text.parse().ok()).collect()
 }
 
-fn reopen(folder: &Path, stored: Header, now: &Header) -> Result<(Writer, Run)> {
-    let differences = stored.differences(now);
+fn reopen(folder: &Path, stored: Header, now: &Header, source: &Source) -> Result<(Writer, Run)> {
+    let differences = stored.differences(now, source);
     if !differences.is_empty() {
         bail!(
             "cannot resume {}, since its figures would not be comparable:\n  {}",
@@ -117,6 +119,7 @@ fn read_source(path: &Path) -> Result<Source> {
         file: path.display().to_string(),
         stem: path.file_stem().unwrap_or_default().to_string_lossy().into(),
         text,
+        folder: path.parent().map(Path::to_owned),
     })
 }
 
@@ -129,7 +132,11 @@ fn make_plan(config: &Config, listing: &mut Listing) -> Result<(Plan, Vec<String
         Host { has_glibc: os::allocator::IS_CONTROLLABLE, free_memory: Machine::free_memory()? };
     listing.devices.push(Machine::this()?.as_device());
     let plan = Plan::new(config, &listing.devices, host)?;
-    plan.warnings.iter().for_each(|warning| log::warn!("{warning}"));
-    warnings.extend(plan.warnings.clone());
+    let of_devices = plan.devices.iter().flat_map(|device| device.workers()).flat_map(|device| {
+        device.sensors.warnings.iter().map(|warning| format!("{} {warning}", device.label))
+    });
+    let later = plan.warnings.iter().cloned().chain(of_devices.unique()).collect_vec();
+    later.iter().for_each(|warning| log::warn!("{warning}"));
+    warnings.extend(later);
     Ok((plan, warnings))
 }

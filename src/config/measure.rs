@@ -18,6 +18,7 @@ pub struct Measure {
     /// The longest launch that a GPU is given, where smaller sizes predict it.
     pub max_launch: Duration,
     pub refine: bool,
+    pub energy: bool,
     pub samples: Option<usize>,
 }
 
@@ -30,6 +31,7 @@ impl Default for Measure {
             timeout: Duration::from_secs(60),
             max_launch: Duration::from_secs(1),
             refine: true,
+            energy: false,
             samples: None,
         }
     }
@@ -47,6 +49,7 @@ impl Measure {
             "max_launch",
             "refine",
             "samples",
+            "energy",
         ])?;
         if let Some(node) = table.get("rounds") {
             measure.rounds = node.integer(1..=1000)? as u32;
@@ -63,8 +66,8 @@ impl Measure {
         for (key, time) in times {
             *time = table.get(key).map_or(Ok(*time), duration)?;
         }
-        if let Some(node) = table.get("refine") {
-            measure.refine = node.boolean()?;
+        for (key, switch) in [("refine", &mut measure.refine), ("energy", &mut measure.energy)] {
+            *switch = table.get(key).map_or(Ok(*switch), Node::boolean)?;
         }
         if let Some(node) = table.get("samples") {
             let samples = node.integer(1..=1_000_000)?;

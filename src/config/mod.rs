@@ -1,6 +1,8 @@
 //! TOML to a checked [`Config`]. Every error names its file, line and cause.
 
 mod buffers;
+mod includes;
+mod kernels;
 mod measure;
 mod node;
 mod selector;
@@ -8,7 +10,10 @@ pub mod shipped;
 mod sizes;
 mod sweep;
 
+use std::path::PathBuf;
+
 use anyhow::{Result, anyhow};
+use itertools::Itertools;
 use toml::de::DeTable;
 
 pub use self::measure::{Measure, parse_percent};
@@ -18,6 +23,7 @@ pub use self::selector::Selector;
 pub use self::sweep::Sweep;
 use crate::model::device::Class;
 use crate::model::units::Bytes;
+use crate::workload::Kernel;
 
 /// The most cells that one run may plan.
 pub const MAX_CELLS: u64 = 1_000_000;
@@ -39,6 +45,8 @@ pub struct Source {
     pub file: String,
     /// The run's name, unless the text gives one.
     pub stem: String,
+    /// What its kernels' files are relative to; `None` for text that came from no file.
+    pub folder: Option<PathBuf>,
     pub text: String,
 }
 
@@ -47,12 +55,20 @@ impl Config {
         Self::read(source).map_err(|fault| anyhow!(fault.describe(&source.file, &source.text)))
     }
 
+    /// Those that a sweep uses, each once.
+    pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+        self.sweeps.iter().flat_map(|sweep| &sweep.kernels).unique_by(|kernel| kernel.name())
+    }
+
     fn read(source: &Source) -> Result<Self, Fault> {
         let document = DeTable::parse(&source.text).map_err(Fault::from)?;
-        let root = Table::root(&document, &["name", "measure", "sweep", "buffer", "device"])?;
+        let root =
+            Table::root(&document, &["name", "measure", "sweep", "buffer", "device", "kernel"])?;
         let name =
             root.get("name").map(Node::name).transpose()?.unwrap_or_else(|| source.stem.clone());
         let strategies = buffers::read_definitions(root.get("buffer"))?;
+
+        let kernels = kernels::read_definitions(root.get("kernel"), source)?;
 
         let mut sweeps: Vec<Sweep> = Vec::new();
         let nodes = root.get("sweep").map(Node::items).transpose()?.unwrap_or_default();
@@ -61,7 +77,7 @@ impl Config {
                 1 => name.clone(),
                 _ => format!("sweep{}", index + 1),
             };
-            let sweep = Sweep::read(node, default_name, &strategies)?;
+            let sweep = Sweep::read(node, default_name, &strategies, &kernels)?;
             if sweeps.iter().any(|earlier| earlier.name.eq_ignore_ascii_case(&sweep.name)) {
                 return Err(node.fault(format!("two sweeps are named `{}`", sweep.name)));
             }
@@ -97,7 +113,12 @@ fn read_classes(node: Option<Node>) -> Result<Vec<(Selector, Class)>, Fault> {
 
 #[cfg(test)]
 pub fn parse_text(text: &str) -> Result<Config> {
-    Config::parse(&Source { file: "test.toml".into(), stem: "test".into(), text: text.into() })
+    Config::parse(&Source {
+        file: "test.toml".into(),
+        stem: "test".into(),
+        folder: Some(concat!(env!("CARGO_MANIFEST_DIR"), "/configs").into()),
+        text: text.into(),
+    })
 }
 
 #[cfg(test)]

@@ -18,11 +18,14 @@ pub struct Fault {
 
 impl Fault {
     pub fn describe(&self, file: &str, text: &str) -> String {
-        let before = &text[..text.floor_char_boundary(self.span.start)];
-        let number = before.matches('\n').count() + 1;
+        let number = line_at(text, self.span.start);
         let line = text.lines().nth(number - 1).unwrap_or_default().trim();
         format!("{file}:{number}: {}\n  {number} | {line:.200}", self.message)
     }
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    text[..text.floor_char_boundary(offset)].matches('\n').count() + 1
 }
 
 impl From<toml::de::Error> for Fault {
@@ -56,6 +59,10 @@ impl Key<'_> {
 impl<'a> Node<'a> {
     pub fn fault(self, message: impl Display) -> Fault {
         Fault { span: self.value.span(), message: format!("{}: {message}", self.key) }
+    }
+
+    pub fn line(self, text: &str) -> usize {
+        line_at(text, self.value.span().start)
     }
 
     pub fn is_table(self) -> bool {

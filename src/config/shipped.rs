@@ -5,20 +5,27 @@ use super::Source;
 pub struct Shipped {
     pub name: &'static str,
     pub text: &'static str,
+    /// The names and texts of the files that it needs.
+    pub files: &'static [(&'static str, &'static str)],
 }
 
 macro_rules! shipped {
-    ($name:literal) => {
-        Shipped { name: $name, text: include_str!(concat!("../../configs/", $name, ".toml")) }
+    ($name:literal $(, $file:literal)*) => {
+        Shipped {
+            name: $name,
+            text: include_str!(concat!("../../configs/", $name, ".toml")),
+            files: &[$(($file, include_str!(concat!("../../configs/", $file)))),*],
+        }
     };
 }
 
 /// What `clsweep run` measures when it is given no config.
 pub const QUICK: Shipped = shipped!("quick");
 
-pub const ALL: [Shipped; 14] = [
+pub const ALL: [Shipped; 16] = [
     shipped!("apu"),
     shipped!("flags"),
+    shipped!("energy"),
     shipped!("split"),
     shipped!("sparse"),
     shipped!("transfer"),
@@ -29,6 +36,7 @@ pub const ALL: [Shipped; 14] = [
     shipped!("wait"),
     shipped!("copy"),
     shipped!("roofline"),
+    shipped!("custom", "transpose.cl", "histogram.cl", "stencil.cl"),
     shipped!("ceilings"),
     QUICK,
 ];
@@ -44,6 +52,7 @@ impl Shipped {
             file: format!("{}.toml", self.name),
             stem: self.name.into(),
             text: self.text.into(),
+            folder: None,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 
+use super::kernels::{check_variables, is_identifier};
 use super::node::{Fault, Node, Table, pick};
 use super::{Selector, buffers, sizes};
 use crate::model::cell::{
@@ -13,7 +14,8 @@ use crate::model::cell::{
 };
 use crate::model::strategy::Strategy;
 use crate::model::units::Bytes;
-use crate::workload::{ELEMENT_BYTES, KERNELS, Kernel};
+use crate::workload::own::VARIABLES;
+use crate::workload::{ELEMENT_BYTES, Kernel};
 
 const KEYS: [&str; 21] = [
     "name",
@@ -43,12 +45,14 @@ const MAX_PARTS: u64 = 256;
 const MAX_QUEUES: u64 = 64;
 const MAX_ALIGNMENT: u64 = 1 << 30;
 
+pub type Params = BTreeMap<String, Vec<Value>>;
+
 /// No list is empty, and none has a value twice.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sweep {
     pub name: String,
     pub devices: Vec<Selector>,
-    pub kernels: Vec<&'static Kernel>,
+    pub kernels: Vec<Kernel>,
     pub buffers: Vec<Strategy>,
     pub sizes: Vec<Bytes>,
     pub work_groups: Vec<WorkGroup>,
@@ -59,7 +63,10 @@ pub struct Sweep {
     pub caches: Vec<Cache>,
     pub host_allocators: Vec<HostAllocator>,
     pub passes: Vec<u32>,
-    pub params: BTreeMap<&'static str, Vec<Value>>,
+    /// Of the built-in kernels.
+    pub params: Params,
+    /// Of the config's own kernels.
+    pub defines: Params,
     pub layouts: Vec<Layout>,
     /// Percentages; an empty one stands for equal shares.
     pub shares: Vec<Vec<u32>>,
@@ -76,15 +83,24 @@ impl Sweep {
         node: Node,
         default_name: String,
         strategies: &[Strategy],
+        known: &[Kernel],
     ) -> Result<Self, Fault> {
         let table = node.table(&KEYS)?;
-        let kernel = |node: Node| node.one_of(&KERNELS, |kernel| kernel.name.into());
+        let kernel = |node: Node| node.one_of(known, |kernel| kernel.name().into());
         let buffer = |node: Node| {
             buffers::find(&node.text()?, strategies).map_err(|message| node.fault(message))
         };
         let count =
             |range: RangeInclusive<u64>| move |node: Node| Ok(node.integer(range.clone())? as u32);
-        let kernels = values(table.require("kernels")?, kernel)?;
+        let listed = table.require("kernels")?;
+        let kernels = listed.items()?.into_iter().map(kernel).process_results(|all| {
+            all.unique_by(|kernel| kernel.name().to_owned()).collect_vec()
+        })?;
+        let (params, defines) = params(table.get("params"), &kernels)?;
+        for own in kernels.iter().filter_map(Kernel::own) {
+            check_variables(own, &defines.keys().map(String::as_str).collect_vec())
+                .map_err(|message| listed.fault(message))?;
+        }
         Ok(Self {
             name: table.get("name").map_or(Ok(default_name), Node::name)?,
             devices: axis(&table, "devices", Selector::All, Node::parse)?,
@@ -105,7 +121,8 @@ impl Sweep {
             enqueues: axis(&table, "enqueue", Enqueue::Interleaved, Node::variant)?,
             stages: axis(&table, "stages", 0, count(0..=MAX_QUEUES))?,
             waits: axis(&table, "wait", Wait::Finish, Node::parse)?,
-            params: params(table.get("params"), &kernels)?,
+            params,
+            defines,
             kernels,
         })
     }
@@ -152,28 +169,43 @@ fn shares(node: Node) -> Result<Vec<u32>, Fault> {
     }
 }
 
-/// Each must belong to at least one of the sweep's kernels.
-fn params(
-    node: Option<Node>,
-    kernels: &[&Kernel],
-) -> Result<BTreeMap<&'static str, Vec<Value>>, Fault> {
-    let known = kernels.iter().flat_map(|kernel| kernel.params).collect_vec();
-    let mut params = BTreeMap::new();
+/// Those of built-in kernels, and those of own kernels. Each must belong to one of the sweep's.
+fn params(node: Option<Node>, kernels: &[Kernel]) -> Result<(Params, Params), Fault> {
+    let known = kernels.iter().flat_map(Kernel::params).collect_vec();
+    let own = kernels.iter().filter_map(Kernel::own).collect_vec();
+    let (mut params, mut defines) = (Params::new(), Params::new());
     for (key, node) in node.map(Node::entries).transpose()?.unwrap_or_default() {
-        if known.is_empty() {
-            return Err(key.fault(format!(
-                "param `{}` is unknown: this sweep's kernels have none",
-                key.text
-            )));
+        let is_own = is_identifier(key.text)
+            && !VARIABLES.contains(&key.text)
+            && own.iter().any(|kernel| kernel.mentions(key.text));
+        if is_own {
+            defines.insert(key.text.into(), values(node, define)?);
         }
-        let param = pick(key.text, &known, |param| param.name.into())
-            .map_err(|message| key.fault(format!("param {message}")))?;
+        let param = match pick(key.text, &known, |param| param.name.into()) {
+            Ok(param) => param,
+            Err(_) if is_own => continue,
+            Err(_) if !own.is_empty() => return Err(key.fault(format!("param `{}` is unknown: no kernel of this sweep mentions it, in that letter case, or its name is taken", key.text))),
+            Err(_) if known.is_empty() => return Err(key.fault(format!("param `{}` is unknown: this sweep's kernels have none", key.text))),
+            Err(message) => return Err(key.fault(format!("param {message}"))),
+        };
         let value = |node: Node| {
             let text = node.text()?;
-            let value = (param.parse)(&text.to_lowercase());
-            value.ok_or_else(|| node.fault(format!("`{text}` is not {}", param.valid_values)))
+            (param.parse)(&text.to_lowercase())
+                .ok_or_else(|| node.fault(format!("`{text}` is not {}", param.valid_values)))
         };
-        params.insert(param.name, values(node, value)?);
+        params.insert(param.name.into(), values(node, value)?);
     }
-    Ok(params)
+    Ok((params, defines))
+}
+
+/// One word, since it goes into the build options.
+fn define(node: Node) -> Result<Value, Fault> {
+    let text = node.text()?;
+    let is_word =
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.+-".contains(c));
+    match text.as_str() {
+        "false" | "true" => Ok(Value::Whole((text == "true").into())),
+        _ if is_word => Ok(text.parse().map_or(Value::Text(text), Value::Whole)),
+        _ => Err(node.fault(format!("`{text}` is not a number or a name"))),
+    }
 }

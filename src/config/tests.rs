@@ -20,7 +20,7 @@ fn sizes(value: &str) -> Vec<u64> {
 #[test]
 fn every_shipped_config_is_valid_and_asks_a_question() {
     for config in shipped::ALL {
-        assert_eq!(Config::parse(&config.source()).unwrap().name, config.name);
+        assert_eq!(parse_text(config.text).unwrap().name, config.name);
         assert!(config.question().ends_with('?'));
     }
 }

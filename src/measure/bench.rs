@@ -1,6 +1,7 @@
-//! What a worker keeps between its visits, and the course of one visit.
+//! What a worker keeps between its visits, and how it sets one up.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -10,16 +11,17 @@ use super::part::{DevicePart, HostPart, Part, Result};
 use super::pipeline::Pipeline;
 use super::sampler::Sampler;
 use super::session::Session;
-use super::stopping::Tally;
 use super::stopwatch::Stopwatch;
-use super::{Order, calibration};
-use crate::model::cell::{Cache, Cell, Scope, Wait};
+use super::visit::Visit;
+use super::{Aim, Order, baseline, calibration, support_source};
+use crate::model::cell::{Cell, Scope, Wait};
 use crate::model::device::{Class, Device};
 use crate::model::sample::{Phase, PhaseTimes};
 use crate::model::units::Bytes;
 use crate::model::visit::{Measurement, Setup, Status};
 use crate::opencl::HostArray;
-use crate::os::{self, allocator};
+use crate::os::allocator;
+use crate::sensors::{self, Probes};
 use crate::workload::{self, Job};
 
 /// It serves one device, or one split.
@@ -30,6 +32,10 @@ pub struct Bench {
     /// For a split, one for each device.
     threads: Option<ThreadPool>,
     arrays: Vec<HostArray>,
+    /// A split has none.
+    probes: Option<Arc<Probes>>,
+    /// Once it has been measured, which may have given none.
+    idle_watts: Option<Option<f64>>,
     /// So that the cells that differ in their way to wait run the very same kernel.
     calibrated: HashMap<Cell, u32>,
 }
@@ -43,19 +49,33 @@ impl Bench {
             self.open(order, &mut startup)?;
             on_progress();
         }
-        let Some(duration) = workload::duration(&order.cell.series) else {
-            return self.measure(order, 0, startup, on_progress);
-        };
+        if let (true, None, Some(probes)) =
+            (order.aim == Aim::Energy, self.idle_watts, &self.probes)
+        {
+            self.idle_watts = Some(sensors::idle_watts(probes, on_progress));
+        }
+        let steps = self.calibrate(order, on_progress)?;
+        let mut measurement = self.measure(order, steps, startup, on_progress)?;
+        measurement
+            .energy
+            .iter_mut()
+            .for_each(|energy| energy.idle_watts = self.idle_watts.flatten());
+        Ok(measurement)
+    }
+
+    /// The steps that give the kernel its duration, if it has one.
+    fn calibrate(&mut self, order: &Order, on_progress: &mut dyn FnMut()) -> Result<u32> {
+        let Some(duration) = workload::duration(&order.cell.series) else { return Ok(0) };
         let mut key = order.cell.clone();
         key.series.wait = Wait::Finish;
-        let steps = match self.calibrated.get(&key) {
-            Some(&steps) => steps,
-            None => calibration::steps_for(duration, order, |order, steps| {
+        if !self.calibrated.contains_key(&key) {
+            let measure = |order: &Order, steps| {
                 self.measure(order, steps, Stopwatch::new(Scope::Process), on_progress)
-            })?,
-        };
-        self.calibrated.insert(key, steps);
-        self.measure(order, steps, startup, on_progress)
+            };
+            let steps = calibration::steps_for(duration, order, measure)?;
+            self.calibrated.insert(key.clone(), steps);
+        }
+        Ok(self.calibrated[&key])
     }
 
     fn open(&mut self, order: &Order, startup: &mut Stopwatch) -> Result<()> {
@@ -67,9 +87,13 @@ impl Bench {
             let threads = ThreadPoolBuilder::new().num_threads(self.sessions.len()).build();
             self.threads = Some(threads.map_err(|error| Status::Error.because(error.to_string()))?);
         }
-        // The check would warm the compiler and the device.
+        // These would warm the compiler and the device.
         if order.cell.series.scope != Scope::Process {
             self.sessions.iter_mut().flatten().try_for_each(Session::check_event_timer)?;
+            if let ([session], device) = (&self.sessions[..], &order.device) {
+                let address = session.as_ref().and_then(|session| session.address);
+                self.probes = Some(Probes::find(device.class, &device.vendor, address).into());
+            }
         }
         Ok(())
     }
@@ -82,13 +106,26 @@ impl Bench {
         on_progress: &mut dyn FnMut(),
     ) -> Result<Measurement> {
         let series = &order.cell.series;
-        let jobs = workload::jobs(&order.cell, &order.device, &order.strategy, steps)
-            .map_err(|why| Status::Skipped.because(why))?;
+        let jobs =
+            workload::jobs(&order.cell, order.own.as_ref(), &order.device, &order.strategy, steps)
+                .map_err(|why| Status::Skipped.because(why))?;
         self.make_room(order);
         for (session, jobs) in self.sessions.iter_mut().zip(&jobs) {
             session
                 .iter_mut()
                 .try_for_each(|session| session.prepare(order, jobs, &mut startup))?;
+        }
+        let baseline = baseline::job(order)?;
+        if let (Some(_), true, Some(session)) = (&order.own, order.verify, &mut self.sessions[0]) {
+            let sources = baseline.iter().flat_map(Job::launches).map(|launch| &launch.source);
+            sources.chain([&support_source()]).try_for_each(|source| session.build(source, ""))?;
+            if order.aim == Aim::Build {
+                return jobs[0]
+                    .iter()
+                    .chain(&baseline)
+                    .try_for_each(|job| session.kernels(order, job).map(drop))
+                    .map(|()| Measurement::default());
+            }
         }
         on_progress();
 
@@ -108,7 +145,7 @@ impl Bench {
         };
         let (job, sessions) = (&jobs[0][0], || self.sessions.iter().flatten());
         let false_events = sessions().find_map(|session| session.false_events.clone());
-        let mut measurement = Measurement {
+        let measurement = Measurement {
             setup: setup(self.sessions.iter().zip(&jobs)),
             form: job
                 .launches()
@@ -118,21 +155,29 @@ impl Bench {
             false_events,
             ..Measurement::default()
         };
+        let mut visit = Visit {
+            order,
+            job,
+            baseline: baseline.as_ref(),
+            sessions: sessions().collect(),
+            probes: self.probes.as_ref(),
+            measurement,
+            on_progress,
+        };
 
         if let (1.., Some(session)) = (series.stages, &self.sessions[0]) {
             let frame = |_| {
                 DevicePart::new(session, &session.queues[0], order, job, arrays_for(job, false)?)
             };
             let frames: Vec<_> = (0..copies).map(frame).try_collect()?;
-            measurement.work = frames[0].work();
+            visit.measurement.work = frames[0].work();
             allocator::forget_history(series.host_allocator);
-            run_pipeline(
-                Pipeline::set_up(frames, &session.queues, job, &order.strategy)?,
-                order,
-                &mut measurement,
-                on_progress,
-            )?;
-            return Ok(measurement);
+            return visit.run_pipeline(Pipeline::set_up(
+                frames,
+                &session.queues,
+                job,
+                &order.strategy,
+            )?);
         }
 
         let mut lanes = Vec::new();
@@ -157,36 +202,10 @@ impl Bench {
             }
             lanes.push(Lane { parts, cut: &series.cut, host_times: PhaseTimes::default() });
         }
-        measurement.work = lanes.iter().flat_map(|lane| &lane.parts).map(|part| part.work()).sum();
+        visit.measurement.work =
+            lanes.iter().flat_map(|lane| &lane.parts).map(|part| part.work()).sum();
         allocator::forget_history(series.host_allocator);
-        let mut sampler = Sampler::set_up(lanes, self.threads.as_ref(), job, order)?;
-        let trusts_events = measurement.false_events.is_none() && series.scope != Scope::Process;
-        let mut take_sample = |sampler: &mut Sampler| -> Result<_> {
-            let evictions = sessions()
-                .flat_map(|session| &session.eviction)
-                .filter(|_| series.cache == Some(Cache::Cold));
-            evictions.into_iter().try_for_each(|eviction| eviction.run())?;
-            let mut sample = sampler.sample()?;
-            if !trusts_events {
-                sample.event_ns = PhaseTimes::default();
-            }
-            on_progress();
-            Ok(sample)
-        };
-
-        let first = take_sample(&mut sampler)?;
-        if series.scope == Scope::Process {
-            measurement.first = [startup.finish().then(first)][..].into();
-        } else {
-            let mut tally = Tally::new(order.quota);
-            while tally.wants_more(take_sample(&mut sampler)?) {}
-            tally.record(first, &mut measurement);
-            measurement.timeline = if trusts_events { sampler.timeline() } else { Vec::new() };
-        }
-        if order.verify {
-            sampler.verify()?;
-        }
-        sampler.tear_down().map(|()| measurement)
+        visit.sample(Sampler::set_up(lanes, self.threads.as_ref(), job, order)?, startup)
     }
 
     /// Frees what earlier visits left, if the host cannot spare it.
@@ -196,39 +215,12 @@ impl Bench {
                 session.as_ref()?.eviction.as_ref().map(|_| device.eviction_size())
             });
         let kept: Bytes = self.arrays.iter().map(HostArray::size).chain(evictions).sum();
-        // A pipeline's memory is one of its figures.
-        if kept > order.spare_memory || order.cell.series.stages > 0 {
+        // A pipeline and an energy pass have their memory as a figure.
+        if kept > order.spare_memory || order.cell.series.stages > 0 || order.aim == Aim::Energy {
             self.arrays.clear();
             self.sessions.iter_mut().flatten().for_each(|session| session.eviction = None);
         }
     }
-}
-
-fn run_pipeline(
-    mut pipeline: Pipeline,
-    order: &Order,
-    measurement: &mut Measurement,
-    on_progress: &mut dyn FnMut(),
-) -> Result<()> {
-    let (mut first, mut tally) = (None, Tally::new(order.quota));
-    let wants_more = |sample, frame| {
-        if first.is_none() {
-            first = Some(sample);
-            return true;
-        }
-        measurement.frames.push(frame);
-        tally.wants_more(sample)
-    };
-    pipeline.run(wants_more, on_progress)?;
-    tally.record(first.unwrap_or_default(), measurement);
-    measurement.resident_bytes = os::resident_memory();
-    // The phases are summed over the stages, so the work must be too.
-    measurement.work =
-        std::iter::repeat_n(measurement.work, order.cell.series.stages as usize).sum();
-    if order.verify {
-        pipeline.verify()?;
-    }
-    pipeline.tear_down()
 }
 
 fn setup<'a>(devices: impl Iterator<Item = (&'a Option<Session>, &'a Vec<Job>)>) -> Setup {

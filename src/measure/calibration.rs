@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Order;
 use super::part::Result;
+use super::{Aim, Order};
 use crate::model::cell::{Scope, Wait};
 use crate::model::sample::Phase;
 use crate::model::units::Nanos;
@@ -24,7 +24,8 @@ pub fn steps_for(
     order: &Order,
     mut measure: impl FnMut(&Order, u32) -> Result<Measurement>,
 ) -> Result<u32> {
-    let mut trial = Order { quota: Quota::Exactly(SAMPLES), verify: false, ..order.clone() };
+    let mut trial =
+        Order { quota: Quota::Exactly(SAMPLES), verify: false, aim: Aim::Time, ..order.clone() };
     let series = &mut trial.cell.series;
     (series.scope, series.wait, series.passes) = (Scope::Kernel, Wait::Finish, 1);
 

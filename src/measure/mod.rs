@@ -1,5 +1,6 @@
 //! Turns one visit to a cell into samples. Runs in the worker process.
 
+mod baseline;
 mod bench;
 mod calibration;
 mod event_timer;
@@ -11,6 +12,7 @@ mod sampler;
 mod session;
 mod stopping;
 mod stopwatch;
+mod visit;
 
 use std::sync::Arc;
 
@@ -25,6 +27,7 @@ use crate::model::units::Bytes;
 use crate::model::visit::{Quota, Status, Unmeasured};
 use crate::opencl::{self, Context, Kernel, Program};
 use crate::workload::Source;
+use crate::workload::own::OwnKernel;
 
 /// All that a worker needs for one visit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,10 +35,24 @@ pub struct Order {
     pub cell: Cell,
     pub device: Device,
     pub strategy: Strategy,
+    /// The kernel's definition, if it is the config's own.
+    pub own: Option<Arc<OwnKernel>>,
+    /// The cell whose launch gives an own kernel's right outputs, if the visit needs them.
+    pub baseline: Option<Cell>,
+    pub aim: Aim,
     pub quota: Quota,
     pub verify: bool,
     /// How much of the host's memory may stay taken by what earlier visits left.
     pub spare_memory: Bytes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Aim {
+    Time,
+    /// The pass for the sensors, which needs no quota.
+    Energy,
+    /// Only to see that the kernel builds and takes its arguments.
+    Build,
 }
 
 impl From<opencl::Error> for Unmeasured {
@@ -48,8 +65,10 @@ impl From<opencl::Error> for Unmeasured {
     }
 }
 
+fn support_source() -> Source {
+    Source { texts: vec![include_str!("../../cl/support.cl").into()], options: String::new() }
+}
+
 fn support_kernel(context: &Arc<Context>, entry: &str) -> opencl::Result<Kernel> {
-    let source =
-        Source { texts: vec![include_str!("../../cl/support.cl")], options: String::new() };
-    Program::build(context, &source)?.kernel(entry)
+    Program::build(context, &support_source())?.kernel(entry)
 }

@@ -67,7 +67,7 @@ impl<'a> Pipeline<'a> {
             [vec![Step::Consume, Step::Close]]
         );
         let (mut pipeline, data) =
-            (Self { threads: steps.zip(queues).collect(), job, frames }, Data::fresh(job, false));
+            (Self { threads: steps.zip(queues).collect(), job, frames }, Data::fresh(job, false)?);
         // Touched in advance, as a frame's first round would otherwise weigh on the first samples.
         for (frame, step) in itertools::iproduct!(
             0..workers + 2,
@@ -86,7 +86,7 @@ impl<'a> Pipeline<'a> {
     ) -> Result<()> {
         let (count, mut arrivals) = (self.frames.len(), VecDeque::new());
         let start = (Instant::now(), process::usage());
-        self.circulate(count, &Data::fresh(self.job, false), |passage| {
+        self.circulate(count, &Data::fresh(self.job, false)?, |passage| {
             on_progress();
             let now = (Instant::now(), process::usage());
             arrivals.push_back(now);
@@ -111,11 +111,11 @@ impl<'a> Pipeline<'a> {
 
     /// Sends one more frame through, with new inputs, and checks every element.
     pub fn verify(&mut self) -> Result<()> {
-        self.circulate(1, &Data::fresh(self.job, true), |_| false)
+        self.circulate(1, &Data::fresh(self.job, true)?, |_| false)
     }
 
     pub fn tear_down(mut self) -> Result<()> {
-        let data = Data::fresh(self.job, false);
+        let data = Data::fresh(self.job, false)?;
         self.frames.iter_mut().try_for_each(|frame| frame.take(Step::Release, &data))
     }
 

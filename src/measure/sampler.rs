@@ -14,14 +14,14 @@ use crate::model::cell::{Scope, Series};
 use crate::model::device::Class;
 use crate::model::sample::{Phase, PhaseTimes, Sample, Span, busy_time};
 use crate::model::strategy::Route;
-use crate::model::units::Nanos;
+use crate::model::units::{Bytes, Nanos};
+use crate::os;
 use crate::workload::Job;
 
 pub struct Sampler<'a> {
     lanes: Vec<Mutex<Lane<'a>>>,
     /// For a split, one for each lane.
     threads: Option<&'a ThreadPool>,
-    job: &'a Job,
     series: &'a Series,
     /// All the steps from allocation to release.
     route: Vec<Step>,
@@ -50,10 +50,9 @@ impl<'a> Sampler<'a> {
         let mut sampler = Self {
             lanes,
             threads,
-            job,
             series,
             route,
-            data: Data::fresh(job, false),
+            data: Data::fresh(job, false)?,
             spans: Vec::new(),
         };
         match series.scope {
@@ -70,9 +69,23 @@ impl<'a> Sampler<'a> {
         }
     }
 
+    /// A sample with nothing that the scope leaves out, since a sensor cannot be paused.
+    pub fn bare_sample(&mut self) -> Result<Sample> {
+        let scope = self.series.scope;
+        self.run(|step| scope.times(step.phase()))
+    }
+
+    /// The worker's memory at the point where all the job's buffers are in use.
+    pub fn resident_memory(&mut self) -> Result<Option<Bytes>> {
+        let owns_buffers = self.series.scope == Scope::Full;
+        self.run(|step| owns_buffers && step != Step::Release)?;
+        let resident = os::resident_memory();
+        self.run(|step| owns_buffers && step == Step::Release).map(|_| resident)
+    }
+
     /// Takes the whole route once more, untimed and with new inputs, and checks every element.
-    pub fn verify(&mut self) -> Result<()> {
-        self.data = Data::fresh(self.job, true);
+    pub fn verify(&mut self, data: Data) -> Result<()> {
+        self.data = data;
         self.whole_route().map(drop)
     }
 

@@ -11,12 +11,14 @@ use crate::model::cell::{Cache, Scope};
 use crate::model::device::Device;
 use crate::model::sample::Phase;
 use crate::model::strategy::Route;
-use crate::model::visit::Setup;
-use crate::opencl::{self, Context, Program, Queue, Result, Staging};
-use crate::workload::{Job, Source};
+use crate::model::visit::{Setup, Status, Unmeasured};
+use crate::opencl::{self, Context, Kernel, Program, Queue, Result, Staging};
+use crate::sensors::PciAddress;
+use crate::workload::{Job, Launch, Source};
 
 pub struct Session {
     device: Device,
+    pub address: Option<PciAddress>,
     pub queues: Vec<Arc<Queue>>,
     /// Why its event times are false, if they are.
     pub false_events: Option<String>,
@@ -31,7 +33,7 @@ impl Session {
         watch.enter(Phase::Platform);
         let start = Instant::now();
         let located = opencl::locate(device)?;
-        let platform_ns = start.elapsed().into();
+        let (platform_ns, address) = (start.elapsed().into(), located.pci_address());
         watch.enter(Phase::Context);
         let start = Instant::now();
         let queues = vec![Queue::new(&Context::new(located)?)?];
@@ -39,6 +41,7 @@ impl Session {
         watch.pause();
         Ok(Self {
             device: device.clone(),
+            address,
             queues,
             false_events: None,
             setup,
@@ -69,12 +72,9 @@ impl Session {
         } else {
             String::new()
         };
-        for source in jobs.iter().flat_map(Job::launches).map(|launch| &launch.source) {
-            if !self.programs.contains_key(source) {
-                let unique = Source { options: source.options.clone() + &nonce, ..source.clone() };
-                self.programs.insert(source.clone(), Program::build(&queue.context, &unique)?);
-            }
-        }
+        jobs.iter()
+            .flat_map(Job::launches)
+            .try_for_each(|launch| self.build(&launch.source, &nonce))?;
         watch.enter(Phase::Alloc);
         if order.strategy.route == Route::Staged && self.staging.is_none() {
             self.staging = Some(Staging::new(&queue)?);
@@ -84,6 +84,31 @@ impl Session {
             self.eviction = Some(Eviction::new(&queue, &self.device)?);
         }
         Ok(())
+    }
+
+    pub fn build(&mut self, source: &Source, more_options: &str) -> Result<()> {
+        if !self.programs.contains_key(source) {
+            let whole = Source { options: source.options.clone() + more_options, ..source.clone() };
+            self.programs.insert(source.clone(), Program::build(&self.queues[0].context, &whole)?);
+        }
+        Ok(())
+    }
+
+    /// One for each of the job's launches, whose programs must be built.
+    pub fn kernels(
+        &self,
+        order: &Order,
+        job: &Job,
+    ) -> std::result::Result<Vec<Kernel>, Unmeasured> {
+        let kernel = |launch: &Launch| {
+            let kernel = self.program(&launch.source).kernel(&launch.entry)?;
+            if let Some(own) = &order.own {
+                own.check_signature(&launch.entry, &kernel.parameters()?)
+                    .map_err(|mismatch| Status::Error.because(mismatch))?;
+            }
+            Ok(kernel)
+        };
+        job.launches().iter().map(kernel).collect()
     }
 
     pub fn program(&self, source: &Source) -> &Program {

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::model::sample::Sample;
 use crate::model::visit::{Measurement, Quota, Stop};
+use crate::sensors::Meter;
 use crate::stats;
 
 /// A handful of samples can agree by chance, so precision is not judged on fewer.
@@ -18,14 +19,26 @@ pub struct Tally {
     samples: Vec<Sample>,
     totals: Vec<f64>,
     stop: Option<Stop>,
+    /// In an energy pass it says when to stop, and no sample is kept.
+    meter: Option<Meter>,
 }
 
 impl Tally {
-    pub fn new(quota: Quota) -> Self {
-        Self { quota, start: Instant::now(), samples: Vec::new(), totals: Vec::new(), stop: None }
+    pub fn new(quota: Quota, meter: Option<Meter>) -> Self {
+        Self {
+            quota,
+            start: Instant::now(),
+            samples: Vec::new(),
+            totals: Vec::new(),
+            stop: None,
+            meter,
+        }
     }
 
     pub fn wants_more(&mut self, sample: Sample) -> bool {
+        if let Some(meter) = &mut self.meter {
+            return meter.wants_more(sample.total_ns);
+        }
         self.totals.push(sample.total_ns.as_f64());
         self.samples.push(sample);
         self.stop = should_stop(self.quota, &self.totals, self.start.elapsed());
@@ -35,6 +48,7 @@ impl Tally {
     pub fn record(self, first: Sample, measurement: &mut Measurement) {
         (measurement.first, measurement.samples) = ([first][..].into(), self.samples[..].into());
         measurement.stop = self.stop.unwrap_or_default();
+        measurement.energy = self.meter.map(Meter::finish);
     }
 }
 

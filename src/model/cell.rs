@@ -44,6 +44,9 @@ pub struct Series {
     pub stages: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub wait: Wait,
+    /// Those params of an own kernel that are choices.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tuning: Params,
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -76,12 +79,14 @@ pub enum Axis {
     Enqueue,
     Stages,
     Wait,
+    Tuning,
 }
 
 impl Axis {
     /// What a programmer picks on one device. These are ranked against each other.
-    pub const CHOICES: [Self; 11] = [
+    pub const CHOICES: [Self; 12] = [
         Self::Buffer,
+        Self::Tuning,
         Self::WorkGroup,
         Self::Width,
         Self::AccessFlags,
@@ -104,6 +109,9 @@ impl Axis {
 impl Series {
     /// The value on one axis as tables spell it; empty where the axis does not apply.
     pub fn coordinate(&self, axis: Axis) -> String {
+        let listed = |params: &Params| {
+            params.iter().map(|(name, value)| format!("{name}={value}")).join(" ")
+        };
         match axis {
             Axis::Sweep => self.sweep.clone(),
             Axis::Device => self.device.clone(),
@@ -117,7 +125,8 @@ impl Series {
             Axis::Cache => self.cache.iter().join(""),
             Axis::HostAllocator => self.host_allocator.to_string(),
             Axis::Passes => self.passes.to_string(),
-            Axis::Params => self.params.iter().map(|(k, v)| format!("{k}={v}")).join(" "),
+            Axis::Params => listed(&self.params),
+            Axis::Tuning => listed(&self.tuning),
             Axis::Layout => self.layout.to_string(),
             Axis::Shares => self.cut.shares.iter().join(":"),
             Axis::Parts => self.cut.parts.to_string(),
@@ -136,9 +145,15 @@ impl Series {
     pub fn label(&self, axes: &[Axis]) -> String {
         let phrase = |&axis: &Axis| match (axis, self.coordinate(axis)) {
             (_, value) if value.is_empty() => None,
-            (Axis::Sweep | Axis::Device | Axis::Kernel | Axis::Buffer | Axis::Params, value) => {
-                Some(value)
-            }
+            (
+                Axis::Sweep
+                | Axis::Device
+                | Axis::Kernel
+                | Axis::Buffer
+                | Axis::Params
+                | Axis::Tuning,
+                value,
+            ) => Some(value),
             (Axis::Parts, _)
                 if axes.contains(&Axis::Queues) && self.cut.parts == self.cut.queues =>
             {

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
+use super::energy::Sensors;
 use super::strategy::Memory;
 use super::units::Bytes;
 
@@ -82,14 +83,19 @@ pub struct Device {
     /// The kinds of shared memory that it offers.
     #[serde(default)]
     pub shared_memory: Vec<Memory>,
+    #[serde(default)]
+    pub local_memory: Bytes,
+    #[serde(default)]
+    pub sensors: Sensors,
     /// Of a split.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Device>,
 }
 
 impl Device {
-    pub fn host(threads: usize, memory: Bytes) -> Self {
+    pub fn host(threads: usize, memory: Bytes, sensors: Sensors) -> Self {
         Self {
+            sensors,
             label: "host".into(),
             name: "host".into(),
             platform: "Rust on rayon".into(),
@@ -105,7 +111,17 @@ impl Device {
 
     pub fn split(members: Vec<Self>) -> Self {
         let label = members.iter().map(|member| &member.label).join(" + ");
-        Self { name: label.clone(), label, class: Class::Split, members, ..Self::default() }
+        Self {
+            name: label.clone(),
+            label,
+            class: Class::Split,
+            members,
+            sensors: Sensors {
+                lack: Some("a split has no sensor of its own".into()),
+                ..Sensors::default()
+            },
+            ..Self::default()
+        }
     }
 
     /// The devices that do the work: a split's members, or else this one.

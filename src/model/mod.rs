@@ -3,6 +3,7 @@
 
 pub mod cell;
 pub mod device;
+pub mod energy;
 pub mod sample;
 pub mod strategy;
 pub mod units;

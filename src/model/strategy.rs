@@ -42,7 +42,7 @@ pub fn flag_names(flags: u64) -> String {
 }
 
 /// What a kernel does with a buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, VariantArray, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
 pub enum Role {
     Input,

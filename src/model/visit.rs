@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::cell::{Cell, is_default};
+use super::energy::{Clock, Energy};
 use super::sample::{Phase, Samples, Span};
 use super::units::{Bytes, Nanos};
 
@@ -40,6 +41,8 @@ pub enum Purpose {
     Refine,
     /// To test a cliff's cause, with another host allocator.
     Experiment,
+    /// A pass of its own, for the sensors. Its samples count for no time.
+    Energy,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,9 +111,14 @@ pub struct Measurement {
     /// In a pipeline, the frame that ended each sample.
     #[serde(default, skip_serializing_if = "is_default")]
     pub frames: Vec<Frame>,
-    /// The worker's resident memory after the last sample of a pipeline.
+    /// The worker's resident memory with the job's buffers in use: of a pipeline, or an energy pass.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resident_bytes: Option<Bytes>,
+    /// Just after the last sample, where a sensor tells it cheaply.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub clock: Option<Clock>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub energy: Option<Energy>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

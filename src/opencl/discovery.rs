@@ -2,7 +2,8 @@
 
 use cl3::ext::{
     CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL, CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL,
-    CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL, CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL,
+    CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL,
+    CL_DEVICE_TOPOLOGY_AMD, CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL,
 };
 use opencl3::device::{
     CL_DEVICE_SVM_CAPABILITIES, CL_DEVICE_SVM_COARSE_GRAIN_BUFFER, CL_DEVICE_SVM_FINE_GRAIN_BUFFER,
@@ -15,6 +16,7 @@ use super::{During, Error, Result};
 use crate::model::device::{Class, Device};
 use crate::model::strategy::Memory;
 use crate::model::units::Bytes;
+use crate::sensors::PciAddress;
 
 const NO_LOADER: &str = "no OpenCL loader was found (libOpenCL.so.1, or OpenCL.dll on Windows).
 Install your GPU's driver with its OpenCL part. On Debian or Ubuntu, this gives a loader and a CPU device:
@@ -26,16 +28,19 @@ const NO_DRIVER: &str = "Install the OpenCL driver for your hardware. On Debian 
   Intel   intel-opencl-icd
   CPU     pocl-opencl-icd";
 
+pub type Placed = (Device, Option<PciAddress>);
+
 /// Every device, and a warning for each one that could not be read. Finding none is an error that
 /// says what to install.
-pub fn list_devices() -> Result<(Vec<Device>, Vec<String>)> {
+pub fn list_devices() -> Result<(Vec<Placed>, Vec<String>)> {
     let (mut devices, mut warnings) = (Vec::new(), Vec::new());
     for (index, platform) in platforms()?.iter().enumerate() {
         let name = platform.name().unwrap_or_default();
         let mut warn = |error: Error| warnings.push(format!("platform {index} ({name}): {error}"));
         let handles = handles(platform).map_err(&mut warn).unwrap_or_default();
         for (device_index, handle) in handles.iter().enumerate() {
-            devices.extend(describe(platform, handle, index, device_index).map_err(&mut warn));
+            let described = describe(platform, handle, index, device_index).map_err(&mut warn);
+            devices.extend(described.map(|device| (device, pci_address(handle))));
         }
     }
     if devices.is_empty() {
@@ -47,6 +52,33 @@ pub fn list_devices() -> Result<(Vec<Device>, Vec<String>)> {
 }
 
 pub struct Located(pub(super) Platform, pub(super) ClDevice);
+
+impl Located {
+    pub fn pci_address(&self) -> Option<PciAddress> {
+        pci_address(&self.1)
+    }
+}
+
+fn pci_address(device: &ClDevice) -> Option<PciAddress> {
+    let standard = device
+        .get_data(CL_DEVICE_PCI_BUS_INFO_KHR)
+        .ok()
+        .filter(|bytes| bytes.len() == 16)
+        .map(|bytes| {
+            let [domain, bus, device, function]: [u32; 4] = bytemuck::pod_read_unaligned(&bytes);
+            PciAddress { domain: Some(domain), bus, device, function }
+        });
+    // cl_device_topology_amd: a type, of which 1 is PCIe, 17 unused bytes, and these three.
+    standard.or_else(|| match device.get_data(CL_DEVICE_TOPOLOGY_AMD).ok()?[..] {
+        [1, 0, 0, 0, .., bus, device, function] => Some(PciAddress {
+            domain: None,
+            bus: bus.into(),
+            device: device.into(),
+            function: function.into(),
+        }),
+        _ => None,
+    })
+}
 
 /// The handles of a device that [`list_devices`] described, perhaps in another process.
 pub fn locate(wanted: &Device) -> Result<Located> {
@@ -108,7 +140,8 @@ fn describe(
             max_work_group: device.max_work_group_size()? as u64,
             max_work_items: device.max_work_item_sizes()?.iter().map(|&n| n as u64).collect(),
             shared_memory: shared_memory(device),
-            members: Vec::new(),
+            local_memory: Bytes(device.local_mem_size()?),
+            ..Device::default()
         })
     };
     read().during("clGetDeviceInfo")

@@ -1,5 +1,8 @@
 //! The product of a sweep's axes, in which an axis that does not apply to a cell collapses.
 
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
 use itertools::{Itertools, iproduct};
 
 use super::Host;
@@ -8,6 +11,7 @@ use crate::model::cell::{Axis, Cell, Cut, HostAllocator, Scope, Series};
 use crate::model::device::{Class, Device};
 use crate::model::strategy::{Memory, Strategy};
 use crate::workload::Kernel;
+use crate::workload::own::{OwnKernel, Unfit};
 
 /// The values of one axis, or of a few that depend on each other. Each sets itself in a series.
 type Factor<'a> = Vec<Box<dyn Fn(&mut Series) + 'a>>;
@@ -42,22 +46,26 @@ impl Expansion<'_> {
         series.sum::<f64>() * self.sweep.sizes.len() as f64
     }
 
-    pub fn cells(&self) -> Vec<Cell> {
+    pub fn cells(&self) -> Result<Vec<Cell>> {
         let mut cells = Vec::new();
         for (device, kernel) in iproduct!(self.devices, &self.sweep.kernels) {
             for values in self.factors(device, kernel).iter().multi_cartesian_product() {
                 let mut series = Series {
                     sweep: self.sweep.name.clone(),
                     device: device.label.clone(),
-                    kernel: kernel.name.into(),
+                    kernel: kernel.name().into(),
 
                     ..Series::default()
                 };
                 values.iter().for_each(|set| set(&mut series));
-                cells.extend(self.sweep.sizes.iter().map(|&size| series.at(size)));
+                for cell in self.sweep.sizes.iter().map(|&size| series.at(size)) {
+                    if kernel.own().map_or(Ok(true), |own| is_admitted(own, &cell))? {
+                        cells.push(cell);
+                    }
+                }
             }
         }
-        cells
+        Ok(cells)
     }
 
     /// The host has no choices to make.
@@ -69,7 +77,7 @@ impl Expansion<'_> {
 
     fn problem<'a>(&'a self, kernel: &'a Kernel) -> Vec<Factor<'a>> {
         let sweep = self.sweep;
-        let params = kernel.params.iter().filter_map(|param| {
+        let params = kernel.params().iter().filter_map(|param| {
             let values = sweep
                 .params
                 .get(param.name)
@@ -93,7 +101,19 @@ impl Expansion<'_> {
             factor(&sweep.stages, |series, &stages| series.stages = stages),
             factor(allocators, |series, &allocator| series.host_allocator = allocator),
         ];
-        params.chain(others).collect()
+        let defines = kernel.own().into_iter().flat_map(|own| {
+            sweep.defines.iter().filter(|(name, _)| own.mentions(name)).map(|(name, values)| {
+                factor(values, |series, value| {
+                    let params = if own.problem.contains(name) {
+                        &mut series.params
+                    } else {
+                        &mut series.tuning
+                    };
+                    params.insert(name.clone(), value.clone());
+                })
+            })
+        });
+        params.chain(others).chain(defines).collect()
     }
 
     fn choices<'a>(&'a self, device: &Device, kernel: &Kernel) -> Vec<Factor<'a>> {
@@ -133,7 +153,7 @@ impl Expansion<'_> {
         factors.extend(
             forms
                 .into_iter()
-                .filter(|(axis, _)| kernel.forms.contains(axis))
+                .filter(|(axis, _)| kernel.lets_choose(*axis))
                 .map(|(_, factor)| factor),
         );
         factors.extend([
@@ -145,4 +165,18 @@ impl Expansion<'_> {
         ]);
         factors
     }
+}
+
+/// Evaluates all the kernel's expressions, so that a faulty one is named before measuring.
+fn is_admitted(own: &Arc<OwnKernel>, cell: &Cell) -> Result<bool> {
+    let checked = own.admits(cell).and_then(|is_admitted| {
+        match is_admitted.then(|| own.job(cell).and_then(|_| own.checking_job(cell))) {
+            Some(Err(Unfit::Fault(fault))) => Err(fault),
+            _ => Ok(is_admitted),
+        }
+    });
+    let params = cell.series.label(&[Axis::Params, Axis::Tuning]);
+    checked.map_err(|fault| {
+        anyhow!("{fault}, at {} {params}", cell.size).context(format!("kernel {}", own.name))
+    })
 }

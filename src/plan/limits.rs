@@ -2,12 +2,12 @@
 
 use opencl3::memory::{CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
 
-use super::sense;
+use super::{Plan, sense};
 use crate::model::cell::{Cache, Cell, Scope};
 use crate::model::device::{Class, Device};
 use crate::model::strategy::{Route, Strategy};
 use crate::model::units::Bytes;
-use crate::workload::{self, Job, Launch};
+use crate::workload::{self, Check, Job, Launch, Operand};
 
 /// What a driver and its compiler take for themselves.
 const DRIVER_MEMORY: u64 = 256 * Bytes::MIB;
@@ -24,12 +24,13 @@ pub struct Host {
 }
 
 /// The host's memory that a worker takes to measure the cell, or why it cannot.
-pub fn check(
-    cell: &Cell,
-    device: &Device,
-    strategy: &Strategy,
-    host: Host,
-) -> Result<Bytes, String> {
+pub fn check(plan: &Plan, cell: &Cell) -> Result<Bytes, String> {
+    let (device, strategy, own, host) = (
+        plan.device(&cell.series),
+        plan.strategy(&cell.series),
+        plan.own_kernel(&cell.series),
+        plan.host,
+    );
     let drivers = || device.workers().iter().filter(|device| device.class != Class::Host);
     if let Some(obstacle) = drivers().find_map(|device| strategy.obstacle(device)) {
         return Err(obstacle.into());
@@ -38,7 +39,8 @@ pub fn check(
     if cell.size > LARGEST_SIZE {
         return Err(format!("no device has buffers over {LARGEST_SIZE}"));
     }
-    let jobs = workload::jobs(cell, device, strategy, 1)?;
+    let jobs = workload::jobs(cell, own, device, strategy, 1)?;
+    own.map(|own| own.checking_job(cell)).transpose().map_err(|unfit| unfit.to_string())?;
     let on_host = device
         .workers()
         .iter()
@@ -89,6 +91,8 @@ fn check_device(
         || strategy.sets(CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR);
     let copies = u64::from(buffers_on_host)
         + u64::from(strategy.has_host_arrays() || strategy.route == Route::Pinned);
+    // An own kernel's inputs are kept, and its check takes buffers and arrays of its own.
+    let copies = copies + if matches!(jobs[0].check, Check::Own(_)) { 3 } else { 0 };
     let evicts = series.cache == Some(Cache::Cold) && series.scope == Scope::Kernel;
     let of_device = fixtures + if evicts { device.eviction_size().0 } else { 0 };
     Ok(Bytes(DRIVER_MEMORY + copies * buffers + if device.unified_memory { of_device } else { 0 }))
@@ -96,7 +100,16 @@ fn check_device(
 
 fn check_launch(launch: &Launch, device: &Device) -> Result<(), String> {
     let local = launch.local.as_deref().unwrap_or_default();
-    if local.iter().product::<u64>() > device.max_work_group {
+    let local_memory = launch.arguments.iter().filter_map(|operand| {
+        if let Operand::Local(bytes) = operand { Some(*bytes) } else { None }
+    });
+    if local_memory.sum::<Bytes>() > device.local_memory {
+        return Err(format!(
+            "the device's local memory is {} (CL_DEVICE_LOCAL_MEM_SIZE)",
+            device.local_memory
+        ));
+    }
+    if local.iter().copied().fold(1, u64::saturating_mul) > device.max_work_group {
         let limit = device.max_work_group;
         return Err(format!(
             "the device's largest work group has {limit} items (CL_DEVICE_MAX_WORK_GROUP_SIZE)"

@@ -1,14 +1,15 @@
 //! A config and a machine's devices to cells, skips and their order. Pure.
 
+mod baselines;
 mod devices;
 mod expand;
 mod limits;
 mod order;
 mod sense;
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
 pub use self::devices::correct_classes;
@@ -19,6 +20,8 @@ use crate::model::cell::{Cell, Series};
 use crate::model::device::Device;
 use crate::model::strategy::{Route, Strategy};
 use crate::model::units::Bytes;
+use crate::workload::Kernel;
+use crate::workload::own::OwnKernel;
 
 pub struct Plan {
     pub measure: Measure,
@@ -29,6 +32,8 @@ pub struct Plan {
     /// Series by series, each ascending in size.
     pub cells: Vec<Cell>,
     pub warnings: Vec<String>,
+    pub own_kernels: Vec<Arc<OwnKernel>>,
+    baselines: baselines::Candidates,
 }
 
 impl Plan {
@@ -43,6 +48,8 @@ impl Plan {
                 "the config makes {count:.0} cells, and a run has at most {MAX_CELLS}; shorten an axis"
             );
         }
+        let cells: Vec<_> = expansions.iter().map(Expansion::cells).flatten_ok().try_collect()?;
+        ensure!(!cells.is_empty(), "`where` drops every cell");
         let devices = selected.iter().flatten().unique_by(|device| &device.label);
         Ok(Self {
             measure: config.measure.clone(),
@@ -58,7 +65,9 @@ impl Plan {
                 .unique()
                 .cloned()
                 .collect(),
-            cells: expansions.iter().flat_map(Expansion::cells).collect(),
+            own_kernels: config.kernels().filter_map(Kernel::own).cloned().collect(),
+            baselines: baselines::candidates(&cells, config),
+            cells,
             warnings,
         })
     }
@@ -74,16 +83,20 @@ impl Plan {
         self.strategies.iter().find(|strategy| strategy.name == series.buffer).unwrap_or(&OF_HOST)
     }
 
+    pub fn own_kernel(&self, series: &Series) -> Option<&Arc<OwnKernel>> {
+        self.own_kernels.iter().find(|own| own.name == series.kernel)
+    }
+
     /// The host's memory that is left while `cell` is measured.
     pub fn spare_memory(&self, cell: &Cell) -> Bytes {
-        let needed =
-            limits::check(cell, self.device(&cell.series), self.strategy(&cell.series), self.host);
-        Bytes(self.host.free_memory.0.saturating_sub(needed.unwrap_or_default().0))
+        Bytes(
+            self.host.free_memory.0.saturating_sub(limits::check(self, cell).unwrap_or_default().0),
+        )
     }
 
     /// Why `cell` cannot be measured, if that is known in advance.
     pub fn obstacle(&self, cell: &Cell) -> Option<String> {
-        limits::check(cell, self.device(&cell.series), self.strategy(&cell.series), self.host).err()
+        limits::check(self, cell).err()
     }
 }
 

@@ -26,7 +26,7 @@ fn axes_that_do_not_apply_collapse_and_the_count_knows_it() {
         scope = ['full', 'kernel']\ncache = ['warm', 'cold']\nparams = { filter = [3, 5] }";
     let (config, devices) = (parse_text(text).unwrap(), devices());
     let expansion = Expansion { sweep: &config.sweeps[0], devices: &devices[1..], host: HOST };
-    let cells = expansion.cells();
+    let cells = expansion.cells().unwrap();
     // Kernel forms 4 + 2 + 1, buffers 2 + 1, scopes 1 + 2.
     assert_eq!(cells.len(), 7 * 3 * 3);
     assert_eq!(expansion.count(), 63.0);

@@ -26,6 +26,7 @@ pub enum Kind {
     Device,
     GpuClass,
     SlowKernel,
+    Frugal,
 }
 
 #[derive(Serialize)]
@@ -142,6 +143,9 @@ fn how_to(series: &Series, axis: Axis, strategies: &[Strategy]) -> Option<String
         }
         Axis::AccessFlags => "no access flags".into(),
         Axis::Alignment => format!("host memory aligned to {}", series.alignment?),
+        Axis::Tuning => {
+            series.tuning.iter().map(|(name, value)| format!("-D{name}={value}")).join(" ")
+        }
         Axis::Layout if series.layout == Layout::Blocks => {
             "a block of its own for each work item".into()
         }

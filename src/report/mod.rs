@@ -4,6 +4,7 @@ mod advice;
 mod answers;
 mod charts;
 pub mod comparison;
+mod energy;
 mod json;
 pub mod narrative;
 mod page;

@@ -12,6 +12,7 @@ use crate::analysis::results::{Results, group_by};
 use crate::analysis::winners::Reign;
 use crate::model::cell::Scope;
 use crate::model::device::Device;
+use crate::model::energy::Sensors;
 use crate::model::units::{Bytes, Rate, significant};
 use crate::store::Header;
 
@@ -242,7 +243,14 @@ pub fn device_facts(device: &Device) -> Vec<(&'static str, String)> {
                 device.max_work_group
             ),
         ),
+        ("sensors", sensors(&device.sensors)),
     ]
+}
+
+fn sensors(sensors: &Sensors) -> String {
+    let energy = sensors.energy.as_ref().map(|sensor| format!("energy by {sensor}"));
+    let lack = sensors.lack.as_ref().map(|lack| format!("no energy, since {lack}"));
+    chain!(sensors.others.clone(), energy, lack).join("; ")
 }
 
 pub fn run_facts(header: &Header) -> Vec<(String, String)> {

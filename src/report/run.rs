@@ -9,7 +9,7 @@ use super::advice::{self, Advice};
 use super::page::Page;
 use super::section::{Section, Table};
 use super::words::{count, size_range};
-use super::{answers, charts, json, narrative, table, write_file};
+use super::{answers, charts, energy, json, narrative, table, write_file};
 use crate::analysis::findings::Findings;
 use crate::analysis::results::{Results, group_by};
 use crate::model::cell::{Axis, HostAllocator, varying};
@@ -39,7 +39,8 @@ impl<'a> Report<'a> {
         let advice = chain!(
             advice::on_cliffs(&findings),
             advice::on_winners(&findings, &header.strategies),
-            advice::on_slow_kernels(&results)
+            advice::on_slow_kernels(&results),
+            energy::advice(&results)
         );
         Self {
             header,
@@ -118,7 +119,10 @@ impl<'a> Report<'a> {
 
     /// What a reader must know to read the figures rightly. The terminal has seen the warnings.
     fn notes(&self, with_warnings: bool) -> Section {
-        let mut notes = Vec::new();
+        let mut notes = energy::notes(&self.results, self.header);
+        notes.extend(self.header.checks.iter().map(|(kernel, check)| {
+            format!("Each output of {kernel} was checked against {check}.")
+        }));
         let (finished, planned) = (self.finished_cells, self.header.planned_cells);
         if finished < planned {
             notes.push(format!(

@@ -70,9 +70,37 @@ fn figure_columns() -> Vec<Column> {
         }),
         column("memory_bytes", |figures| Some(figures.resident?.0.to_string())),
     ];
-    // Part of the format, and empty in a run that read no sensor.
-    let sensors = ["watts", "joules", "busy_percent"].map(|name| column(name, |_| None));
-    chain!(totals, phases, events, rest, sensors).collect()
+    chain!(totals, phases, events, rest, sensor_columns()).collect()
+}
+
+fn sensor_columns() -> Vec<Column> {
+    let number = |name: &str, value: fn(&Figures) -> Option<f64>| {
+        column(name, move |figures| Some(significant(value(figures)?, 4)))
+    };
+    vec![
+        number("watts", Figures::watts),
+        number("idle_watts", |figures| figures.energy.as_ref()?.idle_watts),
+        number("joules", Figures::joules),
+        number("joules_above_idle", |figures| figures.energy.as_ref()?.joules_above_idle()),
+        number("gb_per_joule", |figures| {
+            Some(figures.work.kernel_bytes.as_f64() / 1e9 / figures.joules()?)
+                .filter(|&ratio| ratio > 0.0)
+        }),
+        number("busy_percent", Figures::busy_percent),
+        number("occupancy_percent", Figures::occupancy_percent),
+        number("dram_percent", Figures::dram_percent),
+        number("pcie_gbps", |figures| figures.energy.as_ref()?.counters.pcie_gbps),
+        column("pcie_link", |figures| figures.energy.as_ref()?.gauges.pcie_link.clone()),
+        number("clock_mhz", |figures| {
+            figures.clock_mhz.or(figures.energy.as_ref().and_then(|energy| energy.gauges.clock_mhz))
+        }),
+        number("memory_clock_mhz", |figures| figures.energy.as_ref()?.gauges.memory_clock_mhz),
+        column("throttled", |figures| figures.throttled.as_ref()?.limit.clone()),
+        number("temperature_c", |figures| figures.energy.as_ref()?.gauges.temperature_c),
+        column("device_memory_bytes", |figures| {
+            Some(figures.energy.as_ref()?.gauges.device_memory?.0.to_string())
+        }),
+    ]
 }
 
 pub fn of_results(results: &Results) -> Table {

@@ -36,6 +36,9 @@ pub struct Header {
     pub strategies: Vec<Strategy>,
     /// SHA-256 of each kernel's OpenCL C.
     pub kernels: BTreeMap<String, String>,
+    /// For each of the config's own kernels, what its outputs are checked against.
+    #[serde(default)]
+    pub checks: BTreeMap<String, String>,
     pub devices: Vec<Device>,
     pub machine: Machine,
     pub warnings: Vec<String>,
@@ -49,8 +52,8 @@ impl Header {
         plan: &Plan,
         warnings: Vec<String>,
     ) -> Result<Self> {
-        let hash = |kernel: &&Kernel| {
-            Some((kernel.name.to_owned(), hex::encode(Sha256::digest(kernel.source()?.concat()))))
+        let hash = |kernel: &Kernel| {
+            Some((kernel.name().to_owned(), hex::encode(Sha256::digest(kernel.fingerprint()?))))
         };
         Ok(Self {
             format: FORMAT,
@@ -63,11 +66,11 @@ impl Header {
             planned_cells: plan.cells.len(),
             rounds: plan.measure.rounds,
             strategies: plan.strategies.clone(),
-            kernels: config
-                .sweeps
-                .iter()
-                .flat_map(|sweep| &sweep.kernels)
-                .filter_map(hash)
+            kernels: config.kernels().filter_map(hash).collect(),
+            checks: config
+                .kernels()
+                .filter_map(Kernel::own)
+                .map(|own| (own.name.clone(), own.check()))
                 .collect(),
             devices: plan.devices.clone(),
             machine: Machine::this()?,

@@ -11,8 +11,9 @@ use sysinfo::{
     RefreshKind, System,
 };
 
-use crate::model::device::Device;
+use crate::model::device::{Class, Device};
 use crate::model::units::Bytes;
+use crate::sensors::Probes;
 
 /// Settings whose values are words or paths.
 const SETTINGS: [&str; 11] = [
@@ -84,7 +85,7 @@ impl Machine {
     }
 
     pub fn as_device(&self) -> Device {
-        Device::host(self.cpu_threads, self.memory)
+        Device::host(self.cpu_threads, self.memory, Probes::find(Class::Host, "", None).survey())
     }
 
     /// The memory that can be had now, within the control group's limit if there is one.

@@ -10,14 +10,14 @@ use crate::model::device::Device;
 
 impl Header {
     /// What keeps the run that `now` describes from continuing this one.
-    pub fn differences(&self, now: &Self) -> Vec<String> {
+    pub fn differences(&self, now: &Self, source: &Source) -> Vec<String> {
         let (before, after) = (self.conditions(), now.conditions());
         let changed = chain(before.keys(), after.keys()).unique().filter_map(|name| {
             let [old, new] = [&before, &after]
                 .map(|all| all.get(name).map_or("absent".into(), |value| format!("`{value}`")));
             (old != new).then(|| format!("{name} was {old}, and is now {new}"))
         });
-        chain(self.config_differences(now), changed).collect()
+        chain(self.config_differences(now, source), changed).collect()
     }
 
     pub fn source(&self) -> Source {
@@ -25,12 +25,15 @@ impl Header {
             file: "the run's config".into(),
             stem: self.name.clone(),
             text: self.config.clone(),
+            folder: None,
         }
     }
 
     /// None for configs that differ only in comments, layout or spelling.
-    fn config_differences(&self, now: &Self) -> Vec<String> {
-        let [before, after] = [self, now].map(|header| Config::parse(&header.source()).ok());
+    fn config_differences(&self, now: &Self, source: &Source) -> Vec<String> {
+        let [before, after] = [self, now].map(|header| {
+            Config::parse(&Source { folder: source.folder.clone(), ..header.source() }).ok()
+        });
         if self.config == now.config || (before.is_some() && before == after) {
             return Vec::new();
         }

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::model::cell::{Cell, Scope};
-use crate::model::visit::{Quota, Visit};
+use crate::model::visit::{Purpose, Quota, Visit};
 use crate::plan::Plan;
 
 /// Bytes of buffer size that a sample gets through in a second, before anything is known.
 const GUESSED_ROUTE_SPEED: f64 = 1e9;
 const GUESSED_KERNEL_SPEED: f64 = 2e10;
+const ENERGY_SECONDS: f64 = 1.6;
 /// The guess weighs as much as this many seconds of experience.
 const WEIGHT_OF_GUESS: f64 = 5.0;
 
@@ -23,6 +24,7 @@ pub struct Forecast<'a> {
     /// Seconds that first visits took, and were guessed to take.
     taken: f64,
     guessed: f64,
+    energy_passes_left: usize,
 }
 
 struct Outlook {
@@ -45,16 +47,31 @@ impl<'a> Forecast<'a> {
             guessed_left: cells.values().map(Outlook::seconds_left).sum(),
             taken: WEIGHT_OF_GUESS,
             guessed: WEIGHT_OF_GUESS,
+            energy_passes_left: cells
+                .keys()
+                .filter(|cell| {
+                    plan.measure.energy && plan.device(&cell.series).sensors.energy.is_some()
+                })
+                .count(),
             cells,
         }
     }
 
-    pub fn time_left(&self) -> Duration {
-        let seconds = self.known_left + self.guessed_left * self.taken / self.guessed;
+    /// During visits of this purpose. How much refinement there will be is known only when it begins.
+    pub fn time_left(&self, purpose: Purpose, refinement: Duration) -> Duration {
+        let seconds = ENERGY_SECONDS * self.energy_passes_left as f64
+            + match purpose {
+                Purpose::Sweep => self.known_left + self.guessed_left * self.taken / self.guessed,
+                Purpose::Refine | Purpose::Experiment => refinement.as_secs_f64(),
+                Purpose::Energy => 0.0,
+            };
         Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX)
     }
 
-    pub(super) fn learn(&mut self, Visit { cell, outcome, took_ns, .. }: &Visit) {
+    pub(super) fn learn(&mut self, Visit { cell, outcome, took_ns, purpose, .. }: &Visit) {
+        if *purpose == Purpose::Energy {
+            self.energy_passes_left = self.energy_passes_left.saturating_sub(1);
+        }
         let Some(outlook) = self.cells.get_mut(cell) else { return };
         let mut seconds = took_ns.as_f64() / 1e9;
         if outlook.is_guess {

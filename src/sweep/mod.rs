@@ -3,6 +3,7 @@
 mod forecast;
 mod history;
 mod omens;
+mod orders;
 mod refine;
 mod schedule;
 
@@ -12,9 +13,10 @@ use anyhow::Result;
 
 pub use self::forecast::Forecast;
 use self::history::History;
+pub use self::orders::try_own_kernels;
 use self::schedule::{Schedule, Task};
-use crate::measure::Order;
-use crate::model::visit::{Outcome, Status, Visit};
+use crate::measure::{Aim, Order};
+use crate::model::visit::{Outcome, Purpose, Status, Visit};
 use crate::plan::Plan;
 use crate::store::Writer;
 use crate::worker::{Supervisor, interrupt};
@@ -56,17 +58,10 @@ pub fn run(
                 match plan.obstacle(&cell).or_else(|| omens::against(plan, &history, &cell)) {
                     Some(reason) => Some(Outcome::Unmeasured(Status::Skipped.because(reason))),
                     None => {
-                        let order = Order {
-                            device: plan.device(&cell.series).clone(),
-                            strategy: plan.strategy(&cell.series).clone(),
-                            quota: plan.measure.quota(round),
-                            verify: history.of(&cell).next().is_none(),
-                            spare_memory: plan.spare_memory(&cell),
-                            cell: cell.clone(),
-                        };
-                        let time_left = schedule
-                            .refinement_left(&history)
-                            .unwrap_or_else(|| forecast.time_left());
+                        let aim = if purpose == Purpose::Energy { Aim::Energy } else { Aim::Time };
+                        let order = orders::order(plan, &history, &cell, round, aim);
+                        let time_left =
+                            forecast.time_left(purpose, schedule.refinement_left(&history));
                         observer.starting(&batch.stage, &order, time_left);
                         supervisor.visit(order)?
                     }

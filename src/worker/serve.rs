@@ -8,7 +8,9 @@ use anyhow::Result;
 
 use super::{Reply, Request, send};
 use crate::measure::Bench;
+use crate::model::device::Device;
 use crate::model::visit::Outcome;
+use crate::sensors::Probes;
 use crate::{opencl, os};
 
 pub fn serve() -> Result<()> {
@@ -17,7 +19,7 @@ pub fn serve() -> Result<()> {
     for line in requests() {
         let reply = match serde_json::from_str(&line)? {
             Request::ListDevices => {
-                Reply::Devices(opencl::list_devices().map_err(|error| error.to_string()))
+                Reply::Devices(list_devices().map_err(|error| error.to_string()))
             }
             Request::Visit { order, heartbeat } => {
                 let mut last_word = Instant::now();
@@ -48,4 +50,13 @@ fn requests() -> mpsc::Receiver<String> {
         os::exit_at_once()
     });
     receiver
+}
+
+fn list_devices() -> opencl::Result<(Vec<Device>, Vec<String>)> {
+    let (placed, warnings) = opencl::list_devices()?;
+    let with_sensors = |(device, address): (Device, _)| Device {
+        sensors: Probes::find(device.class, &device.vendor, address).survey(),
+        ..device
+    };
+    Ok((placed.into_iter().map(with_sensors).collect(), warnings))
 }

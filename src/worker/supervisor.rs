@@ -63,7 +63,7 @@ impl Supervisor {
     /// The first process is the visit's first call: it verifies, and warms the driver's cache.
     fn visit_in_fresh_processes(&mut self, mut order: Order) -> Result<Option<Outcome>> {
         self.retire_worker();
-        let (mut first, mut tally) = (None, Tally::new(order.quota));
+        let (mut first, mut tally) = (None, Tally::new(order.quota, None));
         loop {
             let is_cold = order.cell.series.cache == Some(Cache::Cold);
             let cache = is_cold
@@ -78,7 +78,7 @@ impl Supervisor {
             let sample = measurement.first.get(0).context("the worker took no sample")?;
             order.verify = false;
             match first {
-                None => (first, tally) = (Some(sample), Tally::new(order.quota)),
+                None => (first, tally) = (Some(sample), Tally::new(order.quota, None)),
                 Some(_) if tally.wants_more(sample) => {}
                 Some(first) => {
                     tally.record(first, &mut measurement);

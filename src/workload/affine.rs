@@ -7,7 +7,7 @@ use multiversion::target::{match_target, target_cfg_f};
 
 use super::form::Form;
 use super::verify::Elementwise;
-use super::{Command, Job, Kernel, Launch, Operand, Param, Pattern, Problem, USUAL_FORMS, native};
+use super::{BuiltIn, Command, Job, Launch, Operand, Param, Pattern, Problem, USUAL_FORMS, native};
 use crate::model::cell::{Series, Value};
 use crate::model::strategy::Role;
 
@@ -50,7 +50,7 @@ const DURATION: Param = Param {
     valid_values: "a time from \"1us\" to \"1s\"",
 };
 
-pub(super) const NORMALIZE: Kernel = Kernel {
+pub(super) const NORMALIZE: BuiltIn = BuiltIn {
     name: "normalize",
     source: Some(include_str!("../../cl/normalize.cl")),
     params: &[],
@@ -58,7 +58,7 @@ pub(super) const NORMALIZE: Kernel = Kernel {
     job: normalize,
 };
 
-pub(super) const FLOPS: Kernel = Kernel {
+pub(super) const FLOPS: BuiltIn = BuiltIn {
     name: "flops",
     source: Some(include_str!("../../cl/flops.cl")),
     params: &[INTENSITY, DURATION],

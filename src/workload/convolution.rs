@@ -5,7 +5,7 @@ use multiversion::multiversion;
 use super::form::{Form, operands};
 use super::verify::Elementwise;
 use super::{
-    Argument, Command, ELEMENT_BYTES, Job, Kernel, Operand, Param, Pattern, Problem, USUAL_FORMS,
+    Argument, BuiltIn, Command, ELEMENT_BYTES, Job, Operand, Param, Pattern, Problem, USUAL_FORMS,
     native, whole,
 };
 use crate::model::cell::{Value, Width};
@@ -26,7 +26,7 @@ const ROW: Param = Param {
     valid_values: "1 to 1073741824 pixels",
 };
 
-pub(super) const KERNEL: Kernel = Kernel {
+pub(super) const KERNEL: BuiltIn = BuiltIn {
     name: "convolution",
     source: Some(include_str!("../../cl/convolution.cl")),
     params: &[FILTER, ROW],

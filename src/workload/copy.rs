@@ -2,7 +2,7 @@
 
 use super::form::Form;
 use super::verify::Elementwise;
-use super::{Command, ELEMENT_BYTES, Job, Kernel, Pattern, Problem, native};
+use super::{BuiltIn, Command, ELEMENT_BYTES, Job, Pattern, Problem, native};
 use crate::model::cell::{Axis, Layout, Width};
 use crate::model::strategy::Role;
 
@@ -10,7 +10,7 @@ use crate::model::strategy::Role;
 const BLOCK: u64 = 4096;
 const ROLES: [Role; 2] = [Role::Input, Role::Output];
 
-pub(super) const KERNEL: Kernel = Kernel {
+pub(super) const KERNEL: BuiltIn = BuiltIn {
     name: "copy",
     source: Some(include_str!("../../cl/copy.cl")),
     params: &[],
@@ -18,7 +18,7 @@ pub(super) const KERNEL: Kernel = Kernel {
     job,
 };
 
-pub(super) const DRIVER_COPY: Kernel = Kernel {
+pub(super) const DRIVER_COPY: BuiltIn = BuiltIn {
     name: "copy_buffer",
     source: None,
     params: &[],

@@ -1,11 +1,13 @@
 //! A cell to its jobs: one, or one for each part on each device.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use opencl3::memory::CL_MEM_USE_HOST_PTR;
 
-use super::{ELEMENT_BYTES, Job, Kernel, Problem};
+use super::own::OwnKernel;
+use super::{ELEMENT_BYTES, Job, KERNELS, Problem};
 use crate::model::cell::Cell;
 use crate::model::device::Device;
 use crate::model::strategy::Strategy;
@@ -14,12 +16,20 @@ use crate::model::strategy::Strategy;
 /// `steps` is the outcome of calibrating a kernel to a duration.
 pub fn jobs(
     cell: &Cell,
+    own: Option<&Arc<OwnKernel>>,
     device: &Device,
     strategy: &Strategy,
     steps: u32,
 ) -> Result<Vec<Vec<Job>>, String> {
     let (name, cut) = (&cell.series.kernel, &cell.series.cut);
-    let kernel = Kernel::named(name).ok_or_else(|| format!("there is no kernel `{name}`"))?;
+    if let Some(own) = own {
+        cut.is_whole().then_some(()).ok_or("a config's own kernel cannot be cut into parts")?;
+        return Ok(vec![vec![own.job(cell).map_err(|unfit| unfit.to_string())?]]);
+    }
+    let kernel = KERNELS
+        .iter()
+        .find(|kernel| kernel.name == name)
+        .ok_or_else(|| format!("there is no kernel `{name}`"))?;
     let job = |device: &Device, window: Range<u64>| {
         let host_alignment = cell.series.alignment.filter(|_| strategy.sets(CL_MEM_USE_HOST_PTR));
         let buffer_alignment = host_alignment

@@ -1,7 +1,7 @@
 //! The form that a built-in kernel takes on a device: its accesses (see `cl/access.cl`) and its
 //! launch shape.
 
-use super::{ELEMENT_BYTES, Kernel, Launch, Operand, Problem, Source};
+use super::{BuiltIn, ELEMENT_BYTES, Launch, Operand, Problem, Source};
 use crate::model::cell::{Width, WorkGroup};
 use crate::model::device::Class;
 
@@ -72,7 +72,7 @@ impl Form {
     /// A launch over the part's elements, a span to each item.
     pub fn launch_linear(
         &self,
-        kernel: &Kernel,
+        kernel: &BuiltIn,
         problem: &Problem,
         buffers: usize,
         scalars: &[Operand],
@@ -90,7 +90,7 @@ impl Form {
     /// A launch over a grid of items, rounded up to whole work groups.
     pub fn launch(
         &self,
-        kernel: &Kernel,
+        kernel: &BuiltIn,
         problem: &Problem,
         [across, down]: [u64; 2],
         arguments: Vec<Operand>,
@@ -110,14 +110,14 @@ impl Form {
     /// A launch of work groups whose size the kernel depends on.
     pub fn launch_groups(
         &self,
-        kernel: &Kernel,
+        kernel: &BuiltIn,
         groups: u64,
         items: u64,
         arguments: Vec<Operand>,
     ) -> Launch {
         Launch {
             source: Source {
-                texts: kernel.source().into_iter().flatten().collect(),
+                texts: kernel.source().into_iter().flatten().map(Into::into).collect(),
                 options: self.options(),
             },
             entry: kernel.name.into(),

@@ -3,7 +3,7 @@
 use super::form::{Form, operands};
 use super::verify::Elementwise;
 use super::{
-    Argument, Command, ELEMENT_BYTES, Job, Kernel, Launch, Operand, Param, Pattern, Problem,
+    Argument, BuiltIn, Command, ELEMENT_BYTES, Job, Launch, Operand, Param, Pattern, Problem,
     native, whole,
 };
 use crate::model::cell::{Axis, Value};
@@ -17,7 +17,7 @@ const STRIDE: Param = Param {
     valid_values: "1 to 1073741824 elements",
 };
 
-pub(super) const KERNEL: Kernel = Kernel {
+pub(super) const KERNEL: BuiltIn = BuiltIn {
     name: "gather",
     source: Some(include_str!("../../cl/gather.cl")),
     params: &[STRIDE],
@@ -37,7 +37,7 @@ pub(super) const KERNEL: Kernel = Kernel {
     },
 };
 
-pub(super) const EMPTY: Kernel = Kernel {
+pub(super) const EMPTY: BuiltIn = BuiltIn {
     name: "empty",
     source: Some(include_str!("../../cl/empty.cl")),
     params: &[],

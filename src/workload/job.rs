@@ -1,9 +1,11 @@
 //! What one part of a cell asks of a device, whatever the strategy.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::Reference;
 use super::native::Native;
+use super::own::Shaped;
 use crate::model::strategy::Role;
 use crate::model::units::Bytes;
 
@@ -19,9 +21,15 @@ pub struct Job {
     pub flops: u64,
     /// The multiples of the size at which it can be cut; `None` if it cannot.
     pub grain: Option<Bytes>,
-    pub reference: Box<dyn Reference>,
+    pub check: Check,
     /// The same work for the `host` device.
     pub native: Option<Native>,
+}
+
+pub enum Check {
+    OnHost(Box<dyn Reference>),
+    /// Against files, or what another launch gives.
+    Own(Shaped),
 }
 
 #[derive(Clone)]
@@ -75,6 +83,7 @@ pub enum Operand {
     Buffer(usize),
     Fixture(usize),
     Scalar(Vec<u8>),
+    Local(Bytes),
 }
 
 impl Operand {
@@ -85,7 +94,7 @@ impl Operand {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Source {
-    pub texts: Vec<&'static str>,
+    pub texts: Vec<Cow<'static, str>>,
     pub options: String,
 }
 

@@ -11,17 +11,19 @@ mod form;
 mod gather;
 mod job;
 mod native;
+pub mod own;
 mod reduction;
 mod saxpy;
 mod verify;
 
-use std::hash::{Hash, Hasher};
 use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
 
 pub use self::affine::{MOST_STEPS, duration};
 pub use self::cut::jobs;
 pub use self::data::{Pattern, Values, consume};
-pub use self::job::{Argument, Command, Fixture, Job, Launch, Operand, Source};
+pub use self::job::{Argument, Check, Command, Fixture, Job, Launch, Operand, Source};
+use self::own::OwnKernel;
 pub use self::verify::Reference;
 use crate::model::cell::{Axis, Cell, Value};
 use crate::model::device::Device;
@@ -33,7 +35,7 @@ pub const ELEMENT_BYTES: u64 = 4;
 
 const ACCESS_SOURCE: &str = include_str!("../../cl/access.cl");
 
-pub const KERNELS: [&Kernel; 10] = [
+const KERNELS: [&BuiltIn; 10] = [
     &saxpy::KERNEL,
     &convolution::KERNEL,
     &copy::KERNEL,
@@ -46,31 +48,29 @@ pub const KERNELS: [&Kernel; 10] = [
     &gather::EMPTY,
 ];
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kernel {
+    BuiltIn(&'static BuiltIn),
+    Own(Arc<OwnKernel>),
+}
+
 #[derive(Debug)]
-pub struct Kernel {
-    pub name: &'static str,
+pub struct BuiltIn {
+    name: &'static str,
     /// `None` for work that the driver does itself.
     source: Option<&'static str>,
-    pub params: &'static [Param],
+    params: &'static [Param],
     /// Those of work group, width and layout that it lets a sweep choose.
-    pub forms: &'static [Axis],
+    forms: &'static [Axis],
     job: fn(&Problem) -> Result<Job, String>,
 }
 
 const USUAL_FORMS: &[Axis] = &[Axis::WorkGroup, Axis::Width];
 
-/// A kernel is known by its name.
-impl PartialEq for Kernel {
+/// A built-in kernel is known by its name.
+impl PartialEq for BuiltIn {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
-    }
-}
-
-impl Eq for Kernel {}
-
-impl Hash for Kernel {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
     }
 }
 
@@ -93,12 +93,45 @@ fn word(text: &str, words: &[&str]) -> Option<Value> {
 }
 
 impl Kernel {
-    pub fn named(name: &str) -> Option<&'static Self> {
-        KERNELS.into_iter().find(|kernel| kernel.name == name)
+    pub fn built_in() -> Vec<Self> {
+        KERNELS.map(Self::BuiltIn).into()
     }
 
+    pub fn name(&self) -> &str {
+        match self {
+            Self::BuiltIn(kernel) => kernel.name,
+            Self::Own(kernel) => &kernel.name,
+        }
+    }
+
+    pub fn own(&self) -> Option<&Arc<OwnKernel>> {
+        if let Self::Own(kernel) = self { Some(kernel) } else { None }
+    }
+
+    /// An own kernel has none of this kind: it takes whichever its text mentions.
+    pub fn params(&self) -> &'static [Param] {
+        if let Self::BuiltIn(kernel) = self { kernel.params } else { &[] }
+    }
+
+    pub fn lets_choose(&self, axis: Axis) -> bool {
+        match self {
+            Self::BuiltIn(kernel) => kernel.forms.contains(&axis),
+            Self::Own(kernel) => axis == Axis::WorkGroup && kernel.takes_work_group(),
+        }
+    }
+
+    /// All that decides what it computes, beyond the config's own text.
+    pub fn fingerprint(&self) -> Option<String> {
+        match self {
+            Self::BuiltIn(kernel) => Some(kernel.source()?.concat()),
+            Self::Own(kernel) => Some(kernel.fingerprint()),
+        }
+    }
+}
+
+impl BuiltIn {
     /// All the OpenCL C that the driver is given.
-    pub fn source(&self) -> Option<[&'static str; 2]> {
+    fn source(&self) -> Option<[&'static str; 2]> {
         self.source.map(|own| [ACCESS_SOURCE, own])
     }
 }
@@ -155,7 +188,7 @@ impl Problem<'_> {
             bytes: self.bytes(accesses.sum()),
             flops: 0,
             grain: Some(Bytes::PAGE),
-            reference: Box::new(reference),
+            check: Check::OnHost(Box::new(reference)),
             native: None,
         }
     }

@@ -5,13 +5,13 @@ use rayon::prelude::*;
 
 use super::form::Form;
 use super::{
-    Argument, Command, ELEMENT_BYTES, Fixture, Job, Kernel, Operand, Pattern, Problem, Reference,
+    Argument, BuiltIn, Command, ELEMENT_BYTES, Fixture, Job, Operand, Pattern, Problem, Reference,
     USUAL_FORMS, Values, native,
 };
 use crate::model::strategy::Role;
 use crate::model::units::Bytes;
 
-pub(super) const KERNEL: Kernel = Kernel {
+pub(super) const KERNEL: BuiltIn = BuiltIn {
     name: "reduction",
     source: Some(include_str!("../../cl/reduction.cl")),
     params: &[],

@@ -4,12 +4,12 @@ use multiversion::multiversion;
 
 use super::form::Form;
 use super::verify::Elementwise;
-use super::{Command, Job, Kernel, Operand, Pattern, Problem, USUAL_FORMS, native};
+use super::{BuiltIn, Command, Job, Operand, Pattern, Problem, USUAL_FORMS, native};
 use crate::model::strategy::Role;
 
 const A: f32 = 0.75;
 
-pub(super) const KERNEL: Kernel = Kernel {
+pub(super) const KERNEL: BuiltIn = BuiltIn {
     name: "saxpy",
     source: Some(include_str!("../../cl/saxpy.cl")),
     params: &[],

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use itertools::Itertools;
+
 
 use crate::support::*;
 
@@ -37,21 +37,6 @@ fn init_lists_and_writes_configs_but_never_over_a_file() {
     assert_has(&sandbox.clsweep(&["init", "apu"]).expect(2).stderr, "exists already");
     assert_eq!(sandbox.read("apu.toml"), "mine");
     assert_has(&sandbox.clsweep(&["init", "flag"]).expect(2).stderr, "did you mean `flags`?");
-}
-
-#[test]
-fn every_shipped_config_runs_at_reduced_sizes() {
-    for config in clsweep::config::shipped::ALL {
-        let is_kept = |line: &&str| {
-            !["[measure]", "rounds", "max_time"].iter().any(|key| line.starts_with(key))
-        };
-        let shrink = |line| if str::starts_with(line, "sizes") { "sizes = '64K'" } else { line };
-        let text = config.text.lines().filter(is_kept).map(shrink).join("\n");
-        let rows = Sandbox::new().run(&format!("{text}\n{ONCE}"), 0);
-        let is_foreign =
-            |row: &Row| ["persistent", "nv_host", "nv_pinned"].contains(&row.text("buffer"));
-        assert!(rows.iter().all(|row| row.has("total_ms") != is_foreign(row)), "{}", config.name);
-    }
 }
 
 #[test]

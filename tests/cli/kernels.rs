@@ -26,6 +26,23 @@ fn fixed_widths() -> (String, usize) {
     (config.into(), 2 * 2 + 3 * 6 * 2)
 }
 
+fn further_kernels() -> (String, usize) {
+    let config = format!(
+        "[[sweep]]\nkernels = ['reduction', 'normalize', 'gather', 'flops', 'empty']\n{SIZES}\nwork_groups = ['auto', 3]\n\
+         params = {{ stride = 7, intensity = ['1/16', 32] }}\n\
+         [[sweep]]\nkernels = ['reduction', 'normalize', 'flops']\nsizes = 20804\nwidth = [4, 128]\nwork_groups = [1, 5]\n\
+         [[sweep]]\nkernels = 'copy'\nsizes = 20804\nwidth = ['auto', 1]\nlayout = 'blocks'\n"
+    );
+    (config, 11 * 4 + 12 + 2)
+}
+
+/// Each count of stages in one pass, and two passes; with a batch that fills no whole work group.
+fn transforms() -> (String, usize) {
+    let config = "[[sweep]]\nkernels = 'fft'\nsizes = '6K'\nparams = { length = 128, precision = ['single', 'double'], input = ['complex', 'real'] }\n\
+        [[sweep]]\nkernels = 'fft'\nsizes = '32K'\nparams = { length = [512, 2048, 4096], input = ['complex', 'real'] }\nbuffers = 'use_host_ptr'\nalignment = 4\n";
+    (config.into(), 4 + 6)
+}
+
 fn under_oclgrind() -> Sandbox {
     let sandbox = Sandbox::new().drivers(&[oclgrind_library("liboclgrind-rt-icd.so").as_os_str()]);
     let log = sandbox.path("oclgrind.log");
@@ -49,6 +66,21 @@ fn cpu_forms_are_clean_under_oclgrind() {
 #[test]
 fn gpu_forms_are_clean_under_oclgrind() {
     assert_clean_under_oclgrind(AS_GPU, tuned_forms());
+}
+
+#[test]
+fn further_kernels_are_clean_under_oclgrind() {
+    for class in ["", AS_GPU] {
+        assert_clean_under_oclgrind(class, further_kernels());
+    }
+    assert_clean_under_oclgrind("", transforms());
+}
+
+#[test]
+fn long_transforms_and_sums_are_right_on_pocl() {
+    let sweep = "[[sweep]]\nkernels = 'fft'\nsizes = '16M'\nparams = { length = [16384, 1048576], precision = ['single', 'double'], input = ['complex', 'real'] }\n\
+        [[sweep]]\nkernels = 'reduction'\nsizes = 40000012\nwork_groups = ['auto', 1]";
+    assert_all_ok(&Sandbox::new().run(&format!("{ONCE}{sweep}"), 0), 10);
 }
 
 #[test]

@@ -63,3 +63,12 @@ fn stale_data_from_a_zero_copy_buffer_is_wrong() {
     let rows = Sandbox::new().layer("at=map,do=stale").run(&format!("{ONCE}{KERNELS}{sweep}"), 1);
     assert_eq!(column(&rows, "status"), ["ok", "wrong", "wrong"].repeat(3));
 }
+
+#[test]
+fn each_further_kernel_is_checked() {
+    let sweep = "[[sweep]]\nkernels = ['reduction', 'normalize', 'gather', 'flops', 'empty', 'fft']\nsizes = '16K'";
+    for fault in ["do=omit", "do=corrupt,from_end=0"] {
+        let rows = Sandbox::new().layer(&format!("at=kernel,{fault}")).run(&format!("{ONCE}{sweep}"), 1);
+        assert_eq!(column(&rows, "status"), ["wrong"; 6], "{fault}");
+    }
+}

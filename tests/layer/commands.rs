@@ -83,7 +83,8 @@ fn command(
     enqueue: impl Fn() -> i32,
 ) -> i32 {
     let (size, flags) = size_and_flags(buffer);
-    log(&format!("enqueue {point} queue={}", queue as usize));
+    crate::nvml::note_command(size as u64);
+log(&format!("enqueue {point} queue={}", queue as usize));
     match strike(point, size, flags) {
         Effect::Fail(code) => code,
         Effect::Omit => beneath!(clEnqueueMarkerWithWaitList(queue, 0, null(), event)),
@@ -179,7 +180,7 @@ extern "C" fn launch(
         ))
     };
     let output = OUTPUTS.lock().unwrap().get(&(kernel as usize)).copied();
-    match output.filter(|_| !["spin", "evict"].contains(&name)) {
+    match output.filter(|_| !["spin", "evict", "poison"].contains(&name)) {
         Some(output) => command("kernel", queue, output as cl_mem, event, enqueue),
         None => enqueue(),
     }

@@ -6,6 +6,7 @@
 mod commands;
 mod identity;
 mod mapping;
+mod nvml;
 mod rules;
 
 use std::ffi::c_void;

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{Data, Part, Result, Step, work_of};
-use crate::measure::Order;
 use crate::measure::session::Session;
+use crate::measure::{Order, support_source};
 use crate::model::cell::Series;
 use crate::model::sample::Phase;
 use crate::model::strategy::{Role, Route};
 use crate::model::units::Bytes;
 use crate::model::visit::Work;
 use crate::opencl::{self, Access, Allocation, Binding, Buffer, Event, Kernel, Queue, Staging};
-use crate::workload::{Command, Fixture, Job, Operand};
+use crate::workload::{Command, ELEMENT_BYTES, Fixture, Job, Operand};
 
 pub struct DevicePart<'a> {
     job: &'a Job,
@@ -24,6 +24,8 @@ pub struct DevicePart<'a> {
     staging: Option<&'a Staging>,
     /// One for each launch.
     kernels: Vec<Kernel>,
+    /// For a visit that verifies an own kernel.
+    poisoner: Option<Kernel>,
     fixtures: Vec<Buffer>,
     slots: Vec<Slot<'a>>,
     is_bound: bool,
@@ -102,11 +104,10 @@ impl<'a> DevicePart<'a> {
             route: strategy.route,
             queue: queue.clone(),
             staging: session.staging.as_ref().filter(|_| strategy.route == Route::Staged),
-            kernels: job
-                .launches()
-                .iter()
-                .map(|launch| session.program(&launch.source).kernel(&launch.entry))
-                .try_collect()?,
+            kernels: session.kernels(order, job)?,
+            poisoner: (order.own.is_some() && order.verify)
+                .then(|| session.program(&support_source()).kernel("poison"))
+                .transpose()?,
             fixtures: job.fixtures.iter().map(fixture).try_collect()?,
             slots: slots.collect(),
             is_bound: false,
@@ -198,6 +199,19 @@ impl<'a> DevicePart<'a> {
         Ok(())
     }
 
+    fn poison_outputs(&mut self, word: u32) -> opencl::Result<()> {
+        let kernel = self.poisoner.as_ref().expect("a visit that verifies has one");
+        for slot in self.slots.iter_mut().filter(|slot| slot.role == Role::Output) {
+            slot.host.array().into_iter().for_each(|array| array.fill(f32::from_bits(word)));
+            kernel.bind([
+                Binding::Buffer(allocated(&mut slot.buffer)),
+                Binding::Scalar(&word.to_ne_bytes()),
+            ])?;
+            self.queue.launch(kernel, &[slot.allocation.size.0 / ELEMENT_BYTES], None)?;
+        }
+        Ok(())
+    }
+
     fn enqueue_kernel(&mut self) -> opencl::Result<()> {
         let buffer =
             |index: usize| self.slots[index].buffer.as_ref().expect("the buffers are allocated");
@@ -207,6 +221,7 @@ impl<'a> DevicePart<'a> {
                 Operand::Buffer(index) => Binding::Buffer(buffer(*index)),
                 Operand::Fixture(index) => Binding::Buffer(&self.fixtures[*index]),
                 Operand::Scalar(bytes) => Binding::Scalar(bytes),
+                Operand::Local(size) => Binding::Local(*size),
             }))?;
         }
         self.is_bound = true;
@@ -228,7 +243,10 @@ impl<'a> DevicePart<'a> {
 impl Part for DevicePart<'_> {
     fn take(&mut self, step: Step, data: &Data) -> Result<()> {
         match step {
-            Step::Kernel => self.enqueue_kernel()?,
+            Step::Kernel => {
+                data.poison.map(|word| self.poison_outputs(word)).transpose()?;
+                self.enqueue_kernel()?;
+            }
             _ => {
                 (0..self.slots.len()).try_for_each(|index| self.take_on_slot(index, step, data))?
             }

@@ -9,7 +9,8 @@ use crate::model::sample::Phase;
 use crate::model::units::Bytes;
 use crate::model::visit::{Status, Unmeasured, Work};
 use crate::opencl::Event;
-use crate::workload::{self, Argument, Job, Pattern};
+use crate::workload::own::{Input, POISONS};
+use crate::workload::{self, Argument, Check, Job, Pattern};
 
 pub type Result<T> = std::result::Result<T, Unmeasured>;
 
@@ -49,32 +50,65 @@ impl Step {
     }
 }
 
-/// A sample's inputs: one pattern for each buffer of the uncut job.
+/// A sample's inputs, and what becomes of its outputs.
+#[derive(Default)]
 pub struct Data {
-    inputs: Vec<Pattern>,
+    /// For each buffer of the uncut job: of a built-in kernel, and of an own one.
+    patterns: Vec<Pattern>,
+    own_inputs: Vec<Input>,
     is_verified: bool,
+    /// What outputs are overwritten with before the launch, since an own kernel's inputs may never change.
+    pub poison: Option<u32>,
+    /// The buffers as the launch to check against left them, and its name.
+    pub launched: (Vec<Vec<f32>>, String),
 }
 
 impl Data {
     /// New each time, so that nothing left in memory from an earlier sample can pass a check.
-    pub fn fresh(job: &Job, is_verified: bool) -> Self {
-        let pattern = |_| Pattern::new(job.reference.values(is_verified), fastrand::u64(..));
-        Self { inputs: job.buffers.iter().map(pattern).collect(), is_verified }
+    pub fn fresh(job: &Job, is_verified: bool) -> Result<Self> {
+        let mut data = Self { is_verified, ..Self::default() };
+        match &job.check {
+            Check::OnHost(reference) => {
+                data.patterns = job
+                    .buffers
+                    .iter()
+                    .map(|_| Pattern::new(reference.values(is_verified), fastrand::u64(..)))
+                    .collect()
+            }
+            Check::Own(shaped) => {
+                data.own_inputs =
+                    shaped.inputs(is_verified).map_err(|why| Status::Error.because(why))?;
+                data.poison = is_verified.then_some(POISONS[0]);
+            }
+        }
+        Ok(data)
     }
 
     fn fill(&self, job: &Job, buffer: usize, memory: &mut [f32]) {
-        self.inputs[buffer].fill(job.buffers[buffer].first, memory);
+        match job.check {
+            Check::OnHost(_) => self.patterns[buffer].fill(job.buffers[buffer].first, memory),
+            Check::Own(_) => self.own_inputs[buffer].fill(memory),
+        }
     }
 
     fn consume(&self, job: &Job, buffer: usize, memory: &[f32]) -> Result<()> {
-        let Argument { first, own, .. } = &job.buffers[buffer];
-        if self.is_verified {
-            let verdict =
-                job.reference.verify(&self.inputs, first + own.start, &memory[own.clone()]);
-            return verdict.map_err(|mismatch| Status::Wrong.because(mismatch));
+        let (Argument { first, own, .. }, (launched, source)) =
+            (&job.buffers[buffer], &self.launched);
+        let memory = &memory[own.clone()];
+        if !self.is_verified {
+            workload::consume(memory);
+            return Ok(());
         }
-        workload::consume(&memory[own.clone()]);
-        Ok(())
+        let verdict = match &job.check {
+            Check::OnHost(reference) => reference.verify(&self.patterns, first + own.start, memory),
+            Check::Own(shaped) => shaped.compare(
+                buffer,
+                memory,
+                launched.get(buffer).map_or(&[], Vec::as_slice),
+                source,
+            ),
+        };
+        verdict.map_err(|mismatch| Status::Wrong.because(mismatch))
     }
 }
 

@@ -4,6 +4,7 @@ use itertools::{Itertools, chain};
 
 use super::{Answers, against, gbps};
 use crate::analysis::cases::{Case, Rival};
+use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::Shape;
 use crate::analysis::figures::Figures;
 use crate::analysis::results::group_by;
@@ -11,6 +12,7 @@ use crate::model::cell::{Axis, Enqueue, Scope, Series};
 use crate::model::device::Class;
 use crate::model::sample::Phase;
 use crate::model::units::{Bytes, Nanos, significant};
+use crate::report::energy;
 use crate::report::words::count;
 
 impl Answers<'_> {
@@ -18,12 +20,17 @@ impl Answers<'_> {
         let (series, varies) = (case.series(), |axis| case.choices.contains(&axis));
         let answer = match series.scope {
             _ if series.stages > 0 => pipeline(case),
+            _ if case.rivals.iter().any(|rival| rival.figures.joules().is_some()) => {
+                energy::costs(case)
+            }
             _ if varies(Axis::Wait) => waiting(case),
             _ if varies(Axis::Queues) => overlap(case),
             _ if varies(Axis::Parts) || !series.cut.shares.is_empty() => self.cuts(case),
             Scope::Process => self.startup(case),
             Scope::Transfer if case.choices.len() <= 1 => link(case),
-            _ if varies(Axis::Buffer) || case.choices.len() > 1 => self.choices(case),
+            _ if varies(Axis::Buffer) || varies(Axis::Tuning) || case.choices.len() > 1 => {
+                self.choices(case)
+            }
             Scope::Kernel if case.choices.is_empty() && series.kernel == "copy" => {
                 Some(format!("memory moves {}", gbps(case.best_rate(Figures::kernel_bandwidth)?)))
             }
@@ -101,6 +108,7 @@ impl Answers<'_> {
             let steps = found.filter(|found| {
                 found.subject.series.as_ref() == Some(rival.series)
                     && found.cliff.shape == Shape::Step
+                    && found.explanation.cause != Cause::Cache
             });
             steps
                 .max_by(|a, b| a.cliff.rise.total_cmp(&b.cliff.rise))
@@ -246,22 +254,25 @@ fn overlap(case: &Case) -> Option<String> {
 }
 
 fn waiting(case: &Case) -> Option<String> {
-    let describe = |&rival: &Rival| {
+    let has_events = case.rivals.iter().all(|rival| rival.figures.event[Phase::Kernel].is_some());
+    let time = |rival: &Rival| {
+        let commands = if has_events { rival.figures.event.sum() } else { Nanos(0) };
+        Nanos(rival.figures.total.median.0.saturating_sub(commands.0))
+    };
+    let describe = |rival: &Rival| {
         let cpu = rival.figures.cpu_percent.map(|percent| format!(" at {percent:.0}% CPU"));
         format!(
-            "{} takes {}{}",
-            case.name(rival).replace("wait ", ""),
-            rival.figures.total.median,
+            "{} {}{}",
+            case.name(*rival).replace("wait ", ""),
+            time(rival),
             cpu.unwrap_or_default()
         )
     };
-    Some(
-        case.rivals
-            .iter()
-            .sorted_by_key(|rival| rival.figures.total.median)
-            .map(describe)
-            .join("; "),
-    )
+    let what = if has_events { "the time beyond the device's own" } else { "the time" };
+    Some(format!(
+        "{what} is, with {}",
+        case.rivals.iter().sorted_by_key(|rival| time(rival)).map(describe).format("; with ")
+    ))
 }
 
 fn pipeline(case: &Case) -> Option<String> {

@@ -131,7 +131,27 @@ fn of_one_device(panels: &Panels, contest: &Contest, scope: Scope) -> Vec<Kind> 
     }
     let transfers =
         |title, rate| titled(title, panels.rates(contest, "transfer rate (GB/s)", rate));
-    let mut kinds = match scope {
+    let sensed = |y_label, value: fn(&Figures) -> Option<f64>| {
+        panels.values(contest, y_label, true, &|_, figures| value(figures))
+    };
+    let per_byte =
+        panels.values(contest, "energy per byte of one buffer (nJ)", true, &|size, figures| {
+            Some(1e9 * figures.joules()? / size.as_f64())
+        });
+    let counters = chain!(
+        sensed("busy (%)", Figures::busy_percent),
+        sensed("DRAM use (%)", Figures::dram_percent),
+        sensed("occupancy (%)", Figures::occupancy_percent)
+    );
+    let mut kinds = vec![
+        (
+            "energy",
+            "power and energy",
+            chain(sensed("power (W)", Figures::watts), per_byte).collect(),
+        ),
+        ("counters", "the GPU's counters", counters.collect()),
+    ];
+    kinds.extend(match scope {
         Scope::Process => vec![("startup", "start-up at the largest size", studies::totals(&case))],
         Scope::Kernel => vec![(
             "bandwidth",
@@ -146,7 +166,7 @@ fn of_one_device(panels: &Panels, contest: &Contest, scope: Scope) -> Vec<Kind> 
             vec![("transfer", "transfer rates", both.collect())]
         }
         _ => Vec::new(),
-    };
+    });
     kinds.push(("cost", "cost per byte", panels.times(contest, Measure::Cost)));
     kinds.push(("time", "time", panels.times(contest, Measure::Time)));
     kinds.extend(

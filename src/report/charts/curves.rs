@@ -64,7 +64,7 @@ impl Measure {
                 Cause::Driver => " (driver)",
                 Cause::Cache => " (cache)",
                 Cause::KernelForm => " (kernel form)",
-                Cause::Unknown => "",
+                Cause::Throttling | Cause::Unknown => "",
             };
             let tops = text.0.iter().filter_map(|found| {
                 Some(self.point(curve_of(&found.subject)?.at(found.cliff.above)?))

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::curves::{Measure, in_panels};
-use super::model::{Heat, Line, Lines, Panel, Plot, Point, Stack};
+use super::model::{Heat, Line, Lines, Mark, Panel, Plot, Point, Stack};
 use super::palette::Look;
 use crate::analysis::curve::Curve;
 use crate::analysis::figures::Figures;
@@ -88,20 +88,35 @@ impl<'a> Panels<'a> {
         y_label: &'static str,
         rate: fn(&Figures) -> Option<Rate>,
     ) -> Vec<Panel> {
+        self.values(contest, y_label, false, &|_, figures| Some(rate(figures)?.0))
+    }
+
+    /// Any figure against size, with the cliffs of the times marked or not. Panels without a value are left out.
+    pub fn values(
+        &self,
+        contest: &Contest,
+        y_label: &'static str,
+        has_marks: bool,
+        value: &dyn Fn(Bytes, &Figures) -> Option<f64>,
+    ) -> Vec<Panel> {
         let point = |(size, figures): (Bytes, &Figures)| {
-            Some(Point { x: size.as_f64(), value: rate(figures)?.0, band: None })
+            Some(Point { x: size.as_f64(), value: value(size, figures)?, band: None })
         };
         let panels = self.layout(contest).into_iter().filter_map(|(title, members)| {
+            let entrants =
+                members.iter().filter(|_| has_marks).map(|member| member.0).collect_vec();
+            let marks = Measure::Time
+                .marks(&self.report.findings, &entrants)
+                .into_iter()
+                .map(|mark| Mark { rings: Vec::new(), ..mark })
+                .collect();
             let lines = members.into_iter().filter_map(|(_, series, label, look)| {
                 let points =
                     self.report.results.of(series)?.measured().filter_map(point).collect_vec();
                 (!points.is_empty()).then_some(Line { label, look, points })
             });
             let lines = Some(lines.collect_vec()).filter(|lines| !lines.is_empty())?;
-            Some(Panel {
-                title,
-                plot: Plot::Lines(Lines { x_label: None, y_label, lines, marks: Vec::new() }),
-            })
+            Some(Panel { title, plot: Plot::Lines(Lines { x_label: None, y_label, lines, marks }) })
         });
         panels.collect()
     }

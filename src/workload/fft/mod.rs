@@ -3,7 +3,7 @@
 mod host;
 mod passes;
 
-use super::{Argument, Command, ELEMENT_BYTES, Job, Kernel, Param, Problem, whole, word};
+use super::{Argument, BuiltIn, Command, ELEMENT_BYTES, Job, Param, Problem, whole, word};
 use crate::model::cell::Value;
 use crate::model::device::Class;
 use crate::model::strategy::Role;
@@ -35,7 +35,7 @@ const INPUT: Param = Param {
     valid_values: "complex or real",
 };
 
-pub(super) const KERNEL: Kernel = Kernel {
+pub(super) const KERNEL: BuiltIn = BuiltIn {
     name: "fft",
     source: Some(include_str!("../../../cl/fft.cl")),
     params: &[LENGTH, PRECISION, INPUT],

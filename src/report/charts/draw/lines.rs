@@ -35,7 +35,12 @@ pub fn draw(area: &Area, plot: &Lines, panels: &[Panel]) -> Result<()> {
         }
         Some(_) => Scale::of_values(points.clone().map(|point| point.x), 0.0),
     };
-    let y = Scale::of_values(points.map(|point| point.value), 0.055 * labels as f64);
+    let (values, headroom) = (points.map(|point| point.value), 0.055 * labels as f64);
+    // A counter may well be zero.
+    let y = match plot.y_label.ends_with("(%)") {
+        true => Scale::from_zero(1.05 * values.fold(1.0, f64::max) / (1.0 - headroom)),
+        false => Scale::of_values(values, headroom),
+    };
     let frame = frame(&area, (x, plot.x_label.as_deref()), y, plot.y_label, true)?;
 
     plot.marks.iter().try_for_each(|mark| shade(&frame, mark))?;

@@ -1,0 +1,133 @@
+//! Energy, counters and clocks. Sensors are only read, and only by the worker, since NVML is a driver.
+
+mod meter;
+mod nvml;
+mod sysfs;
+
+use std::fmt;
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
+use itertools::{Itertools, chain};
+
+pub use self::meter::{Meter, idle_watts};
+use crate::model::device::Class;
+use crate::model::energy::{Clock, Counters, Gauges, Sensors};
+
+const SYSFS: &str = "/sys";
+/// More than a desktop keeps a GPU busy.
+const BUSY_PERCENT: f64 = 20.0;
+/// A busy counter may still show the last second of an earlier run.
+const BUSY_MEMORY: Duration = Duration::from_millis(1100);
+
+/// Sensors are matched to a device by this, never by an index.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PciAddress {
+    /// AMD's own query lacks it.
+    pub domain: Option<u32>,
+    pub bus: u32,
+    pub device: u32,
+    pub function: u32,
+}
+
+impl fmt::Display for PciAddress {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.domain.iter().try_for_each(|domain| write!(f, "{domain:04x}"))?;
+        write!(f, ":{:02x}:{:02x}.{:x}", self.bus, self.device, self.function)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Power {
+    /// Since some fixed moment.
+    Joules(f64),
+    Watts(f64),
+}
+
+pub trait PowerSensor: Send + Sync {
+    /// Its name, and the parts of the machine that it covers.
+    fn describe(&self) -> String;
+    /// The error says why, and what to do about it.
+    fn read(&self) -> Result<Power, String>;
+}
+
+/// Ends a count, and gives its means.
+pub type Count = Box<dyn FnOnce() -> Counters + Send>;
+
+pub trait GpuSensor: Send + Sync {
+    fn gauges(&self) -> Gauges;
+    /// Cheap enough for every visit.
+    fn clock(&self) -> Option<Clock>;
+    /// The link's width, and the width that it could have.
+    fn lanes(&self) -> Option<(u32, u32)>;
+
+    fn other_programs(&self) -> usize {
+        0
+    }
+
+    fn start_count(&self) -> Option<Count> {
+        None
+    }
+}
+
+/// All that can be read of one device.
+pub struct Probes {
+    power: Result<Box<dyn PowerSensor>, String>,
+    gpu: Option<Box<dyn GpuSensor>>,
+}
+
+impl Probes {
+    pub fn find(class: Class, vendor: &str, address: Option<PciAddress>) -> Self {
+        match address.filter(|_| class.is_gpu() && vendor.contains("NVIDIA")).map(nvml::Gpu::find) {
+            Some(Ok(gpu)) => Self { power: Ok(Box::new(gpu.clone())), gpu: Some(Box::new(gpu)) },
+            Some(Err(lack)) => Self { power: Err(lack), gpu: None },
+            None => sysfs::find(Path::new(SYSFS), class, address),
+        }
+    }
+
+    pub fn clock(&self) -> Option<Clock> {
+        self.gpu.as_ref()?.clock()
+    }
+
+    /// Before clsweep has a context on the device, so that whatever uses it is another program.
+    pub fn survey(&self) -> Sensors {
+        let energy = self
+            .power
+            .as_ref()
+            .map_err(String::clone)
+            .and_then(|sensor| sensor.read().map(|_| sensor.describe()));
+        let mut sensors =
+            Sensors { energy: energy.clone().ok(), lack: energy.err(), ..Sensors::default() };
+        let Some(gpu) = &self.gpu else { return sensors };
+        let gauges = gpu.gauges();
+        let others = [
+            ("busy", gauges.busy_percent.is_some()),
+            ("clock", gauges.clock_mhz.is_some()),
+            ("temperature", gauges.temperature_c.is_some()),
+            ("memory in use", gauges.device_memory.is_some()),
+            ("PCIe link", gauges.pcie_link.is_some()),
+            ("occupancy, DRAM and PCIe use", gpu.start_count().is_some()),
+        ];
+        sensors.others = others
+            .iter()
+            .filter(|(_, is_there)| *is_there)
+            .map(|(name, _)| name.to_string())
+            .collect();
+
+        let is_busy =
+            |gauges: &Gauges| gauges.busy_percent.is_some_and(|percent| percent >= BUSY_PERCENT);
+        let stays_busy = || {
+            thread::sleep(BUSY_MEMORY);
+            is_busy(&gpu.gauges())
+        };
+        let is_shared = gpu.other_programs() > 0 || (is_busy(&gauges) && stays_busy());
+        let narrow = gpu.lanes().filter(|(lanes, most)| lanes < most);
+        sensors.warnings = chain(
+            is_shared.then(|| "is in use by another program, which slows it and adds to its power; stop that program for true figures".to_owned()),
+            narrow.map(|(lanes, most)| format!("has a PCIe link of {lanes} lanes out of {most}, which slows transfers; check its slot and riser")),
+        )
+        .collect_vec();
+        sensors
+    }
+}
