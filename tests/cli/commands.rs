@@ -2,8 +2,6 @@
 
 use std::process::Stdio;
 
-
-
 use crate::support::*;
 
 #[test]

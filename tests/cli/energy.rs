@@ -6,7 +6,9 @@ const SWEEP: &str = "[[sweep]]\nkernels = 'saxpy'\nsizes = '1M'\n";
 const SENSED: [&str; 5] = ["watts", "joules", "joules_above_idle", "gb_per_joule", "idle_watts"];
 
 fn as_nvidia(rules: &str) -> Sandbox {
-    let sandbox = Sandbox::new().layer(&format!("{rules};lie=device_type,value=4;lie=vendor,value=NVIDIA Corporation;lie=pci_bus,value=59"));
+    let sandbox = Sandbox::new().layer(&format!(
+        "{rules};lie=device_type,value=4;lie=vendor,value=NVIDIA Corporation;lie=pci_bus,value=59"
+    ));
     std::os::unix::fs::symlink(&*LAYER, sandbox.path("libnvidia-ml.so.1")).unwrap();
     let folder = sandbox.path("");
     sandbox.env("LD_LIBRARY_PATH", folder)
@@ -18,14 +20,33 @@ fn a_pass_of_its_own_gives_watts_joules_and_counters() {
     let config = format!("{ONCE}energy = true\n{SWEEP}").replace("'1M'", "['512K', '1M']");
     let summary = sandbox.run_with(&config, &[]).expect(0).stdout;
     assert_has(&summary, "NVML, which covers the GPU's board");
-    let (row, pass) = (&sandbox.rows("out")[1], &sandbox.visits()[3]["outcome"]["measured"]["energy"]);
+    let (row, pass) =
+        (&sandbox.rows("out")[1], &sandbox.visits()[3]["outcome"]["measured"]["energy"]);
     let is_near = |column: &str, value: f64| (row.number(column) / value - 1.0).abs() < 0.2;
     let seconds = pass["run_ns"].as_f64().unwrap() / 1e9;
-    assert!(is_near("watts", 250.0) && is_near("idle_watts", 100.0) && is_near("joules", 250.0 * seconds), "{row:?}");
+    assert!(
+        is_near("watts", 250.0)
+            && is_near("idle_watts", 100.0)
+            && is_near("joules", 250.0 * seconds),
+        "{row:?}"
+    );
     assert!(is_near("gb_per_joule", 3.0 * 1048576e-9 / row.number("joules")));
-    assert!(row.number("joules_above_idle") < row.number("joules") && row.number("memory_bytes") > 4e6);
-    assert_eq!(["samples", "busy_percent", "clock_mhz", "throttled", "dram_percent"].map(|column| row.text(column)), ["1", "80", "2000", "", ""]);
-    assert_eq!(sandbox.files("out").iter().filter(|file| file.ends_with("-energy.png") || file.ends_with("-counters.png")).count(), 2);
+    assert!(
+        row.number("joules_above_idle") < row.number("joules") && row.number("memory_bytes") > 4e6
+    );
+    assert_eq!(
+        ["samples", "busy_percent", "clock_mhz", "throttled", "dram_percent"]
+            .map(|column| row.text(column)),
+        ["1", "80", "2000", "", ""]
+    );
+    assert_eq!(
+        sandbox
+            .files("out")
+            .iter()
+            .filter(|file| file.ends_with("-energy.png") || file.ends_with("-counters.png"))
+            .count(),
+        2
+    );
     assert_has(&sandbox.clsweep(&["devices"]).expect(0).stdout, "busy; clock; energy by NVML");
 }
 
@@ -37,7 +58,10 @@ fn a_missing_or_stuck_sensor_leaves_its_columns_empty_and_says_why() {
         (Sandbox::new().layer("lie=device_type,value=8"), "no PCI address"),
     ];
     for (sandbox, why) in cases {
-        let summary = sandbox.run_with(&format!("{ONCE}energy = true\n{SWEEP}"), &["--no-charts"]).expect(0).stdout;
+        let summary = sandbox
+            .run_with(&format!("{ONCE}energy = true\n{SWEEP}"), &["--no-charts"])
+            .expect(0)
+            .stdout;
         assert_eq!(summary.matches(why).count(), 1, "{summary}");
         let row = &sandbox.rows("out")[0];
         assert!(row.has("total_ms") && SENSED.iter().all(|column| !row.has(column)), "{row:?}");
@@ -47,9 +71,14 @@ fn a_missing_or_stuck_sensor_leaves_its_columns_empty_and_says_why() {
 #[test]
 fn a_rise_that_a_lowered_clock_explains_is_marked_and_is_no_cliff() {
     let cliffs = |nvml: &str| {
-        let sandbox = as_nvidia(&format!("{nvml};at=kernel,do=delay,from=32768,ns_per_kib=1000000;at=kernel,do=delay,ns_per_kib=500000"));
+        let sandbox = as_nvidia(&format!(
+            "{nvml};at=kernel,do=delay,from=32768,ns_per_kib=1000000;at=kernel,do=delay,ns_per_kib=500000"
+        ));
         let rows = sandbox.run("[measure]\nsamples = 9\nrefine = false\n[[sweep]]\nkernels = 'copy'\nsizes = ['16K', '32K', '64K']", 0);
-        (column(&rows, "throttled").join(","), sandbox.json("out/findings.json")["cliffs"].as_array().unwrap().len())
+        (
+            column(&rows, "throttled").join(","),
+            sandbox.json("out/findings.json")["cliffs"].as_array().unwrap().len(),
+        )
     };
     assert_eq!(cliffs("lie=nvml,throttled_from=32768"), (",power,power".into(), 0));
     assert_eq!(cliffs(""), (",,".into(), 1));
@@ -57,7 +86,8 @@ fn a_rise_that_a_lowered_clock_explains_is_marked_and_is_no_cliff() {
 
 #[test]
 fn a_shared_gpu_and_a_narrow_link_get_warnings() {
-    let warnings = as_nvidia("lie=nvml,lanes=4,busy=90").run_with(SWEEP, &["--dry-run"]).expect(0).stderr;
+    let warnings =
+        as_nvidia("lie=nvml,lanes=4,busy=90").run_with(SWEEP, &["--dry-run"]).expect(0).stderr;
     assert_has(&warnings, "in use by another program");
     assert_has(&warnings, "4 lanes out of 16");
     assert_eq!(as_nvidia("").run_with(SWEEP, &["--dry-run"]).expect(0).stderr, "");
@@ -65,7 +95,8 @@ fn a_shared_gpu_and_a_narrow_link_get_warnings() {
 
 #[test]
 fn advice_names_the_most_frugal_choice_where_it_is_not_the_fastest() {
-    let sandbox = Sandbox::new().layer("lie=device_type,value=8;at=upload,do=delay,ns_per_kib=100000");
+    let sandbox =
+        Sandbox::new().layer("lie=device_type,value=8;at=upload,do=delay,ns_per_kib=100000");
     sandbox.run(&format!("{ONCE}energy = true\n{SWEEP}buffers = ['default', 'default_map']"), 0);
     let with_energy = sandbox.visits().into_iter().map(|mut visit| {
         let watts = if visit["cell"]["series"]["buffer"] == "default" { 10 } else { 40 };
@@ -76,5 +107,8 @@ fn advice_names_the_most_frugal_choice_where_it_is_not_the_fastest() {
     });
     sandbox.write("out/samples.jsonl", with_energy.collect::<String>());
     sandbox.clsweep(&["report", "out", "--no-charts"]).expect(0);
-    assert_has(&sandbox.read("out/findings.json"), "use default: at 1 MiB it takes 75% less than the fastest, default_map");
+    assert_has(
+        &sandbox.read("out/findings.json"),
+        "use default: at 1 MiB it takes 75% less than the fastest, default_map",
+    );
 }

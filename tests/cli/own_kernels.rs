@@ -16,11 +16,16 @@ fn with_source(source: &str) -> Sandbox {
 
 fn config(kernel: &str, sweep: &str) -> String {
     let sizes = if sweep.contains("sizes") { "" } else { "sizes = 4096" };
-    format!("{ONCE}timeout = '8s'\n[kernel.scale]\nsource = 'k.cl'\n{kernel}\n[[sweep]]\nkernels = 'scale'\n{sweep}\n{sizes}")
+    format!(
+        "{ONCE}timeout = '8s'\n[kernel.scale]\nsource = 'k.cl'\n{kernel}\n[[sweep]]\nkernels = 'scale'\n{sweep}\n{sizes}"
+    )
 }
 
 fn npy(dtype: &str, count: usize, data: &[u8]) -> Vec<u8> {
-    let header = format!("{:<117}\n", format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({count},), }}"));
+    let header = format!(
+        "{:<117}\n",
+        format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({count},), }}")
+    );
     [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat()
 }
 
@@ -31,7 +36,10 @@ fn an_own_kernel_gets_every_strategy_and_scope_and_the_report_names_its_check() 
     let summary = sandbox.run_with(&config(ARGS, sweep), &["--no-charts"]).expect(0).stdout;
     let rows = sandbox.rows("out");
     assert_all_ok(&rows, 30);
-    assert!((rows[0].number("kernel_gbps") * rows[0].number("kernel_event_ms") / 8192e-6 - 1.0).abs() < 1e-3);
+    assert!(
+        (rows[0].number("kernel_gbps") * rows[0].number("kernel_event_ms") / 8192e-6 - 1.0).abs()
+            < 1e-3
+    );
     assert_has(&summary, "scale was checked against a baseline launch");
 
     // Neither needs the source, nor OpenCL.
@@ -39,7 +47,10 @@ fn an_own_kernel_gets_every_strategy_and_scope_and_the_report_names_its_check() 
     let sandbox = sandbox.layer("");
     sandbox.clsweep(&["report", "out", "--no-charts"]).expect(0);
     sandbox.clsweep(&["compare", "out", "out", "--no-charts"]).expect(0);
-    assert_has(&sandbox.clsweep(&["run", "--resume", "--out", "out"]).expect(2).stderr, "never built");
+    assert_has(
+        &sandbox.clsweep(&["run", "--resume", "--out", "out"]).expect(2).stderr,
+        "never built",
+    );
     assert!(sandbox.calls("loaded").is_empty());
 }
 
@@ -49,7 +60,11 @@ fn the_shipped_examples_are_clean_under_oclgrind_at_ragged_sizes() {
     let log = sandbox.path("oclgrind.log");
     let sandbox = sandbox.env("OCLGRIND_LOG", log);
     sandbox.clsweep(&["init", "custom"]).expect(0);
-    let config = sandbox.read("custom.toml").lines().map(|line| if line.starts_with("sizes") { "sizes = 20804" } else { line }).join("\n");
+    let config = sandbox
+        .read("custom.toml")
+        .lines()
+        .map(|line| if line.starts_with("sizes") { "sizes = 20804" } else { line })
+        .join("\n");
     assert_all_ok(&sandbox.run(&format!("{config}\n{ONCE}"), 0), 4 + 5 + 3);
     assert_eq!(sandbox.read("oclgrind.log"), "");
 }
@@ -58,11 +73,26 @@ fn the_shipped_examples_are_clean_under_oclgrind_at_ragged_sizes() {
 fn params_are_choices_or_problems_and_one_that_changes_the_result_is_wrong() {
     let source = SCALE.replace("by * in", "(UNROLL == 4 ? 1.001f : 1) * POWER * by * in");
     let kernel = format!("{ARGS}\nproblem = 'POWER'\nwhere = 'UNROLL != 3 && n > 0'");
-    let rows = with_source(&source).run(&config(&kernel, "params = { UNROLL = [1, 2, 3, 4], POWER = [1, 2] }"), 1);
-    let cells = rows.iter().map(|row| format!("{} {} {}", row.text("params"), row.text("tuning"), row.text("status"))).sorted().join(", ");
-    assert_eq!(cells, [1, 2].map(|power| format!("POWER={power} UNROLL=1 ok, POWER={power} UNROLL=2 ok, POWER={power} UNROLL=4 wrong")).join(", "));
+    let rows = with_source(&source)
+        .run(&config(&kernel, "params = { UNROLL = [1, 2, 3, 4], POWER = [1, 2] }"), 1);
+    let cells = rows
+        .iter()
+        .map(|row| format!("{} {} {}", row.text("params"), row.text("tuning"), row.text("status")))
+        .sorted()
+        .join(", ");
+    assert_eq!(
+        cells,
+        [1, 2]
+            .map(|power| format!(
+                "POWER={power} UNROLL=1 ok, POWER={power} UNROLL=2 ok, POWER={power} UNROLL=4 wrong"
+            ))
+            .join(", ")
+    );
     assert_has(rows.last().unwrap().text("reason"), "in the baseline (UNROLL=1, work_group auto)");
-    let lenient = with_source(&source).run(&config(&format!("{kernel}\ntolerance = 1e-2"), "params = { UNROLL = [1, 4], POWER = 1 }"), 0);
+    let lenient = with_source(&source).run(
+        &config(&format!("{kernel}\ntolerance = 1e-2"), "params = { UNROLL = [1, 4], POWER = 1 }"),
+        0,
+    );
     assert_all_ok(&lenient, 2);
 }
 
@@ -70,7 +100,10 @@ fn params_are_choices_or_problems_and_one_that_changes_the_result_is_wrong() {
 fn a_reference_kernel_finds_what_a_baseline_cannot() {
     let sandbox = with_source(&SCALE.replace("by * in", "by + in"));
     sandbox.write("plain.cl", SCALE.replace("void scale", "void plain"));
-    let rows = sandbox.run(&config(&format!("{ARGS}\nreference = {{ source = 'plain.cl', entry = 'plain' }}"), ""), 1);
+    let rows = sandbox.run(
+        &config(&format!("{ARGS}\nreference = {{ source = 'plain.cl', entry = 'plain' }}"), ""),
+        1,
+    );
     assert_has(rows[0].text("reason"), "element 0 of buffer 2 is");
 }
 
@@ -82,7 +115,10 @@ fn an_unwritten_or_stale_output_is_wrong_even_with_constant_inputs() {
     // The first call, the sample and the baseline come first.
     for point in ["kernel", "download"] {
         let sandbox = with_source(SCALE).layer(&format!("at={point},do=omit,after=3"));
-        assert_eq!(column(&sandbox.run(&config(constant, "scope = 'roundtrip'"), 1), "status"), ["wrong"]);
+        assert_eq!(
+            column(&sandbox.run(&config(constant, "scope = 'roundtrip'"), 1), "status"),
+            ["wrong"]
+        );
     }
 }
 
@@ -100,8 +136,12 @@ fn inputs_and_expected_outputs_come_from_files_constants_and_indices() {
         (output.status, output.stdout + &output.stderr)
     };
     assert!(matches!(status(-5), (Some(0), text) if text.contains("checked against out.npy.")));
-    assert!(matches!(status(-6), (Some(1), text) if text.contains("element 2 of buffer 4 is -5, and -6 in out.npy")));
-    assert!(matches!(status(40000), (Some(2), text) if text.contains("out.npy holds 40000, which is no short")));
+    assert!(
+        matches!(status(-6), (Some(1), text) if text.contains("element 2 of buffer 4 is -5, and -6 in out.npy"))
+    );
+    assert!(
+        matches!(status(40000), (Some(2), text) if text.contains("out.npy holds 40000, which is no short"))
+    );
 }
 
 #[test]
@@ -120,18 +160,31 @@ fn a_launch_is_rounded_up_only_for_a_kernel_that_guards_itself() {
     assert_has(rows[0].text("reason"), "guarded = true");
     assert!(sandbox.calls("launch scale local=[64]").is_empty());
     let guarded = with_source(&SCALE.replace("{\n", "{ if (get_global_id(0) < 100)\n"));
-    assert_all_ok(&guarded.run(&config(&format!("{ARGS}\nguarded = true"), "sizes = 400\nwork_groups = 64"), 0), 1);
+    assert_all_ok(
+        &guarded
+            .run(&config(&format!("{ARGS}\nguarded = true"), "sizes = 400\nwork_groups = 64"), 0),
+        1,
+    );
 }
 
 #[test]
 fn includes_are_found_beside_the_source_hashed_and_named_in_a_compile_error() {
-    let sandbox = with_source(&format!("/*\n#include \"k.cl\"\n*/\n#include \"my lib/a.h\"\n#include \"my lib/a.h\"\n{}", SCALE.replace("by * in", "twice(by) * in")));
+    let sandbox = with_source(&format!(
+        "/*\n#include \"k.cl\"\n*/\n#include \"my lib/a.h\"\n#include \"my lib/a.h\"\n{}",
+        SCALE.replace("by * in", "twice(by) * in")
+    ));
     std::fs::create_dir(sandbox.path("my lib")).unwrap();
-    sandbox.write("my lib/a.h", "\u{feff}#pragma once\r\n#include \"b.h\"\r\nfloat twice(float x) { return TWO * x; }");
+    sandbox.write(
+        "my lib/a.h",
+        "\u{feff}#pragma once\r\n#include \"b.h\"\r\nfloat twice(float x) { return TWO * x; }",
+    );
     sandbox.write("my lib/b.h", "#define TWO 2");
     assert_all_ok(&sandbox.run(&config(ARGS, ""), 0), 1);
     sandbox.write("my lib/b.h", "#define TWO 3");
-    assert_has(&sandbox.run_with(&config(ARGS, ""), &["--resume"]).expect(2).stderr, "the source of scale was");
+    assert_has(
+        &sandbox.run_with(&config(ARGS, ""), &["--resume"]).expect(2).stderr,
+        "the source of scale was",
+    );
 
     sandbox.write("my lib/b.h", "");
     sandbox.write("k.cl", sandbox.read("k.cl") + "oops;");
@@ -144,9 +197,18 @@ fn includes_are_found_beside_the_source_hashed_and_named_in_a_compile_error() {
 fn each_mistake_is_named_before_measuring() {
     let args = |list: &str| format!("args = [{list}]");
     let cases = [
-        (args("'input float', 'output float'"), "config.toml:7: scale takes 3 arguments, and `args` has 2"),
-        (args("'input float', 'output float', 'int = 2'"), "argument 3 of scale is `float by`, and `args` gives a scalar int"),
-        (args("'input float', 'output uint', 'float = 2'"), "argument 2 of scale is `__global float* out`"),
+        (
+            args("'input float', 'output float'"),
+            "config.toml:7: scale takes 3 arguments, and `args` has 2",
+        ),
+        (
+            args("'input float', 'output float', 'int = 2'"),
+            "argument 3 of scale is `float by`, and `args` gives a scalar int",
+        ),
+        (
+            args("'input float', 'output uint', 'float = 2'"),
+            "argument 2 of scale is `__global float* out`",
+        ),
         (args("'input float', 'output float', 'local float[4]'"), "gives local memory of float"),
         (args("'input float', 'input float', 'float = 2'"), "no output"),
         (args("'inptu float'"), "config.toml:7: args: `inptu float` is no argument"),
@@ -155,7 +217,10 @@ fn each_mistake_is_named_before_measuring() {
         (args("'output float[szie]'"), "did you mean `size`?"),
         (args("'output float[n / 3]'"), "no whole number"),
         (args("'output float[n ** 20]'"), "overflows"),
-        (args("'output float', 'short = n * 64'"), "config.toml:7: `n * 64` is 65536, which overflows the type short, at 4 KiB"),
+        (
+            args("'output float', 'short = n * 64'"),
+            "config.toml:7: `n * 64` is 65536, which overflows the type short, at 4 KiB",
+        ),
         (args("{ arg = 'inout float', values = 'none.npy' }"), "cannot read none.npy"),
         (format!("{ARGS}\nentry = 'scal'"), "no kernel `scal`, only: scale"),
         (format!("{ARGS}\nreference = {{ source = 'none.cl' }}"), "cannot read none.cl"),
@@ -166,15 +231,26 @@ fn each_mistake_is_named_before_measuring() {
         assert_has(&sandbox.run_with(&config(&kernel, ""), &[]).expect(2).stderr, cause);
         assert!(!sandbox.path("out").exists());
     }
-    assert_has(&with_source(SCALE).run_with(&config(ARGS, "params = { TILE = 1 }"), &[]).expect(2).stderr, "no kernel of this sweep mentions it");
-    assert_has(&with_source(SCALE).run_with(&config(ARGS, "params = { by = '1 -I /' }"), &[]).expect(2).stderr, "not a number or a name");
+    assert_has(
+        &with_source(SCALE).run_with(&config(ARGS, "params = { TILE = 1 }"), &[]).expect(2).stderr,
+        "no kernel of this sweep mentions it",
+    );
+    assert_has(
+        &with_source(SCALE)
+            .run_with(&config(ARGS, "params = { by = '1 -I /' }"), &[])
+            .expect(2)
+            .stderr,
+        "not a number or a name",
+    );
 }
 
 #[test]
 fn a_kernel_that_crashes_or_never_ends_costs_only_its_own_cells() {
     let faults = "{ volatile __global float *p = out; if (MODE == 0) p[1L << 44] = 1; while (MODE == 1) *p = 1; printf(\"chatter\\n\");\n";
     let sandbox = with_source(&SCALE.replace("{\n", faults));
-    let output = sandbox.run_with(&config(ARGS, "params = { MODE = [0, 1, 2, 3] }"), &["--no-charts"]).expect(1);
+    let output = sandbox
+        .run_with(&config(ARGS, "params = { MODE = [0, 1, 2, 3] }"), &["--no-charts"])
+        .expect(1);
     assert_eq!(column(&sandbox.rows("out"), "status"), ["crashed", "timeout", "ok", "ok"]);
     assert!(!output.stdout.contains("chatter"));
 }

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use crate::support::*;
 
 fn two_devices() -> Sandbox {
-    Sandbox::new().drivers(&["libpocl.so.2".as_ref(), oclgrind_library("liboclgrind-rt-icd.so").as_os_str()])
+    Sandbox::new()
+        .drivers(&["libpocl.so.2".as_ref(), oclgrind_library("liboclgrind-rt-icd.so").as_os_str()])
 }
 
 #[test]
@@ -35,17 +36,42 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
             "wait" | "copy" | "roofline" | "sparse" | "pipeline" | "ceilings" => "sizes = '64K'",
             _ => "sizes = ['64K', '128K']",
         };
-        let is_kept = |line: &&str| !["[measure]", "rounds", "max_time", "samples", "refine", "energy"].iter().any(|key| line.starts_with(key));
-        let text = config.text.lines().filter(is_kept).map(|line| if line.starts_with("sizes") { sizes } else { line }).join("\n");
+        let is_kept = |line: &&str| {
+            !["[measure]", "rounds", "max_time", "samples", "refine", "energy"]
+                .iter()
+                .any(|key| line.starts_with(key))
+        };
+        let text = config
+            .text
+            .lines()
+            .filter(is_kept)
+            .map(|line| if line.starts_with("sizes") { sizes } else { line })
+            .join("\n");
         // As an accelerator it has no sensor, whatever the machine has.
-        let sandbox = if name == "energy" { Sandbox::new().layer("lie=device_type,value=8") } else { Sandbox::new() };
+        let sandbox = if name == "energy" {
+            Sandbox::new().layer("lie=device_type,value=8")
+        } else {
+            Sandbox::new()
+        };
         config.files.iter().for_each(|(name, text)| sandbox.write(name, text));
-        let summary = sandbox.run_with(&format!("{text}\n{ONCE}energy = {}", name == "energy"), &[]).expect(0).stdout;
+        let summary = sandbox
+            .run_with(&format!("{text}\n{ONCE}energy = {}", name == "energy"), &[])
+            .expect(0)
+            .stdout;
         assert_has(&summary, config.question());
         assert_has(&summary, answer);
-        assert!(chart.is_empty() || sandbox.files("out").iter().any(|file| file.ends_with(&format!("-{chart}.png"))), "{name}");
-        let is_foreign = |row: &Row| ["persistent", "nv_", "usm_"].iter().any(|start| row.text("buffer").starts_with(start));
-        assert!(sandbox.rows("out").iter().all(|row| row.has("total_ms") || is_foreign(row)), "{summary}");
+        assert!(
+            chart.is_empty()
+                || sandbox.files("out").iter().any(|file| file.ends_with(&format!("-{chart}.png"))),
+            "{name}"
+        );
+        let is_foreign = |row: &Row| {
+            ["persistent", "nv_", "usm_"].iter().any(|start| row.text("buffer").starts_with(start))
+        };
+        assert!(
+            sandbox.rows("out").iter().all(|row| row.has("total_ms") || is_foreign(row)),
+            "{summary}"
+        );
     }
 }
 
@@ -53,13 +79,18 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
 fn parts_take_the_queues_by_turns_in_the_order_asked_for() {
     let commands = |order: &str| {
         let sandbox = Sandbox::new().layer("");
-        let sweep = format!("[[sweep]]\nkernels = 'copy'\nsizes = '12K'\nparts = 3\nqueues = 2\nenqueue = '{order}'\nscope = 'transfer'");
+        let sweep = format!(
+            "[[sweep]]\nkernels = 'copy'\nsizes = '12K'\nparts = 3\nqueues = 2\nenqueue = '{order}'\nscope = 'transfer'"
+        );
         let row = sandbox.run(&format!("{ONCE}{sweep}"), 0).remove(0);
         assert!(row.has("hidden_percent") && row.has("upload_ms") && !row.has("upload_gbps"));
         assert_eq!(sandbox.calls("create size=4096").len(), 6);
         let calls = sandbox.calls("enqueue");
         let queue = |call: &String| call.split('=').nth(1) == calls[0].split('=').nth(1);
-        calls[..9].iter().map(|call| format!("{}{}", &call[8..9], if queue(call) { 1 } else { 2 })).join(" ")
+        calls[..9]
+            .iter()
+            .map(|call| format!("{}{}", &call[8..9], if queue(call) { 1 } else { 2 }))
+            .join(" ")
     };
     assert_eq!(commands("interleaved"), "u1 k1 d1 u2 k2 d2 u1 k1 d1");
     assert_eq!(commands("by_phase"), "u1 u2 u1 k1 k2 k1 d1 d2 d1");
@@ -85,10 +116,20 @@ fn a_split_across_platforms_is_right_at_the_seams_and_names_its_best_share() {
 
 #[test]
 fn each_device_gets_its_share_and_a_wrong_part_is_caught() {
-    let sandbox = Sandbox::new().env("POCL_DEVICES", "pthread basic").layer("at=kernel,do=corrupt,from_end=0,from=30000");
-    let rows = sandbox.run(&format!("{ONCE}[[sweep]]\ndevices = 'cpu+cpu'\nkernels = 'copy'\nsizes = '40K'\nshares = 20"), 1);
+    let sandbox = Sandbox::new()
+        .env("POCL_DEVICES", "pthread basic")
+        .layer("at=kernel,do=corrupt,from_end=0,from=30000");
+    let rows = sandbox.run(
+        &format!(
+            "{ONCE}[[sweep]]\ndevices = 'cpu+cpu'\nkernels = 'copy'\nsizes = '40K'\nshares = 20"
+        ),
+        1,
+    );
     assert_has(rows[0].text("reason"), "element 10239 of 10240 is 12345.0");
-    assert_eq!([8192, 32768].map(|size| sandbox.calls(&format!("create size={size} ")).len()), [6, 6]);
+    assert_eq!(
+        [8192, 32768].map(|size| sandbox.calls(&format!("create size={size} ")).len()),
+        [6, 6]
+    );
 }
 
 #[test]
@@ -99,14 +140,25 @@ fn a_pipeline_copies_at_each_stage_and_reports_frames() {
     let rows = sandbox.run(&format!("[measure]\nsamples = 4\nrounds = 1\n{sweep}"), 0);
     assert_all_ok(&rows, 12);
     for row in &rows {
-        assert!((row.number("frames_per_second") * row.number("total_ms") / 1000.0 - 1.0).abs() < 0.01);
-        assert!(row.text("stages_ms").split(' ').count() == 5 && row.has("latency_ms") && row.has("memory_bytes"));
+        assert!(
+            (row.number("frames_per_second") * row.number("total_ms") / 1000.0 - 1.0).abs() < 0.01
+        );
+        assert!(
+            row.text("stages_ms").split(' ').count() == 5
+                && row.has("latency_ms")
+                && row.has("memory_bytes")
+        );
     }
     let queues = |point| sandbox.calls(point).into_iter().unique().count();
     assert_eq!((queues("enqueue kernel"), queues("enqueue download")), (3, 3));
 
     let sandbox = Sandbox::new().layer("at=download,do=omit");
-    let rows = sandbox.run(&format!("{ONCE}[[sweep]]\nkernels = 'normalize'\nsizes = 4096\nstages = 2\nscope = 'roundtrip'"), 1);
+    let rows = sandbox.run(
+        &format!(
+            "{ONCE}[[sweep]]\nkernels = 'normalize'\nsizes = 4096\nstages = 2\nscope = 'roundtrip'"
+        ),
+        1,
+    );
     assert_eq!(column(&rows, "status"), ["wrong"]);
 }
 
@@ -126,14 +178,17 @@ fn every_way_to_wait_returns_only_once_the_kernel_is_done() {
     let rows = Sandbox::new().run(&format!("{ONCE}{sweep}"), 0);
     assert_all_ok(&rows, 10);
     // Fine-grained memory is read with no further call, and an event that outlasts its wait is dropped.
-assert!(rows.iter().all(|row| row.has("kernel_event_ms")));
+    assert!(rows.iter().all(|row| row.has("kernel_event_ms")));
 }
 
 #[test]
 fn a_duration_that_the_kernel_cannot_have_is_skipped() {
     let sweep = "[[sweep]]\nkernels = 'flops'\nparams = { duration = '1us' }\nsizes = '16M'\nscope = 'kernel'";
     let rows = Sandbox::new().run(&format!("{ONCE}{sweep}"), 2);
-assert_has(rows[0].text("reason"), "cannot be made to last 1 µs at this size; choose a smaller one");
+    assert_has(
+        rows[0].text("reason"),
+        "cannot be made to last 1 µs at this size; choose a smaller one",
+    );
 }
 
 #[test]
@@ -145,10 +200,16 @@ fn process_scope_takes_each_sample_in_a_fresh_process_with_its_start_up() {
     let row = sandbox.run(&format!("[measure]\nsamples = 1\n{sweep}"), 0).remove(0);
     // One lists the devices, and one is the first call.
     assert_eq!(sandbox.calls("loaded").len(), 3);
-    let phases = ["platform", "context", "build", "alloc", "fill", "upload", "kernel", "download", "consume", "release"];
+    let phases = [
+        "platform", "context", "build", "alloc", "fill", "upload", "kernel", "download", "consume",
+        "release",
+    ];
     let sum: f64 = phases.iter().map(|phase| row.number(&format!("{phase}_ms"))).sum();
     assert!((sum / row.number("total_ms") - 1.0).abs() < 1e-4);
-    assert!(std::fs::read_dir(cache).into_iter().flatten().all(|entry| entry.unwrap().path().is_file()), "the user's cache was used");
+    assert!(
+        std::fs::read_dir(cache).into_iter().flatten().all(|entry| entry.unwrap().path().is_file()),
+        "the user's cache was used"
+    );
 }
 
 #[test]
@@ -159,8 +220,15 @@ fn the_host_is_right_makes_no_opencl_call_and_is_not_among_all() {
         [[sweep]]\ndevices = 'host'\nkernels = 'fft'\nsizes = '3M'\nparams = { precision = ['single', 'double'], input = ['real', 'complex'] }";
     let rows = sandbox.run(&format!("{ONCE}{sweep}"), 0);
     assert_all_ok(&rows, 16 + 4);
-    assert!(sandbox.calls("create").is_empty() && !rows[0].has("upload_ms") && !rows[0].has("platform_ms"));
-    assert_eq!(Sandbox::new().run(&format!("{ONCE}[[sweep]]\nkernels = 'empty'\nsizes = 4"), 0).len(), 1);
+    assert!(
+        sandbox.calls("create").is_empty()
+            && !rows[0].has("upload_ms")
+            && !rows[0].has("platform_ms")
+    );
+    assert_eq!(
+        Sandbox::new().run(&format!("{ONCE}[[sweep]]\nkernels = 'empty'\nsizes = 4"), 0).len(),
+        1
+    );
 }
 
 #[test]
@@ -181,7 +249,13 @@ fn what_makes_no_sense_is_refused_or_skipped_with_the_reason() {
         ("devices = 'host'\nkernels = 'copy_buffer'", "needs an OpenCL device"),
     ];
     for (lines, reason) in cases {
-        assert_has(&Sandbox::new().run_with(&format!("[[sweep]]\nsizes = '24K'\n{lines}"), &[]).expect(2).stderr, reason);
+        assert_has(
+            &Sandbox::new()
+                .run_with(&format!("[[sweep]]\nsizes = '24K'\n{lines}"), &[])
+                .expect(2)
+                .stderr,
+            reason,
+        );
     }
 }
 

@@ -68,7 +68,8 @@ fn stale_data_from_a_zero_copy_buffer_is_wrong() {
 fn each_further_kernel_is_checked() {
     let sweep = "[[sweep]]\nkernels = ['reduction', 'normalize', 'gather', 'flops', 'empty', 'fft']\nsizes = '16K'";
     for fault in ["do=omit", "do=corrupt,from_end=0"] {
-        let rows = Sandbox::new().layer(&format!("at=kernel,{fault}")).run(&format!("{ONCE}{sweep}"), 1);
+        let rows =
+            Sandbox::new().layer(&format!("at=kernel,{fault}")).run(&format!("{ONCE}{sweep}"), 1);
         assert_eq!(column(&rows, "status"), ["wrong"; 6], "{fault}");
     }
 }

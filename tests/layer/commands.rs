@@ -84,7 +84,7 @@ fn command(
 ) -> i32 {
     let (size, flags) = size_and_flags(buffer);
     crate::nvml::note_command(size as u64);
-log(&format!("enqueue {point} queue={}", queue as usize));
+    log(&format!("enqueue {point} queue={}", queue as usize));
     match strike(point, size, flags) {
         Effect::Fail(code) => code,
         Effect::Omit => beneath!(clEnqueueMarkerWithWaitList(queue, 0, null(), event)),
@@ -130,7 +130,10 @@ extern "C" fn release(buffer: cl_mem) -> i32 {
     log(&format!("release size={size}"));
     match strike("release", size, flags) {
         Effect::Fail(code) => code,
-        _ => beneath!(clReleaseMemObject(buffer)),
+        _ => {
+            OUTPUTS.lock().unwrap().retain(|_, output| *output != buffer as usize);
+            beneath!(clReleaseMemObject(buffer))
+        }
     }
 }
 

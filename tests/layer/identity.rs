@@ -45,8 +45,10 @@ extern "C" fn device_info(
     let lie = match name {
         CL_DEVICE_NAME => text("device_name"),
         CL_DEVICE_VENDOR => text("vendor"),
-cl_ext::CL_DEVICE_PCI_BUS_INFO_KHR => lie_about("pci_bus").and_then(|rule| Some([0, rule.number("value")? as u32, 0, 0].map(u32::to_ne_bytes).concat())),
-CL_DRIVER_VERSION => text("driver_version"),
+        CL_DEVICE_PCI_BUS_INFO_KHR => lie_about("pci_bus").and_then(|rule| {
+            Some([0, rule.number("value")? as u32, 0, 0].map(u32::to_ne_bytes).concat())
+        }),
+        CL_DRIVER_VERSION => text("driver_version"),
         CL_DEVICE_TYPE => number("device_type"),
         CL_DEVICE_MAX_MEM_ALLOC_SIZE => number("max_allocation"),
         CL_DEVICE_GLOBAL_MEM_SIZE => number("global_memory"),

@@ -14,7 +14,7 @@ static STALE: Mutex<(Vec<u8>, usize)> = Mutex::new((Vec::new(), 0));
 
 pub fn intercept(table: &mut cl_icd_dispatch) {
     table.clEnqueueMapBuffer = Some(map);
-table.clEnqueueSVMMap = Some(map_shared);
+    table.clEnqueueSVMMap = Some(map_shared);
     table.clEnqueueUnmapMemObject = Some(unmap);
 }
 
@@ -61,7 +61,16 @@ extern "C" fn unmap(
     beneath!(clEnqueueUnmapMemObject(queue, buffer, address, waits, wait_list, event))
 }
 
-extern "C" fn map_shared(queue: cl_command_queue, blocks: u32, access: u64, address: *mut c_void, size: usize, waits: u32, wait_list: *const cl_event, event: *mut cl_event) -> i32 {
+extern "C" fn map_shared(
+    queue: cl_command_queue,
+    blocks: u32,
+    access: u64,
+    address: *mut c_void,
+    size: usize,
+    waits: u32,
+    wait_list: *const cl_event,
+    event: *mut cl_event,
+) -> i32 {
     crate::log(&format!("svm_map queue={}", queue as usize));
     beneath!(clEnqueueSVMMap(queue, blocks, access, address, size, waits, wait_list, event))
 }

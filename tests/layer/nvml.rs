@@ -34,7 +34,8 @@ fn is_throttled() -> bool {
 /// The steps of 100 ms so far, and how many of them saw a command.
 fn steps() -> (u64, u64) {
     let step = |time: &Duration| time.as_millis() as u64 / 100;
-    let (now, mut busy) = (step(&START.elapsed()), COMMANDS.lock().unwrap().0.iter().map(step).collect::<Vec<_>>());
+    let (now, mut busy) =
+        (step(&START.elapsed()), COMMANDS.lock().unwrap().0.iter().map(step).collect::<Vec<_>>());
     busy.dedup();
     (now, busy.iter().filter(|&&step| step < now).count() as u64)
 }
@@ -64,7 +65,17 @@ extern "C" fn nvmlDeviceGetTotalEnergyConsumption(_: *mut c_void, millijoules: *
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetUtilizationRates(_: *mut c_void, rates: *mut [u32; 2]) -> u32 {
-    give(rates, [if COMMANDS.lock().unwrap().0.is_empty() { setting("busy").unwrap_or(0) as u32 } else { 80 }, 0])
+    give(
+        rates,
+        [
+            if COMMANDS.lock().unwrap().0.is_empty() {
+                setting("busy").unwrap_or(0) as u32
+            } else {
+                80
+            },
+            0,
+        ],
+    )
 }
 
 #[unsafe(no_mangle)]

@@ -58,7 +58,11 @@ fn against(own: Rival, other: Rival) -> String {
     let factor = other.median.as_f64().max(1.0) / own.median.as_f64().max(1.0);
     let (size, direction) =
         if factor >= 1.0 { (factor, "as fast as") } else { (1.0 / factor, "as slow as") };
-    let doubt = if own.ties_with(&other) { " (within the noise)" } else { "" };
+    let doubt = match own.interval.and(other.interval) {
+        None => " (by few samples)",
+        Some(_) if own.ties_with(&other) => " (within the noise)",
+        Some(_) => "",
+    };
     format!("{}×{doubt} {direction}", significant(size, 3))
 }
 

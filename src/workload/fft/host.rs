@@ -13,7 +13,7 @@ use crate::workload::native::{self, Native};
 use crate::workload::{Pattern, Reference, Values};
 
 /// Units in the last place that each doubling of the length may cost a bin, relative to the
-/// spectrum's typical size and its own.
+/// spectrum's peak, with which it shares butterflies.
 const ROUNDINGS_PER_LEVEL: f64 = 2.0;
 
 /// Takes whole transforms from one slice to another.
@@ -87,11 +87,11 @@ impl Reference for Transform {
                 true => self.numbers(&signal).into_iter().map(Complex::from).collect(),
                 false => self.complex(&signal),
             };
-            let typical = due.iter().map(Complex::norm_sqr).sum::<f64>().sqrt();
             fft.process(&mut due);
+            let peak = due.iter().map(Complex::l1_norm).fold(0.0, f64::max);
             let found = self.complex(found);
             let is_right = |(found, due): (&Complex<f64>, &Complex<f64>)| {
-                (found - due).l1_norm() <= tolerance * (typical + due.l1_norm())
+                (found - due).l1_norm() <= tolerance * peak
             };
             let bin = found.iter().zip(&due).position(|pair| !is_right(pair))?;
             Some(format!("bin {bin} of transform {number} is {}, not {}", found[bin], due[bin]))
