@@ -8,6 +8,9 @@ use crate::model::units::{Bytes, Nanos, Rate};
 use crate::model::visit::{Frame, Measurement, Purpose, Setup, Stop, VisitKey, Work};
 use crate::stats;
 
+/// Fewer ticks of a coarse CPU clock give no share worth reporting.
+const FEWEST_TICKS: u64 = 50;
+
 /// A median with its 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
@@ -103,6 +106,10 @@ impl Figures {
         };
         let cpu: Nanos = samples().flat_map(|samples| &samples.cpu_ns).copied().sum();
         let wall: Nanos = samples().flat_map(|samples| &samples.total_ns).copied().sum();
+        // Where a sample can show no CPU time, the system counts in ticks, and the least time seen is one.
+        let cpu_times = || samples().flat_map(|samples| &samples.cpu_ns).map(|time| time.0);
+        let tick = cpu_times().filter(|&time| time > 0).min().filter(|_| cpu_times().contains(&0));
+        let is_cpu_time_resolved = tick.is_none_or(|tick| wall.0 / tick >= FEWEST_TICKS);
         let faults = samples().flat_map(|samples| &samples.page_faults);
         let wall_times = medians(|samples| &samples.wall_ns);
         let event =
@@ -121,7 +128,9 @@ impl Figures {
             event,
             first: *first_visit.first.total_ns.first()?,
             page_faults: stats::median(faults.map(|&faults| faults as f64))?,
-            cpu_percent: Rate::of(cpu.0, wall).map(|share| 100.0 * share.0),
+            cpu_percent: Rate::of(cpu.0, wall)
+                .filter(|_| is_cpu_time_resolved)
+                .map(|share| 100.0 * share.0),
             stops: visits.iter().map(|visit| visit.stop).unique().collect(),
             work: first_visit.work,
             setup: first_visit.setup,

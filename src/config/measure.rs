@@ -13,6 +13,7 @@ const LONGEST_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
 pub struct Measure {
     pub rounds: u32,
     pub precision: f64,
+    pub min_time: Duration,
     pub max_time: Duration,
     pub timeout: Duration,
     /// The longest launch that a GPU is given, where smaller sizes predict it.
@@ -27,6 +28,7 @@ impl Default for Measure {
         Self {
             rounds: 3,
             precision: 0.02,
+            min_time: Duration::ZERO,
             max_time: Duration::from_millis(100),
             timeout: Duration::from_secs(60),
             max_launch: Duration::from_secs(1),
@@ -44,6 +46,7 @@ impl Measure {
         let table = node.table(&[
             "rounds",
             "precision",
+            "min_time",
             "max_time",
             "timeout",
             "max_launch",
@@ -59,6 +62,7 @@ impl Measure {
                 parse_percent(&node.text()?).map_err(|message| node.fault(message))?;
         }
         let times = [
+            ("min_time", &mut measure.min_time),
             ("max_time", &mut measure.max_time),
             ("timeout", &mut measure.timeout),
             ("max_launch", &mut measure.max_launch),
@@ -87,6 +91,7 @@ impl Measure {
                 at_least: share(FEWEST_SAMPLES).max(1),
                 precision: self.precision,
                 time: self.max_time / self.rounds,
+                least_time: self.min_time / self.rounds,
             },
         }
     }

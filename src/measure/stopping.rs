@@ -57,7 +57,11 @@ fn should_stop(quota: Quota, totals: &[f64], elapsed: Duration) -> Option<Stop> 
     let count = totals.len();
     match quota {
         Quota::Exactly(wanted) => (count >= wanted).then_some(Stop::Samples),
-        Quota::Adaptive { at_least, .. } if count < at_least => None,
+        Quota::Adaptive { at_least, least_time, .. }
+            if count < at_least || elapsed < least_time =>
+        {
+            None
+        }
         Quota::Adaptive { precision, .. } if is_known_within(precision, totals) => {
             Some(Stop::Precision)
         }
@@ -78,8 +82,12 @@ fn is_known_within(precision: f64, totals: &[f64]) -> bool {
 mod tests {
     use super::*;
 
-    const QUOTA: Quota =
-        Quota::Adaptive { at_least: 3, precision: 0.02, time: Duration::from_millis(30) };
+    const QUOTA: Quota = Quota::Adaptive {
+        at_least: 3,
+        precision: 0.02,
+        time: Duration::from_millis(30),
+        least_time: EARLY,
+    };
     const EARLY: Duration = Duration::from_millis(1);
     const LATE: Duration = Duration::from_secs(1);
 
@@ -95,6 +103,7 @@ mod tests {
     #[test]
     fn time_never_cuts_a_visit_below_its_count() {
         assert_eq!(should_stop(QUOTA, &[1.0, 2.0], LATE), None);
+        assert_eq!(should_stop(QUOTA, &[1.0; 500], EARLY / 2), None);
         assert_eq!(should_stop(Quota::Exactly(300), &[1.0; 299], LATE), None);
         assert_eq!(should_stop(Quota::Exactly(2), &[1.0, 9.0], EARLY), Some(Stop::Samples));
     }

@@ -194,5 +194,7 @@ pub enum Quota {
         /// Half the width of the median's interval, as a fraction of the median.
         precision: f64,
         time: Duration,
+        /// It goes on for this long, whatever else says.
+        least_time: Duration,
     },
 }

@@ -107,7 +107,9 @@ fn guess(cell: &Cell, quota: Quota) -> f64 {
     };
     let sampling = match quota {
         Quota::Exactly(count) => count as f64 * sample,
-        Quota::Adaptive { at_least, time, .. } => time.as_secs_f64().max(at_least as f64 * sample),
+        Quota::Adaptive { at_least, time, least_time, .. } => {
+            time.max(least_time).as_secs_f64().max(at_least as f64 * sample)
+        }
     };
     around + sample + sampling
 }

@@ -10,10 +10,13 @@ use crate::analysis::figures::Figures;
 use crate::analysis::results::group_by;
 use crate::model::cell::{Axis, Enqueue, Scope, Series};
 use crate::model::device::Class;
-use crate::model::sample::Phase;
+use crate::model::sample::{Phase, busy_time};
 use crate::model::units::{Bytes, Nanos, significant};
 use crate::report::energy;
 use crate::report::words::count;
+
+/// A device that idles for this share of a job is held back by the host, which more queues cannot mend.
+const STARVED: f64 = 0.25;
 
 impl Answers<'_> {
     pub(super) fn within(&self, case: &Case) -> Option<String> {
@@ -31,7 +34,11 @@ impl Answers<'_> {
             _ if varies(Axis::Buffer) || varies(Axis::Tuning) || case.choices.len() > 1 => {
                 self.choices(case)
             }
-            Scope::Kernel if case.choices.is_empty() && series.kernel == "copy" => {
+            Scope::Kernel
+                if case.choices.is_empty()
+                    && series.kernel == "copy"
+                    && !self.is_yardstick(case) =>
+            {
                 Some(format!("memory moves {}", gbps(case.best_rate(Figures::kernel_bandwidth)?)))
             }
             _ => None,
@@ -162,6 +169,16 @@ impl Answers<'_> {
         Some(case.rivals.iter().filter_map(describe).join("; ")).filter(|_| !self.has_host(case))
     }
 
+    /// Whether another answer quotes it, beside copy kernels of other forms.
+    fn is_yardstick(&self, case: &Case) -> bool {
+        self.cases.iter().any(|other| {
+            other.size == case.size
+                && other.series().kernel == "copy"
+                && other.series().scope == Scope::Kernel
+                && other.choices.len() > 1
+        })
+    }
+
     fn has_host(&self, case: &Case) -> bool {
         self.cases.iter().any(|other| {
             other.series().device == "host" && other.series().sweep == case.series().sweep
@@ -236,12 +253,25 @@ fn overlap(case: &Case) -> Option<String> {
                 against(other, one)
             )
         });
+        let timeline = &many.figures.timeline;
+        let idle = timeline
+            .iter()
+            .map(|span| span.end_ns)
+            .max()
+            .map(|end| 1.0 - busy_time(timeline).as_f64() / end.as_f64().max(1.0));
+        let starved = idle.filter(|&idle| idle > STARVED).map(|idle| {
+            format!(
+                " (the device waits {:.0}% of the time for the host's next command)",
+                100.0 * idle
+            )
+        });
         Some(format!(
-            "with {buffer}, {}{} are {} one{}{}",
+            "with {buffer}, {}{} are {} one{}{}{}",
             count(many.series.cut.queues as usize, "queue"),
             order.unwrap_or_default(),
             against(many, one),
             hidden.unwrap_or_default(),
+            starved.unwrap_or_default(),
             other_order.unwrap_or_default()
         ))
     };

@@ -24,6 +24,10 @@ fn stacked(parts: impl IntoIterator<Item = (f64, Look)>) -> Vec<(std::ops::Range
     parts.into_iter().map(place).collect()
 }
 
+fn cpu_note(rival: &Rival) -> Option<String> {
+    rival.figures.cpu_percent.map(|percent| format!("{percent:.0}% CPU"))
+}
+
 fn phase_key(phases: impl Iterator<Item = Phase>) -> Vec<(String, Look)> {
     phases.sorted().dedup().map(|phase| (phase.to_string(), Look::of_phase(phase))).collect()
 }
@@ -59,11 +63,7 @@ pub fn totals(case: &Case) -> Vec<Panel> {
         let remainder = total.as_millis() - parts.iter().map(|(length, _)| length).sum::<f64>();
         let remainder = (is_launch || parts.is_empty())
             .then_some((remainder, if parts.is_empty() { Look::of_choice(0) } else { rest.1 }));
-        let cpu = rival
-            .figures
-            .cpu_percent
-            .filter(|_| case.choices.contains(&Axis::Wait))
-            .map(|percent| format!("{percent:.0}% CPU"));
+        let cpu = cpu_note(rival).filter(|_| case.choices.contains(&Axis::Wait));
         Bar {
             label: case.name(*rival),
             stretches: stacked(chain(parts, remainder)),
@@ -94,11 +94,11 @@ pub fn stages(case: &Case) -> Vec<Panel> {
                     .enumerate()
                     .map(|(stage, time)| (time.as_millis(), look(stage))),
             ),
-            note: format!(
-                "{} frames/s, {:.0}% CPU",
-                significant(figures.frames_per_second()?, 3),
-                figures.cpu_percent?
-            ),
+            note: chain(
+                [format!("{} frames/s", significant(figures.frames_per_second()?, 3))],
+                cpu_note(rival),
+            )
+            .join(", "),
         })
     };
     let key = [
