@@ -7,14 +7,18 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
 use clsweep::analysis::results::Results;
+use clsweep::model::cell::Axis;
+use clsweep::model::units::Rate;
 use clsweep::store::Run;
 
 /// The sweep, a kernel or strategy in it, its yardstick there, the rate, and the ratio to reach.
-const GOALS: [(&str, &str, &str, &str, f64); 9] = [
+const GOALS: [(&str, &str, &str, &str, f64); 11] = [
     ("gpu-kernels", "copy", "copy_buffer", "kernel", 0.98),
     ("gpu-kernels", "saxpy", "copy_buffer", "kernel", 0.98),
     ("gpu-kernels", "convolution", "copy_buffer", "kernel", 0.90),
-    ("gpu-link", "pinned", "default", "upload", 1.0),
+    ("gpu-kernels", "reduction", "copy_buffer", "kernel", 0.95),
+("gpu-queues", "queues 4", "queues 1", "job", 1.6),
+("gpu-link", "pinned", "default", "upload", 1.0),
     ("gpu-link", "pinned", "default", "download", 1.0),
     ("gpu-link", "staged", "default", "upload", 5.0),
     ("gpu-link", "staged", "default", "download", 3.0),
@@ -58,11 +62,12 @@ fn rate(results: &Results, device: &str, sweep: &str, name: &str, kind: &str) ->
         let series = &result.series;
         series.device == device
             && series.sweep == sweep
-            && (series.kernel == name || series.buffer == name)
+            && [Axis::Kernel, Axis::Buffer, Axis::Queues].iter().any(|&axis| series.label(&[axis]) == name)
     })?;
     let (_, figures) = result.measured().next()?;
     let rate = match kind {
-        "upload" => figures.upload_rate(),
+        "job" => Rate::of(figures.work.buffer_bytes.0, figures.total.median),
+"upload" => figures.upload_rate(),
         "download" => figures.download_rate(),
         _ => figures.kernel_bandwidth(),
     };

@@ -25,7 +25,7 @@ const TIGHT_GAP: f64 = 1.03;
 /// With less of the rise than this in either half of the gap, it is a ramp.
 const RAMP_RISE: f64 = 1.2;
 /// Refinement starts nothing new after this share of the sweep's time, or after the least budget.
-const SHARE_OF_SWEEP: f64 = 0.35;
+const SHARE_OF_SWEEP: f64 = 0.25;
 const LEAST_BUDGET: Nanos = Nanos(10_000_000_000);
 
 pub struct Refinement {

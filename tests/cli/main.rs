@@ -7,6 +7,7 @@ mod analyze;
 mod charts;
 mod commands;
 mod compare;
+mod docs;
 mod energy;
 mod faults;
 mod folder;
