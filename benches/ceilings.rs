@@ -17,8 +17,8 @@ const GOALS: [(&str, &str, &str, &str, f64); 11] = [
     ("gpu-kernels", "saxpy", "copy_buffer", "kernel", 0.98),
     ("gpu-kernels", "convolution", "copy_buffer", "kernel", 0.90),
     ("gpu-kernels", "reduction", "copy_buffer", "kernel", 0.95),
-("gpu-queues", "queues 4", "queues 1", "job", 1.6),
-("gpu-link", "pinned", "default", "upload", 1.0),
+    ("gpu-queues", "queues 4", "queues 1", "job", 1.6),
+    ("gpu-link", "pinned", "default", "upload", 1.0),
     ("gpu-link", "pinned", "default", "download", 1.0),
     ("gpu-link", "staged", "default", "upload", 5.0),
     ("gpu-link", "staged", "default", "download", 3.0),
@@ -62,12 +62,14 @@ fn rate(results: &Results, device: &str, sweep: &str, name: &str, kind: &str) ->
         let series = &result.series;
         series.device == device
             && series.sweep == sweep
-            && [Axis::Kernel, Axis::Buffer, Axis::Queues].iter().any(|&axis| series.label(&[axis]) == name)
+            && [Axis::Kernel, Axis::Buffer, Axis::Queues]
+                .iter()
+                .any(|&axis| series.label(&[axis]) == name)
     })?;
     let (_, figures) = result.measured().next()?;
     let rate = match kind {
         "job" => Rate::of(figures.work.buffer_bytes.0, figures.total.median),
-"upload" => figures.upload_rate(),
+        "upload" => figures.upload_rate(),
         "download" => figures.download_rate(),
         _ => figures.kernel_bandwidth(),
     };

@@ -167,8 +167,15 @@ impl Figures {
         (apart.0 > 0).then(|| 100.0 * (1.0 - busy_time(&self.timeline).as_f64() / apart.as_f64()))
     }
 
+    /// By the timed samples, since reading NVML slows the calls of a job that allocates.
     pub fn joules(&self) -> Option<f64> {
-        self.energy.as_ref()?.joules()
+        Some(self.watts()? * self.total.median.as_f64() / 1e9)
+    }
+
+    /// A job that draws no more than the idle device leaves nothing to report.
+    pub fn joules_above_idle(&self) -> Option<f64> {
+        Some(self.joules()? * (1.0 - self.energy.as_ref()?.idle_watts? / self.watts()?))
+            .filter(|&joules| joules > 0.0)
     }
 
     pub fn watts(&self) -> Option<f64> {

@@ -1,20 +1,16 @@
 //! The `[kernel.NAME]` tables.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use itertools::Itertools;
-use regex_lite::Regex;
-use strum::VariantArray;
 
 use super::Source;
+use super::arguments::check_arguments;
 use super::includes::Includes;
 use super::node::{Fault, Key, Node, Table, check_name, nearest};
-use crate::model::strategy::Role;
 use crate::workload::Kernel;
-use crate::workload::own::{
-    Contents, Element, Expression, Kind, Npy, OwnArgument, OwnKernel, Routine, VARIABLES,
-};
+use crate::workload::own::{Expression, OwnKernel, Routine, VARIABLES};
 
 const KEYS: [&str; 14] = [
     "source",
@@ -33,11 +29,6 @@ const KEYS: [&str; 14] = [
     "tolerance",
 ];
 const DEFAULT_TOLERANCE: f64 = 1e-5;
-
-/// `ROLE TYPE`, `ROLE TYPE[LENGTH]` or `TYPE = VALUE`.
-static ARGUMENT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:(?<role>\w+)\s+(?<of>\w+(?: \w+)?)\s*(?:\[(?<length>.+)\])?|(?<scalar>\w+(?: \w+)?)\s*=(?<value>.+))$").expect("the pattern is valid")
-});
 
 pub fn is_identifier(name: &str) -> bool {
     !name.is_empty()
@@ -87,9 +78,9 @@ pub fn check_variables(kernel: &OwnKernel, params: &[&str]) -> Result<(), String
     kernel.expressions().find_map(unknown).or(unswept).map_or(Ok(()), Err)
 }
 
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     source: &'a Source,
-    folder: &'a Path,
+    pub folder: &'a Path,
 }
 
 impl Reader<'_> {
@@ -201,81 +192,12 @@ impl Reader<'_> {
         }
     }
 
-    fn argument(&self, node: Node) -> Result<OwnArgument, Fault> {
-        let table =
-            node.is_table().then(|| node.table(&["arg", "values", "expected"])).transpose()?;
-        let spelled = table.as_ref().map_or(Ok(node), |table| table.require("arg"))?;
-        let text = spelled.text()?;
-        let malformed = || {
-            spelled.fault(format!("`{text}` is no argument; write one like \"input float\", \"output uint[256]\", \"inout float\", \"local float[TILE * TILE]\" or \"int = n\""))
-        };
-        let parts = ARGUMENT.captures(&text).ok_or_else(malformed)?;
-        let part = |name| parts.name(name).map(|part| part.as_str());
-        let kind = match part("role").map(str::to_lowercase).as_deref() {
-            None => Kind::Scalar,
-            Some("local") if part("length").is_some() => Kind::Local,
-            Some(role) => Kind::Buffer(
-                *Role::VARIANTS
-                    .iter()
-                    .find(|known| known.to_string() == role)
-                    .ok_or_else(malformed)?,
-            ),
-        };
-        let element: Element = part("of")
-            .or(part("scalar"))
-            .unwrap_or_default()
-            .to_lowercase()
-            .parse()
-            .map_err(|message: String| spelled.fault(message))?;
-        if kind == Kind::Scalar && element.lanes > 1 {
-            return Err(spelled.fault("a scalar argument cannot be a vector"));
-        }
-        let of_role = |key, fits: fn(Role) -> bool| match (
-            table.as_ref().and_then(|table| table.get(key)),
-            kind,
-        ) {
-            (Some(node), Kind::Buffer(role)) if fits(role) => Ok(Some(node)),
-            (Some(node), _) => Err(node.fault(format!("`{text}` takes none"))),
-            (None, _) => Ok(None),
-        };
-        Ok(OwnArgument {
-            kind,
-            element,
-            amount: self.expression_at(spelled, part("length").or(part("value")).unwrap_or("n"))?,
-            contents: of_role("values", Role::is_uploaded)?
-                .map_or(Ok(Contents::Default), |node| self.contents(node, element))?,
-            expected: of_role("expected", Role::is_downloaded)?
-                .map(|node| self.npy(node, element))
-                .transpose()?,
-        })
-    }
-
-    fn contents(&self, node: Node, element: Element) -> Result<Contents, Fault> {
-        Ok(match node.items()?[..] {
-            [low, high] => Contents::Random([self.expression(low)?, self.expression(high)?]),
-            [one] if one.text()?.eq_ignore_ascii_case("indices") => Contents::Indices,
-            [one] if one.text()?.to_lowercase().ends_with(".npy") => {
-                Contents::File(self.npy(one, element)?)
-            }
-            [one] => Contents::Constant(self.expression(one)?),
-            _ => {
-                return Err(
-                    node.fault("expected [LOW, HIGH], a constant, \"indices\" or a .npy file")
-                );
-            }
-        })
-    }
-
-    fn npy(&self, node: Node, element: Element) -> Result<Npy, Fault> {
-        Npy::open(self.folder, &node.text()?, element.scalar).map_err(|message| node.fault(message))
-    }
-
-    fn expression(&self, node: Node) -> Result<Expression, Fault> {
+    pub fn expression(&self, node: Node) -> Result<Expression, Fault> {
         self.expression_at(node, &node.text()?)
     }
 
     /// Its place may end up in a stored run, and so has no folder.
-    fn expression_at(&self, node: Node, text: &str) -> Result<Expression, Fault> {
+    pub fn expression_at(&self, node: Node, text: &str) -> Result<Expression, Fault> {
         let file = Path::new(&self.source.file).file_name().unwrap_or_default().display();
         Expression::new(text, format!("{file}:{}", node.line(&self.source.text)))
             .map_err(|message| node.fault(message))
@@ -305,23 +227,4 @@ fn options(node: Option<Node>) -> Result<(String, Vec<PathBuf>), Fault> {
         }
     }
     Ok((kept.join(" "), folders))
-}
-
-fn check_arguments(arguments: &[OwnArgument]) -> Result<(), &'static str> {
-    let has_role = |argument: &OwnArgument, test: fn(Role) -> bool| matches!(argument.kind, Kind::Buffer(role) if test(role));
-    let is_random = |argument: &OwnArgument| {
-        has_role(argument, Role::is_uploaded)
-            && matches!(argument.contents, Contents::Default | Contents::Random(_))
-    };
-    if !arguments.iter().any(|argument| has_role(argument, Role::is_downloaded)) {
-        Err("there is no output or inout, so nothing could be verified")
-    } else if arguments.iter().any(|argument| argument.expected.is_some())
-        && arguments.iter().any(is_random)
-    {
-        Err(
-            "an `expected` file cannot match random inputs; give each input `values` from a file, a constant or indices",
-        )
-    } else {
-        Ok(())
-    }
 }

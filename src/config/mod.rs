@@ -1,5 +1,6 @@
 //! TOML to a checked [`Config`]. Every error names its file, line and cause.
 
+mod arguments;
 mod buffers;
 mod includes;
 mod kernels;

@@ -2,31 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::units::{Bytes, Nanos};
+use super::units::Bytes;
 
 /// From a cell's energy pass. Whatever no sensor gave is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Energy {
     pub watts: Option<f64>,
     pub idle_watts: Option<f64>,
-    /// The mean time of one run of the job during the pass.
-    pub run_ns: Nanos,
     /// Why there are no watts.
     pub lack: Option<String>,
     pub gauges: Gauges,
     pub counters: Counters,
-}
-
-impl Energy {
-    pub fn joules(&self) -> Option<f64> {
-        Some(self.watts? * self.run_ns.as_f64() / 1e9)
-    }
-
-    /// A job that draws no more than the idle device leaves nothing to report.
-    pub fn joules_above_idle(&self) -> Option<f64> {
-        Some((self.watts? - self.idle_watts?) * self.run_ns.as_f64() / 1e9)
-            .filter(|&joules| joules > 0.0)
-    }
 }
 
 /// Readings of a moment, or their summary over a pass.

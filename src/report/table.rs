@@ -81,7 +81,7 @@ fn sensor_columns() -> Vec<Column> {
         number("watts", Figures::watts),
         number("idle_watts", |figures| figures.energy.as_ref()?.idle_watts),
         number("joules", Figures::joules),
-        number("joules_above_idle", |figures| figures.energy.as_ref()?.joules_above_idle()),
+        number("joules_above_idle", Figures::joules_above_idle),
         number("gb_per_joule", |figures| {
             Some(figures.work.kernel_bytes.as_f64() / 1e9 / figures.joules()?)
                 .filter(|&ratio| ratio > 0.0)

@@ -14,7 +14,7 @@ use itertools::Itertools;
 
 use super::{Count, Power, Probes};
 use crate::model::energy::{Energy, Gauges};
-use crate::model::units::Nanos;
+
 use crate::stats;
 
 /// For clocks and power to settle, and for a counter's first step.
@@ -87,7 +87,7 @@ pub struct Meter {
     /// Its start and its end, each at the end of a run.
     window: [Option<Duration>; 2],
     count: Option<Count>,
-    runs: Vec<Nanos>,
+
     energy: Energy,
 }
 
@@ -110,13 +110,13 @@ impl Meter {
             reader,
             window: [None; 2],
             count: None,
-            runs: Vec::new(),
+
             energy,
         }
     }
 
-    /// To be called after each run of the job, with the time that it took.
-    pub fn wants_more(&mut self, run: Nanos) -> bool {
+    /// To be called after each run of the job.
+    pub fn wants_more(&mut self) -> bool {
         let now = self.start.elapsed();
         match self.window {
             _ if self.reader.is_none() => return false,
@@ -125,13 +125,11 @@ impl Meter {
                 self.window[0] = Some(self.start.elapsed());
             }
             [None, _] => {}
-            [Some(start), None] => {
-                self.runs.push(run);
-                if now - start >= WINDOW {
-                    self.window[1] = Some(now);
-                    self.energy.counters = self.count.take().map(|end| end()).unwrap_or_default();
-                }
+            [Some(start), None] if now - start >= WINDOW => {
+                self.window[1] = Some(now);
+                self.energy.counters = self.count.take().map(|end| end()).unwrap_or_default();
             }
+            [_, None] => {}
             [_, Some(end)] => return now - end < LEAD_OUT,
         }
         true
@@ -147,7 +145,6 @@ impl Meter {
         let watts = trace.watts(start..end);
         energy.watts = watts.clone().ok();
         energy.lack = energy.lack.or(watts.err());
-        energy.run_ns = Nanos(self.runs.iter().copied().sum::<Nanos>().0 / self.runs.len() as u64);
         energy.gauges = summary(
             &gauges
                 .into_iter()
@@ -170,7 +167,7 @@ pub fn idle_watts(probes: &Arc<Probes>, on_progress: &mut dyn FnMut()) -> Option
     probes.power.as_ref().ok()?.read().ok()?;
     let mut meter = Meter::start(probes);
     meter.lead_in = 2 * SETTLING;
-    while meter.wants_more(Nanos(0)) {
+    while meter.wants_more() {
         thread::sleep(GAUGE_INTERVAL);
         on_progress();
     }

@@ -18,7 +18,10 @@ fn every_config_and_table_in_the_manual_is_taken() {
         for config in blocks(&page, "toml") {
             let whole = match config.contains("[[sweep]]") {
                 true => config.to_owned(),
-                false => format!("[[sweep]]\nkernels = 'copy'\n{}{config}", if config.starts_with("sizes") { "" } else { "sizes = 4\n" }),
+                false => format!(
+                    "[[sweep]]\nkernels = 'copy'\n{}{config}",
+                    if config.starts_with("sizes") { "" } else { "sizes = 4\n" }
+                ),
             };
             sandbox.run_with(&whole, &["--dry-run"]).expect(0);
             examples += 1;
@@ -36,6 +39,9 @@ fn the_manual_leads_from_a_kernels_file_to_its_best_params() {
     let (page, sandbox) = (include_str!("../../docs/kernels.md"), Sandbox::new());
     sandbox.write("scale.cl", blocks(page, "c").next().unwrap());
     let config = blocks(page, "toml").next().unwrap().replace("64MB", "256KB");
-    assert_has(&sandbox.run_with(&format!("{ONCE}{config}"), &["--no-charts"]).expect(0).stdout, "the fastest is EACH=");
+    assert_has(
+        &sandbox.run_with(&format!("{ONCE}{config}"), &["--no-charts"]).expect(0).stdout,
+        "the fastest is EACH=",
+    );
     assert_all_ok(&sandbox.rows("out"), 12);
 }

@@ -20,10 +20,9 @@ fn a_pass_of_its_own_gives_watts_joules_and_counters() {
     let config = format!("{ONCE}energy = true\n{SWEEP}").replace("'1M'", "['512K', '1M']");
     let summary = sandbox.run_with(&config, &[]).expect(0).stdout;
     assert_has(&summary, "NVML, which covers the GPU's board");
-    let (row, pass) =
-        (&sandbox.rows("out")[1], &sandbox.visits()[3]["outcome"]["measured"]["energy"]);
+    let row = &sandbox.rows("out")[1];
     let is_near = |column: &str, value: f64| (row.number(column) / value - 1.0).abs() < 0.2;
-    let seconds = pass["run_ns"].as_f64().unwrap() / 1e9;
+    let seconds = row.number("total_ms") / 1e3;
     assert!(
         is_near("watts", 250.0)
             && is_near("idle_watts", 100.0)
@@ -95,13 +94,15 @@ fn a_shared_gpu_and_a_narrow_link_get_warnings() {
 
 #[test]
 fn advice_names_the_most_frugal_choice_where_it_is_not_the_fastest() {
-    let sandbox =
-        Sandbox::new().layer("lie=device_type,value=8;at=upload,do=delay,ns_per_kib=100000");
+    let sandbox = Sandbox::new().layer("lie=device_type,value=8");
     sandbox.run(&format!("{ONCE}energy = true\n{SWEEP}buffers = ['default', 'default_map']"), 0);
     let with_energy = sandbox.visits().into_iter().map(|mut visit| {
-        let watts = if visit["cell"]["series"]["buffer"] == "default" { 10 } else { 40 };
-        if let Some(energy) = visit["outcome"]["measured"].get_mut("energy") {
-            (energy["watts"], energy["run_ns"]) = (watts.into(), 1000.into());
+        let (watts, time) =
+            if visit["cell"]["series"]["buffer"] == "default" { (10, 2000) } else { (80, 1000) };
+        let measured = &mut visit["outcome"]["measured"];
+        match measured.get_mut("energy") {
+            Some(energy) => energy["watts"] = watts.into(),
+            None => measured["samples"]["total_ns"][0] = time.into(),
         }
         format!("{visit}\n")
     });

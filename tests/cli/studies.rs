@@ -15,7 +15,7 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
         ("apu", "the fastest is", "cost"),
         ("flags", "the fastest is", "cost"),
         ("energy", "Energy figures of", "cost"),
-        ("split", "cliff with parts", "cost"),
+        ("split", "; there is ", "cost"),
         ("sparse", "at stride", "stride"),
         ("transfer", "GB/s up", "transfer"),
         ("overlap", "of the commands' time", "timeline"),

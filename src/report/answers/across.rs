@@ -3,9 +3,10 @@
 use itertools::Itertools;
 
 use super::{Answers, against, gbps};
-use crate::analysis::cases::{Case, Rival, Roofline, Trend};
+use crate::analysis::cases::{Case, Roofline, Trend};
 use crate::analysis::findings::{Arena, Contest};
 use crate::analysis::winners::{Reign, reigns};
+use crate::model::cell::{Axis, Series};
 use crate::model::units::significant;
 use crate::report::words::size_range;
 
@@ -18,27 +19,34 @@ impl Answers<'_> {
             .map(|&(_, case)| case)
             .filter(|case| case.rivals.len() > 1)
             .collect_vec();
-        let describe = |run: &[&Case]| {
+        let runs = cases.chunk_by(|a, b| a.name(a.fastest()) == b.name(b.fastest())).collect_vec();
+        let winners =
+            runs.iter().map(|run| run[0].fastest().series.coordinates(Axis::CHOICES)).collect_vec();
+        // Where the winner changes, each is set against the others; otherwise against the runner-up.
+        let is_foil = |series: &Series| {
+            runs.len() == 1 || winners.contains(&series.coordinates(Axis::CHOICES))
+        };
+        let describe = |run: &&[&Case]| {
             let values = [run[0], run[run.len() - 1]]
                 .map(|case| case.series().params[trend.param].to_string());
             let margins = run.iter().filter_map(|case| {
                 let best = case.fastest();
-                Some((case, best, case.fastest_where(|series| series != best.series)?))
+                let next = case.fastest_where(|series| series != best.series && is_foil(series))?;
+                let lead = next.figures.total.median.as_f64()
+                    / best.figures.total.median.as_f64().max(1.0);
+                Some((
+                    lead,
+                    format!(
+                        "{} is fastest, up to {} {}",
+                        case.name(best),
+                        against(best, next),
+                        case.name(next)
+                    ),
+                ))
             });
-            let lead = |(_, best, next): &(_, Rival, Rival)| {
-                next.figures.total.median.as_f64() / best.figures.total.median.as_f64().max(1.0)
-            };
-            let (case, best, next) = margins.max_by(|a, b| lead(a).total_cmp(&lead(b)))?;
-            Some(format!(
-                "at {} {}, {} is fastest, up to {} {}",
-                trend.param,
-                values.iter().dedup().join(" to "),
-                case.name(best),
-                against(best, next),
-                case.name(next)
-            ))
+            let (_, widest) = margins.max_by(|a, b| a.0.total_cmp(&b.0))?;
+            Some(format!("at {} {}, {widest}", trend.param, values.iter().dedup().join(" to ")))
         };
-        let runs = cases.chunk_by(|a, b| a.name(a.fastest()) == b.name(b.fastest()));
         let first = cases.first()?;
         let series = first.series();
         Some(format!(
@@ -46,7 +54,7 @@ impl Answers<'_> {
             series.device,
             self.report.results.label_without(series, trend.param),
             first.size,
-            runs.filter_map(describe).join("; ")
+            runs.iter().filter_map(describe).join("; ")
         ))
     }
 

@@ -1,6 +1,7 @@
 //! Answers in a sentence. Which questions a run can answer follows from the axes that it varies.
 
 mod across;
+mod parts;
 mod within;
 
 use itertools::{Itertools, chain};
@@ -30,7 +31,7 @@ pub fn section(report: &Report) -> Section {
         cases.iter().filter(|case| !is_in_trend(case)).flat_map(|case| answers.within(case)),
         trends.iter().filter_map(|trend| answers.roofline(trend).or_else(|| answers.along(trend))),
         answers.break_even(),
-        explained.map(cliff_sentence),
+        explained.unique_by(|shared| shared.lead().subject.device()).map(cliff_sentence),
     );
     Section::of_items(report.question().unwrap_or("In short"), sentences.collect_vec())
 }

@@ -2,21 +2,14 @@
 
 use itertools::{Itertools, chain};
 
-use super::{Answers, against, gbps};
+use super::{Answers, against, gbps, parts};
 use crate::analysis::cases::{Case, Rival};
-use crate::analysis::causes::Cause;
-use crate::analysis::cliffs::Shape;
 use crate::analysis::figures::Figures;
-use crate::analysis::results::group_by;
-use crate::model::cell::{Axis, Enqueue, Scope, Series};
+use crate::model::cell::{Axis, Scope, Series};
 use crate::model::device::Class;
-use crate::model::sample::{Phase, busy_time};
+use crate::model::sample::Phase;
 use crate::model::units::{Bytes, Nanos, significant};
 use crate::report::energy;
-use crate::report::words::count;
-
-/// A device that idles for this share of a job is held back by the host, which more queues cannot mend.
-const STARVED: f64 = 0.25;
 
 impl Answers<'_> {
     pub(super) fn within(&self, case: &Case) -> Option<String> {
@@ -27,7 +20,7 @@ impl Answers<'_> {
                 energy::costs(case)
             }
             _ if varies(Axis::Wait) => waiting(case),
-            _ if varies(Axis::Queues) => overlap(case),
+            _ if varies(Axis::Queues) => parts::overlap(case),
             _ if varies(Axis::Parts) || !series.cut.shares.is_empty() => self.cuts(case),
             Scope::Process => self.startup(case),
             Scope::Transfer if case.choices.len() <= 1 => link(case),
@@ -89,51 +82,6 @@ impl Answers<'_> {
         (!others.is_empty()).then_some(format!(
             "it reaches {}, {others}",
             gbps(case.best_rate(Figures::kernel_bandwidth)?)
-        ))
-    }
-
-    /// Parts on one device, and shares of several.
-    fn cuts(&self, case: &Case) -> Option<String> {
-        let (best, series) = (case.fastest(), case.series());
-        let problem = |series: &Series| series.coordinates(Axis::problem());
-        let is_single = |other: &&Case| {
-            other.size == case.size
-                && problem(other.series()) == problem(series)
-                && other.series().cut.shares.is_empty()
-        };
-        let uncut = self.cases.iter().filter(is_single).filter(|other| {
-            !series.cut.shares.is_empty() || other.series().device == series.device
-        });
-        let uncut = uncut
-            .filter_map(|other| other.fastest_where(|series| series.cut.is_whole()))
-            .min_by_key(|rival| rival.figures.total.median);
-        let versus = uncut.filter(|uncut| uncut.series != best.series).map(|uncut| {
-            format!(", which is {} the whole job on {}", against(best, uncut), uncut.series.device)
-        });
-        let cliff_of = |rival: &Rival| {
-            let found = self.report.findings.cliffs.iter().flat_map(|shared| &shared.0);
-            let steps = found.filter(|found| {
-                found.subject.series.as_ref() == Some(rival.series)
-                    && found.cliff.shape == Shape::Step
-                    && found.explanation.cause != Cause::Cache
-            });
-            steps
-                .max_by(|a, b| a.cliff.rise.total_cmp(&b.cliff.rise))
-                .map(|found| found.cliff.above)
-        };
-        let by_cliff = group_by(&case.rivals, |rival| cliff_of(rival));
-        let cliffs = by_cliff.iter().map(|alike| {
-            let names = alike.iter().map(|rival| case.name(**rival)).join(" or ");
-            cliff_of(alike[0]).map_or(format!("no cliff with {names}"), |size| {
-                format!("a cliff at {size} with {names}")
-            })
-        });
-        Some(format!(
-            "the fastest is {}, in {}{}; there is {}",
-            case.name(best),
-            best.figures.total.median,
-            versus.unwrap_or_default(),
-            cliffs.format(", and ")
         ))
     }
 
@@ -223,64 +171,6 @@ fn link(case: &Case) -> Option<String> {
         Some(format!("{} moves {} up and {} down", case.name(rival), gbps(up.0), gbps(down.0)))
     };
     Some(case.rivals.iter().filter_map(rates).join("; "))
-}
-
-fn overlap(case: &Case) -> Option<String> {
-    let describe = |alike: Vec<&Rival>| {
-        let buffer = &alike[0].series.buffer;
-        let best_of = |is_eligible: &dyn Fn(&Series) -> bool| {
-            case.fastest_where(|series| series.buffer == *buffer && is_eligible(series))
-        };
-        let (one, many) =
-            (best_of(&|series| series.cut.queues == 1)?, best_of(&|series| series.cut.queues > 1)?);
-        let order = many
-            .series
-            .cut
-            .enqueue
-            .filter(|_| case.choices.contains(&Axis::Enqueue))
-            .map(|order| format!(" ({order})"));
-        let hidden = many
-            .figures
-            .hidden_percent()
-            .map(|percent| format!(", and hide {percent:.0}% of the commands' time"));
-        let other_order = best_of(&|series| {
-            series.cut.queues > 1 && series.cut.enqueue != many.series.cut.enqueue
-        });
-        let other_order = other_order.map(|other| {
-            format!(
-                ", and {} at best {} one",
-                other.series.cut.enqueue.unwrap_or(Enqueue::ByPhase),
-                against(other, one)
-            )
-        });
-        let timeline = &many.figures.timeline;
-        let idle = timeline
-            .iter()
-            .map(|span| span.end_ns)
-            .max()
-            .map(|end| 1.0 - busy_time(timeline).as_f64() / end.as_f64().max(1.0));
-        let starved = idle.filter(|&idle| idle > STARVED).map(|idle| {
-            format!(
-                " (the device waits {:.0}% of the time for the host's next command)",
-                100.0 * idle
-            )
-        });
-        Some(format!(
-            "with {buffer}, {}{} are {} one{}{}{}",
-            count(many.series.cut.queues as usize, "queue"),
-            order.unwrap_or_default(),
-            against(many, one),
-            hidden.unwrap_or_default(),
-            starved.unwrap_or_default(),
-            other_order.unwrap_or_default()
-        ))
-    };
-    Some(
-        group_by(&case.rivals, |rival| &rival.series.buffer)
-            .into_iter()
-            .filter_map(describe)
-            .join("; "),
-    )
 }
 
 fn waiting(case: &Case) -> Option<String> {
