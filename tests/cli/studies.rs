@@ -37,7 +37,7 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
             _ => "sizes = ['64K', '128K']",
         };
         let is_kept = |line: &&str| {
-            !["[measure]", "rounds", "max_time", "samples", "refine", "energy"]
+            !["[measure]", "rounds", "min_time", "max_time", "samples", "refine", "energy"]
                 .iter()
                 .any(|key| line.starts_with(key))
         };
