@@ -91,7 +91,7 @@ pub fn trends<'a, 'c>(cases: &'c [Case<'a>]) -> Vec<Trend<'a, 'c>> {
     let groups = group_by(members.filter(|&(_, value, _)| value > 0.0), |&(param, _, case)| {
         let mut others = case.series().clone();
         others.params.remove(param);
-        (param, case.size, others.coordinates(Axis::problem().chain([Axis::Device])))
+        (param, case.size, others.contest())
     });
     let trend = |group: Vec<(&'a str, f64, &'c Case<'a>)>| Trend {
         param: group[0].0,

@@ -19,14 +19,11 @@ use crate::{os, sweep, text_file, worker};
 pub fn run(options: &RunOptions) -> Result<Exit> {
     let given = options.config.as_deref().map(read_source).transpose()?;
     let resumed = options.resume.then(|| find_run(options, given.as_ref())).transpose()?.flatten();
-    let (source, selectors) = match (given, &resumed) {
-        (Some(source), _) => (source, options.devices.clone()),
-        (None, Some((_, header))) if options.devices.is_empty() => {
-            (header.source(), stored_selectors(header))
-        }
-        (None, Some((_, header))) => (header.source(), options.devices.clone()),
-        (None, None) => (shipped::QUICK.source(), options.devices.clone()),
-    };
+    let stored = resumed.as_ref().map(|(_, header)| header).filter(|_| given.is_none());
+    let selectors = stored
+        .filter(|_| options.devices.is_empty())
+        .map_or_else(|| options.devices.clone(), stored_selectors);
+    let source = given.or(stored.map(Header::source)).unwrap_or_else(|| shipped::QUICK.source());
     let mut config = Config::parse(&source)?;
     if !selectors.is_empty() {
         config.sweeps.iter_mut().for_each(|sweep| sweep.devices = selectors.clone());

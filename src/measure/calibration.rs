@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::part::Result;
 use super::{Aim, Order};
 use crate::model::cell::{Scope, Wait};
-use crate::model::sample::Phase;
+
 use crate::model::units::Nanos;
 use crate::model::visit::{Measurement, Quota, Status};
 use crate::stats;
@@ -32,9 +32,7 @@ pub fn steps_for(
     let (wanted, mut steps, mut tried) = (Nanos::from(duration), 1, Vec::new());
     while tried.len() < ATTEMPTS && tried.iter().all(|&(known, _)| known != steps) {
         let samples = measure(&trial, steps)?.samples;
-        let times = samples.event_ns.get(&Phase::Kernel).or(samples.wall_ns.get(&Phase::Kernel));
-        let time = stats::median(times.into_iter().flatten().flatten().map(|time| time.as_f64()))
-            .unwrap_or(1.0);
+        let time = stats::median(samples.kernel_times().map(Nanos::as_f64)).unwrap_or(1.0);
         let shortfall = wanted.as_f64() / time;
         tried.push((steps, shortfall));
         if shortfall.ln().abs() > CLOSE_ENOUGH {

@@ -180,7 +180,7 @@ impl<'a> Sampler<'a> {
 }
 
 /// For each phase, the longest that a device was busy with it, unless the wall clock rules that out.
-pub fn event_times(lanes: &[Vec<Span>], sample: &Sample) -> PhaseTimes {
+fn event_times(lanes: &[Vec<Span>], sample: &Sample) -> PhaseTimes {
     PhaseTimes::from_fn(|phase| {
         let busy = lanes
             .iter()

@@ -141,6 +141,11 @@ impl Series {
         axes.into_iter().map(|axis| self.coordinate(axis)).collect()
     }
 
+    /// What the series has in common with its rivals: the problem and the device.
+    pub fn contest(&self) -> Vec<String> {
+        self.coordinates(Axis::problem().chain([Axis::Device]))
+    }
+
     /// The values on `axes` as a phrase, such as `pinned, work_group 64`.
     pub fn label(&self, axes: &[Axis]) -> String {
         let phrase = |&axis: &Axis| match (axis, self.coordinate(axis)) {

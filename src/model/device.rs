@@ -8,6 +8,9 @@ use super::energy::Sensors;
 use super::strategy::Memory;
 use super::units::Bytes;
 
+/// The label of the device that is native code.
+pub const HOST: &str = "host";
+
 /// In the order in which charts set devices side by side.
 #[derive(
     Clone,
@@ -96,8 +99,8 @@ impl Device {
     pub fn host(threads: usize, memory: Bytes, sensors: Sensors) -> Self {
         Self {
             sensors,
-            label: "host".into(),
-            name: "host".into(),
+            label: HOST.into(),
+            name: HOST.into(),
             platform: "Rust on rayon".into(),
             driver_version: env!("CARGO_PKG_VERSION").into(),
             compute_units: threads as u32,

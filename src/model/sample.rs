@@ -139,6 +139,12 @@ pub struct Samples {
 pub type PhaseColumns = BTreeMap<Phase, Vec<Option<Nanos>>>;
 
 impl Samples {
+    /// By events, or by the wall clock where they are withheld.
+    pub fn kernel_times(&self) -> impl Iterator<Item = Nanos> {
+        let column = self.event_ns.get(&Phase::Kernel).or(self.wall_ns.get(&Phase::Kernel));
+        column.into_iter().flatten().flatten().copied()
+    }
+
     pub fn get(&self, index: usize) -> Option<Sample> {
         let times = |columns: &PhaseColumns| {
             PhaseTimes::from_fn(|phase| *columns.get(&phase)?.get(index)?)

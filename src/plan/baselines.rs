@@ -6,15 +6,11 @@ use itertools::Itertools;
 
 use super::Plan;
 use crate::config::Config;
-use crate::model::cell::{Axis, Cell, Series};
+use crate::model::cell::{Cell, Series};
 use crate::workload::{Job, Kernel};
 
 /// For each problem on each device, the first series of each set of params and work group.
 pub type Candidates = HashMap<Vec<String>, Vec<Series>>;
-
-fn problem(series: &Series) -> Vec<String> {
-    series.coordinates(Axis::problem().chain([Axis::Device]))
-}
 
 pub fn candidates(cells: &[Cell], config: &Config) -> Candidates {
     let own = config.kernels().filter_map(Kernel::own).map(|own| &own.name).collect_vec();
@@ -24,9 +20,9 @@ pub fn candidates(cells: &[Cell], config: &Config) -> Candidates {
         .dedup()
         .filter(|series| own.contains(&&series.kernel));
     series
-        .unique_by(|series| (problem(series), &series.tuning, series.work_group))
+        .unique_by(|series| (series.contest(), &series.tuning, series.work_group))
         .cloned()
-        .into_group_map_by(problem)
+        .into_group_map_by(Series::contest)
 }
 
 impl Plan {
@@ -51,7 +47,7 @@ impl Plan {
                 && own.job(&form).ok().map(sizes) == own.job(cell).ok().map(sizes)
         };
         let candidates =
-            self.baselines.get(&problem(&cell.series)).filter(|_| own.reference.is_none());
+            self.baselines.get(&cell.series.contest()).filter(|_| own.reference.is_none());
         Some(
             candidates
                 .into_iter()

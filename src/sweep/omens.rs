@@ -6,7 +6,7 @@ use strum::VariantArray;
 
 use super::history::History;
 use crate::model::cell::{Axis, Cell};
-use crate::model::sample::{Phase, Samples};
+use crate::model::sample::Samples;
 use crate::model::units::{Bytes, Nanos};
 use crate::model::visit::Visit;
 use crate::plan::Plan;
@@ -20,16 +20,16 @@ const LONG_LAUNCH: f64 = 2e7;
 /// Why to skip `cell`, if there is a reason.
 pub fn against(plan: &Plan, history: &History, cell: &Cell) -> Option<String> {
     let is_new = history.of(cell).next().is_none();
-    given_up(history, cell).or_else(|| is_new.then(|| overlong(plan, history, cell))?)
+    given_up(history, cell, is_new).or_else(|| is_new.then(|| overlong(plan, history, cell))?)
 }
 
 /// A run of failures speaks only against cells that have all that the failures have in common, so
 /// a driver that fails at one size, or with one flag, loses nothing else.
-fn given_up(history: &History, cell: &Cell) -> Option<String> {
+fn given_up(history: &History, cell: &Cell, is_new: bool) -> Option<String> {
     let has_failed = |visit: &&Visit| visit.outcome.has_failed();
     let was_tried = |visit: &&Visit| visit.outcome.as_result().is_ok() || has_failed(visit);
     let in_series = history.below(cell).rev().filter(was_tried).take_while(has_failed).take(TRIES);
-    let in_series = Some(in_series.collect_vec()).filter(|_| history.of(cell).next().is_none());
+    let in_series = is_new.then(|| in_series.collect_vec());
     let speaks_against = |failures: &Vec<&Visit>| {
         let is_alike = |value: &dyn Fn(&Cell) -> String| {
             let common = failures.iter().map(|visit| value(&visit.cell)).all_equal_value();
@@ -52,10 +52,7 @@ fn given_up(history: &History, cell: &Cell) -> Option<String> {
 
 fn overlong(plan: &Plan, history: &History, cell: &Cell) -> Option<String> {
     let measure = &plan.measure;
-    let kernel = predict(history, cell, LONG_LAUNCH, |samples| {
-        let times = samples.event_ns.get(&Phase::Kernel).or(samples.wall_ns.get(&Phase::Kernel))?;
-        times.iter().flatten().min().copied()
-    });
+    let kernel = predict(history, cell, LONG_LAUNCH, |samples| samples.kernel_times().min());
     let total =
         predict(history, cell, f64::INFINITY, |samples| samples.total_ns.iter().min().copied());
     if let Some(time) = total.max(kernel).filter(|&time| time > measure.timeout.into()) {

@@ -7,6 +7,7 @@ use crate::analysis::cases::{Case, Roofline, Trend};
 use crate::analysis::findings::{Arena, Contest};
 use crate::analysis::winners::{Reign, reigns};
 use crate::model::cell::{Axis, Series};
+use crate::model::device::HOST;
 use crate::model::units::significant;
 use crate::report::words::size_range;
 
@@ -86,8 +87,8 @@ impl Answers<'_> {
             let (_, host) = contest
                 .entrants
                 .iter()
-                .find(|(subject, curve)| subject.name == "host" && curve.points.len() > 1)?;
-            let devices = contest.entrants.iter().filter(|(subject, _)| subject.name != "host");
+                .find(|(subject, curve)| subject.name == HOST && curve.points.len() > 1)?;
+            let devices = contest.entrants.iter().filter(|(subject, _)| subject.name != HOST);
             let verdicts = devices.map(|(subject, curve)| {
                 let is_won = |reign: &&Reign| {
                     reign.winner == 1 && reign.rivals.first().is_some_and(|host| !host.is_tied)

@@ -6,7 +6,7 @@ use super::{Answers, against, gbps, parts};
 use crate::analysis::cases::{Case, Rival};
 use crate::analysis::figures::Figures;
 use crate::model::cell::{Axis, Scope, Series};
-use crate::model::device::Class;
+use crate::model::device::{Class, HOST};
 use crate::model::sample::Phase;
 use crate::model::units::{Bytes, Nanos, significant};
 use crate::report::energy;
@@ -76,7 +76,7 @@ impl Answers<'_> {
         };
         let others = chain(
             rate_of("clEnqueueCopyBuffer", "copy_buffer", &series.device),
-            rate_of("the host's memcpy", "copy", "host"),
+            rate_of("the host's memcpy", "copy", HOST),
         )
         .join(" and ");
         (!others.is_empty()).then_some(format!(
@@ -129,7 +129,7 @@ impl Answers<'_> {
 
     fn has_host(&self, case: &Case) -> bool {
         self.cases.iter().any(|other| {
-            other.series().device == "host" && other.series().sweep == case.series().sweep
+            other.series().device == HOST && other.series().sweep == case.series().sweep
         })
     }
 }

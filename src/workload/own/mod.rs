@@ -121,11 +121,13 @@ impl OwnKernel {
     }
 
     pub fn takes_work_group(&self) -> bool {
-        self.main.local.is_empty()
-            || self
-                .expressions()
-                .flat_map(Expression::variables)
-                .any(|name| name.starts_with("work_group"))
+        self.main.local.is_empty() || self.reads_work_group()
+    }
+
+    fn reads_work_group(&self) -> bool {
+        self.expressions()
+            .flat_map(Expression::variables)
+            .any(|name| name.starts_with("work_group"))
     }
 
     /// Whether some output is checked against another launch.

@@ -64,12 +64,7 @@ impl OwnKernel {
             .work_group
             .local_size()
             .map(|sides| [sides.iter().product(), sides[0], *sides.get(1).unwrap_or(&1)]);
-        let needs_group = || {
-            self.expressions()
-                .flat_map(Expression::variables)
-                .any(|name| name.starts_with("work_group"))
-        };
-        require(group.is_some() || !needs_group(), || {
+        require(group.is_some() || !self.reads_work_group(), || {
             format!("{} uses its work group's size, so that cannot be auto", self.name)
         })?;
 
