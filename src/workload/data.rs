@@ -1,6 +1,7 @@
 //! The host's side of a sample: writing inputs and reading outputs, both at memory speed.
 
 use std::hint::black_box;
+use std::iter;
 
 const BLOCK: usize = 1024;
 
@@ -13,8 +14,9 @@ pub enum Values {
     Signed,
     /// The same as doubles, each in two elements.
     SignedDoubles,
-    /// Eighths from 1 up to 2, of either sign, whose sum is exact in any order.
-    Eighths,
+    /// Floats from 1 up to 2, of either sign, with so few bits that a sum of this many is exact in
+    /// any order.
+    Summable(usize),
 }
 
 impl Values {
@@ -24,7 +26,11 @@ impl Values {
             Self::Positive => [[0x3c00_0000; 2], [0x03ff_ffff; 2]],
             Self::Signed => [[0x3f80_0000; 2], [0x807f_ffff; 2]],
             Self::SignedDoubles => [1f64.to_bits(), 0x800f_ffff_ffff_ffff].map(bytemuck::cast),
-            Self::Eighths => [[0x3f80_0000; 2], [0x8070_0000; 2]],
+            Self::Summable(count) => {
+                // A sum wanders 1.5·√count from zero, so ten times that fits in a float's 24 bits.
+                let kept = 20u32.saturating_sub(count.next_power_of_two().ilog2().div_ceil(2));
+                [[0x3f80_0000; 2], [0x807f_ffff & !(0x007f_ffff >> kept); 2]]
+            }
         }
     }
 }
@@ -35,6 +41,8 @@ impl Values {
 pub struct Pattern {
     table: [u32; BLOCK],
     key_bits: u32,
+    /// In a sum, two blocks of one table could cancel exactly. Then each element has its own key.
+    has_key_for_each: bool,
     seed: u64,
 }
 
@@ -44,6 +52,7 @@ impl Pattern {
         Self {
             table: std::array::from_fn(|index| fixed[index % 2] | random.u32(..) & free[index % 2]),
             key_bits: free[0] & free[1],
+            has_key_for_each: matches!(values, Values::Summable(_)),
             seed: random.u64(..),
         }
     }
@@ -65,10 +74,17 @@ impl Pattern {
 
     fn fill_block(&self, block: usize, skip: usize, values: &mut [f32]) {
         let mut random = fastrand::Rng::with_seed(self.seed.wrapping_add(block as u64));
-        let key = random.u32(..) & self.key_bits;
-        for (value, bits) in values.iter_mut().zip(&self.table[skip..]) {
-            *value = f32::from_bits(bits ^ key);
+        let mut keys = iter::repeat_with(|| random.u32(..) & self.key_bits);
+        match self.has_key_for_each {
+            true => xor(&self.table[skip..], keys.skip(skip), values),
+            false => xor(&self.table[skip..], iter::repeat(keys.next().unwrap_or(0)), values),
         }
+    }
+}
+
+fn xor(table: &[u32], keys: impl Iterator<Item = u32>, values: &mut [f32]) {
+    for ((value, bits), key) in values.iter_mut().zip(table).zip(keys) {
+        *value = f32::from_bits(bits ^ key);
     }
 }
 
@@ -99,7 +115,10 @@ mod tests {
 
     #[test]
     fn any_part_can_be_made_again() {
-        assert_eq!(values(7, 1000, 3000), values(7, 0, 5000)[1000..4000]);
+        for kind in [Values::Positive, Values::Summable(5000)] {
+            let pattern = Pattern::new(kind, 7);
+            assert_eq!(pattern.to_vec(1000, 3000), pattern.to_vec(0, 5000)[1000..4000]);
+        }
     }
 
     #[test]

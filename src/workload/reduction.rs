@@ -95,6 +95,27 @@ impl Reference for Sum {
 
     /// A tolerance for rounding would let a large sum lose elements unseen.
     fn values(&self, is_verified: bool) -> Values {
-        if is_verified { Values::Eighths } else { Values::Signed }
+        if is_verified { Values::Summable(self.0.len()) } else { Values::Signed }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_right_sum_passes_in_any_order_and_no_zero_earlier_or_short_one_does() {
+        for count in [1, 2, 5, 2048, 4096, 100_003] {
+            let (reference, mut earlier) = (Sum(0..count), 0.0);
+            for seed in 0..300 {
+                let inputs = [Pattern::new(reference.values(true), seed)];
+                let values = inputs[0].to_vec(0, count);
+                let passes = |found: f32| reference.verify(&inputs, 0, &[found]).is_ok();
+                assert!(passes(values.iter().sum()) && passes(values.iter().rev().sum()));
+                let short = sum(&values[..count.saturating_sub(1024)]);
+                assert!(![0.0, earlier, short].into_iter().any(passes), "{count}, seed {seed}");
+                earlier = sum(&values);
+            }
+        }
     }
 }
