@@ -7,6 +7,7 @@
 pub mod analysis;
 pub mod cli;
 pub mod config;
+mod grouping;
 pub mod measure;
 pub mod model;
 pub mod opencl;

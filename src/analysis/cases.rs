@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::figures::Figures;
-use super::results::{Results, SeriesResult, by_device, group_by, sizes_of};
+use super::results::{Results, SeriesResult, by_device, sizes_of};
+use crate::grouping::group_by;
 use crate::model::cell::{Axis, Scope, Series, varying};
 use crate::model::units::{Bytes, Rate};
 

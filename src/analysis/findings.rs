@@ -6,8 +6,9 @@ use rayon::prelude::*;
 use super::causes::{Cause, Explanation, Sides};
 use super::cliffs::{self, Cliff, Features, Spike};
 use super::curve::Curve;
-use super::results::{Results, SeriesResult, by_device, group_by};
+use super::results::{Results, SeriesResult, by_device};
 use super::winners::{Reign, reigns};
+use crate::grouping::group_by;
 use crate::model::cell::{Axis, HostAllocator, Series, varying};
 use crate::model::device::{Class, Device};
 

@@ -1,12 +1,12 @@
 //! A run's visits, gathered into series of cells.
 
 use std::collections::{BTreeMap, HashMap};
-use std::hash::Hash;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::figures::Figures;
+use crate::grouping::group_by;
 use crate::model::cell::{Axis, Series, varying};
 use crate::model::units::Bytes;
 use crate::model::visit::{Purpose, Status, Unmeasured, Visit};
@@ -183,20 +183,4 @@ pub fn sizes_of(series: &[&SeriesResult]) -> Vec<Bytes> {
         result.swept().filter(|(_, figures)| figures.is_ok()).map(|(size, _)| size)
     });
     sizes.sorted().dedup().collect()
-}
-
-/// Groups with equal keys, in the order of their first members. No group is empty.
-pub fn group_by<T, K: Eq + Hash>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> Vec<Vec<T>> {
-    let (mut groups, mut places) = (Vec::<Vec<T>>::new(), HashMap::new());
-    for item in items {
-        let place = *places.entry(key(&item)).or_insert_with(|| {
-            groups.push(Vec::new());
-            groups.len() - 1
-        });
-        groups[place].push(item);
-    }
-    groups
 }

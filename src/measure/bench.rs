@@ -3,23 +3,22 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::arrays::Arrays;
 use super::lane::Lane;
-use super::part::{DevicePart, HostPart, Part, Result};
+use super::part::{DevicePart, Result};
 use super::pipeline::Pipeline;
-use super::sampler::Sampler;
+use super::sampler::{Legacy, Sampler};
 use super::session::Session;
 use super::stopwatch::Stopwatch;
 use super::visit::Visit;
 use super::{Aim, Order, baseline, calibration, support_source};
 use crate::model::cell::{Cell, Scope, Wait};
 use crate::model::device::{Class, Device};
-use crate::model::sample::{Phase, PhaseTimes};
 use crate::model::units::Bytes;
 use crate::model::visit::{Measurement, Setup, Status};
-use crate::opencl::HostArray;
 use crate::os::allocator;
 use crate::sensors::{self, Probes};
 use crate::workload::{self, Job};
@@ -31,7 +30,9 @@ pub struct Bench {
     sessions: Vec<Option<Session>>,
     /// For a split, one for each device.
     threads: Option<ThreadPool>,
-    arrays: Vec<HostArray>,
+    arrays: Arrays,
+    /// What the last visit left, and for which cell.
+    legacy: Option<(Cell, Legacy)>,
     /// A split has none.
     probes: Option<Arc<Probes>>,
     /// Once it has been measured, which may have given none.
@@ -106,71 +107,32 @@ impl Bench {
         on_progress: &mut dyn FnMut(),
     ) -> Result<Measurement> {
         let series = &order.cell.series;
+        let legacy =
+            self.legacy.take().filter(|(heir, _)| *heir == order.cell).map(|(_, legacy)| legacy);
         let jobs =
             workload::jobs(&order.cell, order.own.as_ref(), &order.device, &order.strategy, steps)
                 .map_err(|why| Status::Skipped.because(why))?;
+        let (job, baseline) = (&jobs[0][0], baseline::job(order)?);
         self.make_room(order);
-        for (session, jobs) in self.sessions.iter_mut().zip(&jobs) {
-            session
-                .iter_mut()
-                .try_for_each(|session| session.prepare(order, jobs, &mut startup))?;
-        }
-        let baseline = baseline::job(order)?;
-        if let (Some(_), true, Some(session)) = (&order.own, order.verify, &mut self.sessions[0]) {
-            let sources = baseline.iter().flat_map(Job::launches).map(|launch| &launch.source);
-            sources.chain([&support_source()]).try_for_each(|source| session.build(source, ""))?;
-            if order.aim == Aim::Build {
-                return jobs[0]
-                    .iter()
-                    .chain(&baseline)
-                    .try_for_each(|job| session.kernels(order, job).map(drop))
-                    .map(|()| Measurement::default());
-            }
+        self.build(order, &jobs, baseline.as_ref(), &mut startup)?;
+        if order.aim == Aim::Build {
+            return Ok(Measurement::default());
         }
         on_progress();
 
-        let copies = series.frames() as usize;
-        let wanted = copies * jobs.iter().flatten().map(|job| job.buffers.len()).sum::<usize>();
-        self.arrays.resize_with(self.arrays.len().max(wanted), HostArray::default);
-        let mut spare = self.arrays.iter_mut();
-        let mut arrays_for = |job: &Job, is_host: bool| -> Result<Vec<&mut [f32]>> {
-            let buffers =
-                job.buffers.iter().filter(|_| is_host || order.strategy.has_host_arrays());
-            Ok(buffers
-                .zip(&mut spare)
-                .map(|(buffer, array)| {
-                    array.reserve(buffer.size, series.alignment.unwrap_or(Bytes::PAGE))
-                })
-                .try_collect()?)
-        };
-        let (job, sessions) = (&jobs[0][0], || self.sessions.iter().flatten());
-        let false_events = sessions().find_map(|session| session.false_events.clone());
-        let measurement = Measurement {
-            setup: setup(self.sessions.iter().zip(&jobs)),
-            form: job
-                .launches()
-                .first()
-                .map(|launch| launch.source.options.clone())
-                .unwrap_or_default(),
-            false_events,
-            ..Measurement::default()
-        };
-        let mut visit = Visit {
+        let visit = Visit {
             order,
             job,
             baseline: baseline.as_ref(),
-            sessions: sessions().collect(),
+            sessions: self.sessions.iter().flatten().collect(),
             probes: self.probes.as_ref(),
-            measurement,
+            measurement: known_in_advance(&self.sessions, &jobs),
             on_progress,
         };
-
+        let mut arrays = self.arrays.lend(order, &jobs)?;
         if let (1.., Some(session)) = (series.stages, &self.sessions[0]) {
-            let frame = |_| {
-                DevicePart::new(session, &session.queues[0], order, job, arrays_for(job, false)?)
-            };
-            let frames: Vec<_> = (0..copies).map(frame).try_collect()?;
-            visit.measurement.work = frames[0].work();
+            let frame = |arrays| DevicePart::new(session, &session.queues[0], order, job, arrays);
+            let frames = arrays.remove(0).into_iter().map(frame).try_collect()?;
             allocator::forget_history(series.host_allocator);
             return visit.run_pipeline(Pipeline::set_up(
                 frames,
@@ -179,33 +141,39 @@ impl Bench {
                 &order.strategy,
             )?);
         }
-
-        let mut lanes = Vec::new();
-        for (session, jobs) in self.sessions.iter().zip(&jobs) {
-            let mut parts: Vec<Box<dyn Part>> = Vec::new();
-            for (job, queue) in jobs.iter().zip((0..series.cut.queues as usize).cycle()) {
-                let arrays = arrays_for(job, session.is_none())?;
-                parts.push(match session {
-                    None => Box::new(HostPart { job, arrays, passes: series.passes }),
-                    Some(session) => {
-                        startup.enter(Phase::Build);
-                        Box::new(DevicePart::new(
-                            session,
-                            &session.queues[queue],
-                            order,
-                            job,
-                            arrays,
-                        )?)
-                    }
-                });
-                startup.pause();
-            }
-            lanes.push(Lane { parts, cut: &series.cut, host_times: PhaseTimes::default() });
-        }
-        visit.measurement.work =
-            lanes.iter().flat_map(|lane| &lane.parts).map(|part| part.work()).sum();
+        let lanes = izip!(&self.sessions, &jobs, arrays)
+            .map(|(session, jobs, arrays)| {
+                Lane::new(session.as_ref(), order, jobs, arrays, &mut startup)
+            })
+            .try_collect()?;
         allocator::forget_history(series.host_allocator);
-        visit.sample(Sampler::set_up(lanes, self.threads.as_ref(), job, order)?, startup)
+        let mut sampler = Sampler::set_up(lanes, self.threads.as_ref(), job, order, legacy)?;
+        let measurement = visit.sample(&mut sampler, startup)?;
+        match &order.heir {
+            Some(heir) => self.legacy = Some((heir.clone(), sampler.bequeath(job, &heir.series))),
+            None => sampler.tear_down()?,
+        }
+        Ok(measurement)
+    }
+
+    /// Builds every program of the visit, and sees that an own kernel takes its arguments.
+    fn build(
+        &mut self,
+        order: &Order,
+        jobs: &[Vec<Job>],
+        baseline: Option<&Job>,
+        startup: &mut Stopwatch,
+    ) -> Result<()> {
+        for (session, jobs) in self.sessions.iter_mut().zip(jobs) {
+            session.iter_mut().try_for_each(|session| session.prepare(order, jobs, startup))?;
+        }
+        if let (Some(_), true, Some(session)) = (&order.own, order.verify, &mut self.sessions[0]) {
+            let sources = baseline.into_iter().flat_map(Job::launches).map(|launch| &launch.source);
+            sources.chain([&support_source()]).try_for_each(|source| session.build(source, ""))?;
+            let mut tried = jobs[0].iter().chain(baseline).filter(|_| order.aim == Aim::Build);
+            tried.try_for_each(|job| session.kernels(order, job).map(drop))?;
+        }
+        Ok(())
     }
 
     /// Frees what earlier visits left, if the host cannot spare it.
@@ -214,16 +182,27 @@ impl Bench {
             self.sessions.iter().zip(order.device.workers()).filter_map(|(session, device)| {
                 session.as_ref()?.eviction.as_ref().map(|_| device.eviction_size())
             });
-        let kept: Bytes = self.arrays.iter().map(HostArray::size).chain(evictions).sum();
+        let kept: Bytes = evictions.chain([self.arrays.size()]).sum();
         // A pipeline and an energy pass have their memory as a figure.
         if kept > order.spare_memory || order.cell.series.stages > 0 || order.aim == Aim::Energy {
-            self.arrays.clear();
+            self.arrays = Arrays::default();
             self.sessions.iter_mut().flatten().for_each(|session| session.eviction = None);
         }
     }
 }
 
-fn setup<'a>(devices: impl Iterator<Item = (&'a Option<Session>, &'a Vec<Job>)>) -> Setup {
+fn known_in_advance(sessions: &[Option<Session>], jobs: &[Vec<Job>]) -> Measurement {
+    let launch = jobs[0][0].launches().first();
+    Measurement {
+        setup: setup(sessions, jobs),
+        form: launch.map(|launch| launch.source.options.clone()).unwrap_or_default(),
+        false_events: sessions.iter().flatten().find_map(|session| session.false_events.clone()),
+        ..Measurement::default()
+    }
+}
+
+fn setup(sessions: &[Option<Session>], jobs: &[Vec<Job>]) -> Setup {
+    let devices = sessions.iter().zip(jobs);
     let mut total = Setup::default();
     for (session, jobs) in devices.filter_map(|(session, jobs)| Some((session.as_ref()?, jobs))) {
         let sources = jobs.iter().flat_map(Job::launches).map(|launch| &launch.source).unique();

@@ -24,8 +24,13 @@ pub fn steps_for(
     order: &Order,
     mut measure: impl FnMut(&Order, u32) -> Result<Measurement>,
 ) -> Result<u32> {
-    let mut trial =
-        Order { quota: Quota::Exactly(SAMPLES), verify: false, aim: Aim::Time, ..order.clone() };
+    let mut trial = Order {
+        quota: Quota::Exactly(SAMPLES),
+        verify: false,
+        aim: Aim::Time,
+        heir: None,
+        ..order.clone()
+    };
     let series = &mut trial.cell.series;
     (series.scope, series.wait, series.passes) = (Scope::Kernel, Wait::Finish, 1);
 

@@ -2,21 +2,47 @@
 
 use std::time::Instant;
 
-use itertools::iproduct;
+use itertools::{iproduct, izip};
 
-use super::part::{Data, Part, Result, Step};
+use super::Order;
+use super::part::{Data, DevicePart, HostPart, Part, Result, Step};
+use super::session::Session;
+use super::stopwatch::Stopwatch;
 use crate::model::cell::{Cut, Enqueue};
 use crate::model::sample::{Phase, PhaseTimes, Span};
+use crate::workload::Job;
 
 pub struct Lane<'a> {
     /// They take the queues by turns.
     pub parts: Vec<Box<dyn Part + 'a>>,
-    pub cut: &'a Cut,
+    cut: &'a Cut,
     /// Of the host's own steps in a job in parts.
     pub host_times: PhaseTimes,
 }
 
-impl Lane<'_> {
+impl<'a> Lane<'a> {
+    /// Without a session, the host does the work.
+    pub fn new(
+        session: Option<&'a Session>,
+        order: &'a Order,
+        jobs: &'a [Job],
+        arrays: Vec<Vec<&'a mut [f32]>>,
+        startup: &mut Stopwatch,
+    ) -> Result<Self> {
+        let (series, mut parts) = (&order.cell.series, Vec::<Box<dyn Part>>::new());
+        for (job, arrays, queue) in izip!(jobs, arrays, (0..series.cut.queues as usize).cycle()) {
+            parts.push(match session {
+                None => Box::new(HostPart { job, arrays, passes: series.passes }),
+                Some(session) => {
+                    startup.enter(Phase::Build);
+                    Box::new(DevicePart::new(session, &session.queues[queue], order, job, arrays)?)
+                }
+            });
+        }
+        startup.pause();
+        Ok(Self { parts, cut: &series.cut, host_times: PhaseTimes::default() })
+    }
+
     pub fn take(&mut self, steps: &[Step], data: &Data) -> Result<()> {
         if self.cut.is_whole() {
             return steps.iter().try_for_each(|&step| self.parts[0].take(step, data));

@@ -1,5 +1,6 @@
 //! Turns one visit to a cell into samples. Runs in the worker process.
 
+mod arrays;
 mod baseline;
 mod bench;
 mod calibration;
@@ -44,6 +45,8 @@ pub struct Order {
     pub verify: bool,
     /// How much of the host's memory may stay taken by what earlier visits left.
     pub spare_memory: Bytes,
+    /// The next cell, if it is to take over this one's buffers.
+    pub heir: Option<Cell>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ use super::part::{Data, DevicePart, Part, Result, Step};
 use crate::model::sample::{PhaseTimes, Sample};
 use crate::model::strategy::Strategy;
 use crate::model::units::Nanos;
-use crate::model::visit::Frame;
+use crate::model::visit::{Frame, Work};
 use crate::opencl::Queue;
 use crate::os::process;
 use crate::workload::Job;
@@ -107,6 +107,11 @@ impl<'a> Pipeline<'a> {
             let latency_ns = (now.0 - passage.start.unwrap_or(start.0)).into();
             wants_more(sample, Frame { latency_ns, stage_ns: passage.stage_ns.clone() })
         })
+    }
+
+    /// The phases are summed over the stages, so the work is too.
+    pub fn work(&self) -> Work {
+        std::iter::repeat_n(self.frames[0].work(), self.frames.len() - 2).sum()
     }
 
     /// Sends one more frame through, with new inputs, and checks every element.

@@ -8,13 +8,15 @@ use rayon::ThreadPool;
 use super::Order;
 use super::event_timer::fits_in;
 use super::lane::Lane;
-use super::part::{Data, Result, Step};
+use super::part::{Data, Part, Result, Step};
 use super::stopwatch::Stopwatch;
 use crate::model::cell::{Scope, Series};
 use crate::model::device::Class;
 use crate::model::sample::{Phase, PhaseTimes, Sample, Span, busy_time};
 use crate::model::strategy::Route;
 use crate::model::units::{Bytes, Nanos};
+use crate::model::visit::Work;
+use crate::opencl::Buffer;
 use crate::os;
 use crate::workload::Job;
 
@@ -30,6 +32,14 @@ pub struct Sampler<'a> {
     spans: Vec<Vec<Span>>,
 }
 
+/// The buffers that one cell in `kernel` scope leaves to the next, which spares it their first use.
+pub struct Legacy {
+    /// Of each part.
+    buffers: Vec<Vec<Option<Buffer>>>,
+    /// Whether they hold inputs that the heir can be timed on.
+    has_inputs: bool,
+}
+
 impl<'a> Sampler<'a> {
     /// `job` is any of the lanes' parts.
     pub fn set_up(
@@ -37,6 +47,7 @@ impl<'a> Sampler<'a> {
         threads: Option<&'a ThreadPool>,
         job: &'a Job,
         order: &'a Order,
+        legacy: Option<Legacy>,
     ) -> Result<Self> {
         use Step::*;
         let route = match (order.device.class, order.strategy.route) {
@@ -55,11 +66,25 @@ impl<'a> Sampler<'a> {
             data: Data::fresh(job, false)?,
             spans: Vec::new(),
         };
-        match series.scope {
-            Scope::Kernel => sampler.run(|step| matches!(step, Allocate | Open | Fill | Upload))?,
-            scope => sampler.run(|step| step == Allocate && !scope.times(step.phase()))?,
-        };
+        let has_inputs = legacy.as_ref().is_some_and(|legacy| legacy.has_inputs);
+        if let Some(legacy) = legacy {
+            sampler
+                .parts()
+                .zip(legacy.buffers)
+                .for_each(|(part, buffers)| drop(part.swap_buffers(buffers)));
+        } else {
+            sampler.run(|step| step == Allocate && !series.scope.times(step.phase()))?;
+        }
+        if series.scope == Scope::Kernel && !has_inputs {
+            // Not a mapped buffer, whose pages would be placed near whichever thread came first.
+            sampler.data.fills_on_all_threads = order.strategy.has_host_arrays();
+            sampler.run(|step| matches!(step, Open | Fill | Upload))?;
+        }
         Ok(sampler)
+    }
+
+    pub fn work(&mut self) -> Work {
+        self.parts().map(|part| part.work()).sum()
     }
 
     pub fn sample(&mut self) -> Result<Sample> {
@@ -91,6 +116,16 @@ impl<'a> Sampler<'a> {
 
     pub fn tear_down(mut self) -> Result<()> {
         self.run(|step| step == Step::Release).map(drop)
+    }
+
+    /// Instead of [`Self::tear_down`].
+    pub fn bequeath(mut self, job: &Job, heir: &Series) -> Legacy {
+        let is_same_problem =
+            (&heir.kernel, &heir.params) == (&self.series.kernel, &self.series.params);
+        Legacy {
+            buffers: self.parts().map(|part| part.swap_buffers(Vec::new())).collect(),
+            has_inputs: is_same_problem && job.inputs_last,
+        }
     }
 
     /// The latest sample's commands, for a job in parts on one device.
@@ -166,6 +201,10 @@ impl<'a> Sampler<'a> {
 
     fn lanes_mut(&mut self) -> impl Iterator<Item = &mut Lane<'a>> {
         self.lanes.iter_mut().map(|lane| lane.get_mut().expect("no thread panics"))
+    }
+
+    fn parts(&mut self) -> impl Iterator<Item = &mut Box<dyn Part + 'a>> {
+        self.lanes_mut().flat_map(|lane| &mut lane.parts)
     }
 
     fn in_each_lane(&self, steps: &[Step]) -> Result<()> {

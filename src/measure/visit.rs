@@ -30,18 +30,19 @@ pub struct Visit<'a> {
 
 impl Visit<'_> {
     /// `startup` has timed what came before, which counts in `process` scope.
-    pub fn sample(mut self, mut sampler: Sampler, startup: Stopwatch) -> Result<Measurement> {
-        let first = self.take(&mut sampler, Sampler::sample)?;
+    pub fn sample(mut self, sampler: &mut Sampler, startup: Stopwatch) -> Result<Measurement> {
+        self.measurement.work = sampler.work();
+        let first = self.take(sampler, Sampler::sample)?;
         if self.order.cell.series.scope == Scope::Process {
             self.measurement.first = [startup.finish().then(first)][..].into();
         } else if self.order.aim == Aim::Energy {
             self.measurement.resident_bytes = sampler.resident_memory()?;
             let mut tally = self.tally();
-            while tally.wants_more(self.take(&mut sampler, Sampler::bare_sample)?) {}
+            while tally.wants_more(self.take(sampler, Sampler::bare_sample)?) {}
             self.record(tally, first);
         } else {
             let mut tally = self.tally();
-            while tally.wants_more(self.take(&mut sampler, Sampler::sample)?) {}
+            while tally.wants_more(self.take(sampler, Sampler::sample)?) {}
             self.record(tally, first);
             self.measurement.timeline =
                 if self.trusts_events() { sampler.timeline() } else { Vec::new() };
@@ -54,7 +55,7 @@ impl Visit<'_> {
             }
             sampler.verify(data)?;
         }
-        sampler.tear_down().map(|()| self.measurement)
+        Ok(self.measurement)
     }
 
     pub fn run_pipeline(mut self, mut pipeline: Pipeline) -> Result<Measurement> {
@@ -69,10 +70,7 @@ impl Visit<'_> {
         };
         pipeline.run(wants_more, self.on_progress)?;
         self.record(tally, first.unwrap_or_default());
-        // The phases are summed over the stages, so the work must be too.
-        let work =
-            std::iter::repeat_n(self.measurement.work, self.order.cell.series.stages as usize)
-                .sum();
+        let work = pipeline.work();
         let measurement =
             Measurement { frames, work, resident_bytes: os::resident_memory(), ..self.measurement };
         if self.order.verify {

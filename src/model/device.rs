@@ -132,6 +132,10 @@ impl Device {
         if self.members.is_empty() { std::slice::from_ref(self) } else { &self.members }
     }
 
+    pub fn includes_host(&self) -> bool {
+        self.workers().iter().any(|device| device.class == Class::Host)
+    }
+
     /// What selects this device alone, such as `PLATFORM:DEVICE`.
     pub fn indices(&self) -> String {
         match self.class {

@@ -166,10 +166,12 @@ impl Strategy {
         }
     }
 
-    /// The role's flags, with its access flags added wherever the strategy sets none.
-    pub fn flags_with_access(&self, role: Role) -> u64 {
+    /// The role's flags; `with_access` adds its access flags wherever the strategy sets none.
+    pub fn flags_for(&self, role: Role, with_access: bool) -> u64 {
         let own = self.flags(role);
-        let unset = [KERNEL_ACCESS, HOST_ACCESS].into_iter().filter(|group| own & group == 0);
+        let unset = [KERNEL_ACCESS, HOST_ACCESS]
+            .into_iter()
+            .filter(|group| with_access && own & group == 0);
         unset.fold(own, |flags, group| flags | role.access_flags() & group)
     }
 
@@ -240,7 +242,7 @@ mod tests {
     #[test]
     fn access_flags_never_contradict_a_strategys_own() {
         let strategy = Strategy::uniform("s", CL_MEM_READ_WRITE, Route::Copy);
-        let flags = strategy.flags_with_access(Role::Input);
+        let flags = strategy.flags_for(Role::Input, true);
         assert_eq!(flags, CL_MEM_READ_WRITE | CL_MEM_HOST_WRITE_ONLY);
     }
 }

@@ -5,10 +5,11 @@ use std::alloc::{Layout, alloc, dealloc};
 use std::ffi::c_void;
 use std::ptr::NonNull;
 
-use memmap2::MmapMut;
+use memmap2::{MmapMut, MmapOptions};
 
 use super::{Error, Result};
 use crate::model::units::Bytes;
+use crate::os;
 
 /// The alignment to allocate at, and the offset from there.
 fn placement(alignment: Bytes) -> (usize, usize) {
@@ -52,23 +53,41 @@ pub struct HostArray {
     pages: Option<MmapMut>,
 }
 
+#[derive(Clone, Copy)]
+pub enum Pages {
+    /// Of the usual size and all there, as in an array that an application has used before.
+    Present,
+    /// Huge where the system has them, and made at first use. No timed step may touch these.
+    Cheapest,
+}
+
+impl Pages {
+    fn map(self, length: usize) -> std::io::Result<MmapMut> {
+        let mut options = MmapOptions::new();
+        match self {
+            Self::Cheapest => options.len(length).map_anon().inspect(os::prefer_huge_pages),
+            // Only Linux populates a mapping, which costs less than a fault for each page.
+            Self::Present => options.len(length).populate().map_anon().map(|mut pages| {
+                pages.iter_mut().step_by(Bytes::PAGE.as_usize()).for_each(|byte| *byte = 1);
+                pages
+            }),
+        }
+    }
+}
+
 impl HostArray {
     pub fn size(&self) -> Bytes {
         Bytes(self.pages.as_ref().map_or(0, |pages| pages.len() as u64))
     }
 
-    /// `size` bytes whose pages are all present. The memory is kept for the next call.
-    pub fn reserve(&mut self, size: Bytes, alignment: Bytes) -> Result<&mut [f32]> {
+    /// `size` bytes. The memory is kept for the next call.
+    pub fn reserve(&mut self, size: Bytes, alignment: Bytes, kind: Pages) -> Result<&mut [f32]> {
         let (size, (align, offset)) = (size.as_usize(), placement(alignment));
         let needed = size + offset + align;
         self.pages.take_if(|pages| pages.len() < needed);
         let pages = match &mut self.pages {
             Some(pages) => pages,
-            empty => {
-                let mut pages = MmapMut::map_anon(needed).map_err(|_| Error::HostMemory(size))?;
-                pages.iter_mut().step_by(Bytes::PAGE.as_usize()).for_each(|byte| *byte = 1);
-                empty.insert(pages)
-            }
+            empty => empty.insert(kind.map(needed).map_err(|_| Error::HostMemory(size))?),
         };
         let start = pages.as_ptr().align_offset(align) + offset;
         Ok(bytemuck::cast_slice_mut(&mut pages[start..start + size]))
@@ -84,7 +103,7 @@ mod tests {
         let mut array = HostArray::default();
         for alignment in [4, 64, 2048, 4096, 1 << 21] {
             let block = HeapBlock::new(100, Bytes(alignment)).unwrap();
-            let slice = array.reserve(Bytes(100), Bytes(alignment)).unwrap();
+            let slice = array.reserve(Bytes(100), Bytes(alignment), Pages::Present).unwrap();
             for address in [block.address() as u64, slice.as_ptr() as u64] {
                 assert_eq!(address % alignment, 0);
                 assert!(alignment >= 4096 || address % (2 * alignment) != 0);

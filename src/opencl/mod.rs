@@ -19,7 +19,7 @@ pub use self::buffer::{Access, Buffer};
 pub use self::context::Context;
 pub use self::discovery::{list_devices, locate};
 pub use self::event::Event;
-pub use self::host_memory::HostArray;
+pub use self::host_memory::{HostArray, Pages};
 pub use self::program::{Binding, Kernel, Program};
 pub use self::queue::Queue;
 pub use self::staging::Staging;

@@ -35,3 +35,9 @@ pub fn resident_memory() -> Option<Bytes> {
     );
     Some(Bytes(system.process(own)?.memory()))
 }
+
+/// Advice, which only Linux takes.
+pub fn prefer_huge_pages(_pages: &memmap2::MmapMut) {
+    #[cfg(target_os = "linux")]
+    let _ = _pages.advise(memmap2::Advice::HugePage);
+}

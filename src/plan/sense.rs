@@ -3,13 +3,13 @@
 use opencl3::memory::CL_MEM_COPY_HOST_PTR;
 
 use crate::model::cell::{Cache, Scope, Series};
-use crate::model::device::{Class, Device};
+use crate::model::device::Device;
 use crate::model::strategy::{Route, Strategy};
 use crate::workload;
 
 pub fn check(series: &Series, device: &Device, strategy: &Strategy) -> Result<(), String> {
     let (cut, scope, is_pipeline) = (&series.cut, series.scope, series.stages > 0);
-    let has_host = device.workers().iter().any(|device| device.class == Class::Host);
+    let has_host = device.includes_host();
     let copies_at_creation = strategy.sets(CL_MEM_COPY_HOST_PTR);
     let rules = [
         (

@@ -49,23 +49,29 @@ pub fn run(
             supervisor.retire_worker();
             stage.clone_from(&batch.stage);
         }
-        for Task { cell, round, purpose } in batch.tasks {
+        let mut tasks = batch.tasks.into_iter().peekable();
+        while let Some(Task { cell, round, purpose }) = tasks.next() {
             if history.is_closed(&cell) {
                 continue;
             }
             let start = Instant::now();
-            let outcome =
-                match plan.obstacle(&cell).or_else(|| omens::against(plan, &history, &cell)) {
-                    Some(reason) => Some(Outcome::Unmeasured(Status::Skipped.because(reason))),
-                    None => {
-                        let aim = if purpose == Purpose::Energy { Aim::Energy } else { Aim::Time };
-                        let order = orders::order(plan, &history, &cell, round, aim);
-                        let time_left =
-                            forecast.time_left(purpose, schedule.refinement_left(&history));
-                        observer.starting(&batch.stage, &order, time_left);
-                        supervisor.visit(order)?
-                    }
-                };
+            let outcome = match plan
+                .obstacle(&cell)
+                .or_else(|| omens::against(plan, &history, &cell))
+            {
+                Some(reason) => Some(Outcome::Unmeasured(Status::Skipped.because(reason))),
+                None => {
+                    let aim = if purpose == Purpose::Energy { Aim::Energy } else { Aim::Time };
+                    let next = tasks.peek().map(|next| &next.cell);
+                    let heir = next
+                        .filter(|next| aim == Aim::Time && plan.share_buffers(&cell, next))
+                        .cloned();
+                    let order = Order { heir, ..orders::order(plan, &history, &cell, round, aim) };
+                    let time_left = forecast.time_left(purpose, schedule.refinement_left(&history));
+                    observer.starting(&batch.stage, &order, time_left);
+                    supervisor.visit(order)?
+                }
+            };
             let Some(outcome) = outcome.filter(|_| !interrupt::was_pressed()) else { break 'sweep };
             let visit = Visit { cell, round, purpose, took_ns: start.elapsed().into(), outcome };
             writer.append(&visit)?;

@@ -30,6 +30,7 @@ pub fn order(plan: &Plan, history: &History, cell: &Cell, round: u32, aim: Aim) 
         quota: plan.measure.quota(round),
         verify,
         spare_memory: plan.spare_memory(cell),
+        heir: None,
     }
 }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::history::History;
 use super::refine::Refinement;
-use crate::analysis::results::group_by;
+use crate::grouping::group_by;
 use crate::model::cell::{Cache, Cell, Scope};
 use crate::model::visit::Purpose;
 use crate::plan::Plan;

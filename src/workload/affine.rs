@@ -85,6 +85,7 @@ fn normalize(problem: &Problem) -> Result<Job, String> {
     let reference = Affine { steps: series.passes * series.stages.max(1), every: 1 };
     Ok(Job {
         flops: 2 * problem.elements(),
+        inputs_last: false,
         native: Some(Box::new(|buffers| {
             native::share(buffers[0], 16, 1, |_, values| advance(values, 1))
         })),

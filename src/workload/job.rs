@@ -22,6 +22,8 @@ pub struct Job {
     /// The multiples of the size at which it can be cut; `None` if it cannot.
     pub grain: Option<Bytes>,
     pub check: Check,
+    /// Whether its inputs are as fit to be timed on after any number of launches, and a check.
+    pub inputs_last: bool,
     /// The same work for the `host` device.
     pub native: Option<Native>,
 }

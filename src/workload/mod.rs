@@ -189,6 +189,7 @@ impl Problem<'_> {
             flops: 0,
             grain: Some(Bytes::PAGE),
             check: Check::OnHost(Box::new(reference)),
+            inputs_last: true,
             native: None,
         }
     }

@@ -64,6 +64,7 @@ fn job(problem: &Problem) -> Result<Job, String> {
         ],
         fixtures,
         flops: problem.elements(),
+        inputs_last: false,
         native: native::in_to_out(reduce),
         ..problem.job([Role::Input], Command::Launches(launches), reference)
     })

@@ -102,3 +102,32 @@ fn false_event_times_are_withheld_and_the_run_says_so() {
         );
     }
 }
+
+#[test]
+fn launches_of_one_size_share_their_buffers_and_each_is_still_checked_on_new_inputs() {
+    let sweep =
+        "[[sweep]]\nkernels = ['saxpy', 'copy']\nsizes = [8192, 12288]\nwork_groups = [1, 2, 4]\n";
+    let sandbox = Sandbox::new().layer("");
+    assert_all_ok(
+        &sandbox
+            .run(&format!("[measure]\nsamples = 3\nrefine = false\n{sweep}scope = 'kernel'"), 0),
+        12,
+    );
+    for call in ["create size=8192", "release size=8192"] {
+        assert_eq!(sandbox.calls(call).len(), 2 * 3, "two buffers in each round");
+    }
+
+    // The second cell's launches do nothing, and its buffers hold the first one's right result.
+    let sandbox = Sandbox::new().layer("at=kernel,do=omit,after=3");
+    let config = format!(
+        "{ONCE}[[sweep]]\nkernels = 'copy'\nsizes = 8192\nwork_groups = [1, 2]\nscope = 'kernel'"
+    );
+    assert_eq!(column(&sandbox.run(&config, 1), "status"), ["ok", "wrong"]);
+}
+
+#[test]
+fn shared_buffers_serve_every_strategy_and_jobs_in_parts() {
+    let sweep = "[[sweep]]\nkernels = ['saxpy', 'convolution', 'reduction']\nsizes = '4100K'\nwork_groups = [16, 64]\nscope = 'kernel'\n\
+        buffers = ['pinned', 'use_host_ptr', 'copy_host_ptr', 'svm_coarse']\nparts = [1, 3]";
+    assert_all_ok(&Sandbox::new().run(&format!("{ONCE}{sweep}"), 0), 48);
+}

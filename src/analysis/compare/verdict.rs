@@ -12,7 +12,7 @@ use strum::Display;
 
 use super::Shared;
 use crate::analysis::figures::Figures;
-use crate::analysis::results::group_by;
+use crate::grouping::group_by;
 use crate::model::cell::{Axis, varying};
 use crate::stats;
 

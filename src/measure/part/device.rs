@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::{Data, Part, Result, Step, work_of};
 use crate::measure::session::Session;
@@ -78,10 +78,7 @@ impl<'a> DevicePart<'a> {
             let allocation = Allocation {
                 size: argument.size,
                 memory: strategy.memory,
-                flags: match series.access_flags {
-                    true => strategy.flags_with_access(role),
-                    false => strategy.flags(role),
-                },
+                flags: strategy.flags_for(role, series.access_flags),
                 nv_flags: strategy.nv_flags,
                 host_alignment: series.alignment.unwrap_or(Bytes::PAGE),
             };
@@ -269,6 +266,14 @@ impl Part for DevicePart<'_> {
     fn drain_events(&mut self) -> Vec<(Phase, Event)> {
         // Not `take`: keeping the room spares the next sample an allocation.
         self.events.drain(..).collect_vec()
+    }
+
+    fn swap_buffers(&mut self, others: Vec<Option<Buffer>>) -> Vec<Option<Buffer>> {
+        let places = self.slots.iter_mut().flat_map(|Slot { buffer, host, .. }| {
+            chain([buffer], if let HostSide::Pinned(pinned) = host { Some(pinned) } else { None })
+        });
+        let mut others = others.into_iter();
+        places.map(|place| std::mem::replace(place, others.next().flatten())).collect()
     }
 
     fn work(&self) -> Work {

@@ -3,14 +3,19 @@
 mod device;
 mod host;
 
+use rayon::prelude::*;
+
 pub use self::device::DevicePart;
 pub use self::host::HostPart;
 use crate::model::sample::Phase;
 use crate::model::units::Bytes;
 use crate::model::visit::{Status, Unmeasured, Work};
-use crate::opencl::Event;
+use crate::opencl::{Buffer, Event};
 use crate::workload::own::{Input, POISONS};
 use crate::workload::{self, Argument, Check, Job, Pattern};
+
+/// Elements in a huge page.
+const FILLED_AT_ONCE: usize = 1 << 19;
 
 pub type Result<T> = std::result::Result<T, Unmeasured>;
 
@@ -57,6 +62,8 @@ pub struct Data {
     patterns: Vec<Pattern>,
     own_inputs: Vec<Input>,
     is_verified: bool,
+    /// Where no clock runs.
+    pub fills_on_all_threads: bool,
     /// What outputs are overwritten with before the launch, since an own kernel's inputs may never change.
     pub poison: Option<u32>,
     /// The buffers as the launch to check against left them, and its name.
@@ -66,7 +73,7 @@ pub struct Data {
 impl Data {
     /// New each time, so that nothing left in memory from an earlier sample can pass a check.
     pub fn fresh(job: &Job, is_verified: bool) -> Result<Self> {
-        let mut data = Self { is_verified, ..Self::default() };
+        let mut data = Self { is_verified, fills_on_all_threads: is_verified, ..Self::default() };
         match &job.check {
             Check::OnHost(reference) => {
                 data.patterns = job
@@ -85,9 +92,18 @@ impl Data {
     }
 
     fn fill(&self, job: &Job, buffer: usize, memory: &mut [f32]) {
-        match job.check {
-            Check::OnHost(_) => self.patterns[buffer].fill(job.buffers[buffer].first, memory),
-            Check::Own(_) => self.own_inputs[buffer].fill(memory),
+        let fill = |first: usize, memory: &mut [f32]| match job.check {
+            Check::OnHost(_) => {
+                self.patterns[buffer].fill(job.buffers[buffer].first + first, memory)
+            }
+            Check::Own(_) => self.own_inputs[buffer].fill(first, memory),
+        };
+        match self.fills_on_all_threads {
+            true => memory
+                .par_chunks_mut(FILLED_AT_ONCE)
+                .enumerate()
+                .for_each(|(index, stretch)| fill(index * FILLED_AT_ONCE, stretch)),
+            false => fill(0, memory),
         }
     }
 
@@ -128,6 +144,11 @@ pub trait Part: Send {
 
     /// The events since the last call, each with its phase.
     fn drain_events(&mut self) -> Vec<(Phase, Event)> {
+        Vec::new()
+    }
+
+    /// Takes what a part with the same allocations gave up, or nothing, and gives up its own.
+    fn swap_buffers(&mut self, _others: Vec<Option<Buffer>>) -> Vec<Option<Buffer>> {
         Vec::new()
     }
 

@@ -6,7 +6,7 @@ use super::{Answers, against};
 use crate::analysis::cases::{Case, Rival};
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::Shape;
-use crate::analysis::results::group_by;
+use crate::grouping::group_by;
 use crate::model::cell::{Axis, Enqueue, Series};
 use crate::model::sample::busy_time;
 use crate::report::words::count;

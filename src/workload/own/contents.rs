@@ -42,11 +42,15 @@ pub enum Input {
 }
 
 impl Input {
-    pub fn fill(&self, memory: &mut [f32]) {
+    /// Writes the elements from index `first` on. The last may be filled only in part.
+    pub fn fill(&self, first: usize, memory: &mut [f32]) {
         match self {
-            Self::Pattern(pattern) => pattern.fill(0, memory),
+            Self::Pattern(pattern) => pattern.fill(first, memory),
             Self::Bytes(bytes) => {
-                bytemuck::cast_slice_mut(memory)[..bytes.len()].copy_from_slice(bytes)
+                let (from, to) =
+                    (&bytes[first * size_of::<f32>()..], bytemuck::cast_slice_mut(memory));
+                let length = from.len().min(to.len());
+                to[..length].copy_from_slice(&from[..length]);
             }
         }
     }

@@ -156,6 +156,7 @@ impl OwnKernel {
             flops: work(&self.flops)?.map_or(0, |flops| flops.as_f64() as u64),
             grain: None,
             check: Check::Own(Shaped { buffers, tolerance: self.tolerance }),
+            inputs_last: false,
             native: None,
         })
     }
