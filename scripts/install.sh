@@ -1,6 +1,8 @@
 # Sourced by the other scripts: finds what is missing, and installs only that.
 # shellcheck shell=bash
 
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/clsweep
+
 has_library() {
     PATH="$PATH:/sbin:/usr/sbin" ldconfig -p 2>/dev/null | grep -F "$1" >/dev/null
 }
@@ -24,4 +26,13 @@ install_packages() {
 # Rust links through the system's C compiler.
 install_linker() {
     command -v cc >/dev/null || install_packages gcc libc6-dev
+}
+
+# Installs from PyPI into $cache/NAME, an environment of its own.
+install_python_packages() {
+    local environment=$cache/$1
+    shift
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+    [[ -x $environment/bin/pip ]] || python3 -m venv "$environment"
+    "$environment/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
 }

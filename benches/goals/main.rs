@@ -1,0 +1,98 @@
+//! Measures clsweep against its speed goals, each beside a yardstick from the same run.
+//! `scripts/bench` installs the peers, and then runs this.
+
+mod ceilings;
+mod launch;
+mod peers;
+mod repeats;
+mod scale;
+mod tools;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use clsweep::config::Selector;
+use clsweep::model::device::Device;
+use itertools::iproduct;
+
+use self::tools::Tools;
+
+#[derive(Parser)]
+struct Options {
+    /// What to measure [default: everything]
+    topics: Vec<Topic>,
+    /// The devices to set against the peers
+    #[arg(long, default_value = "all")]
+    device: Selector,
+    /// How often each side runs, by turns
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+    runs: u8,
+    /// The binary to measure, on a machine that did not build it
+    #[arg(long, default_value = env!("CARGO_BIN_EXE_clsweep"))]
+    clsweep: PathBuf,
+    /// A Python that has Kernel Tuner and PyOpenCL
+    #[arg(long, default_value = "python3")]
+    python: PathBuf,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Topic {
+    /// A SAXPY sweep, against Kernel Tuner
+    Sweep,
+    /// `clsweep run` with no config, against clpeak
+    Peak,
+    /// An empty kernel, against a bare enqueue and finish
+    Launch,
+    /// How well separate runs agree
+    Repeats,
+    /// Kernels and transfers, against the hardware's limit
+    Ceilings,
+    /// `report` and `compare` on large runs
+    Scale,
+}
+
+type OnDevice = fn(&Tools, &Device) -> Result<()>;
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let tools = Tools::new(options.clsweep, options.python, options.runs)?;
+    let is_wanted = |topic| options.topics.is_empty() || options.topics.contains(&topic);
+    let on_each: [(Topic, OnDevice); 4] = [
+        (Topic::Sweep, peers::sweep),
+        (Topic::Peak, peers::peak),
+        (Topic::Launch, launch::measure),
+        (Topic::Repeats, repeats::measure),
+    ];
+    let devices = options.device.choose(&tools.devices()?);
+    for (device, (topic, measure)) in iproduct!(&devices, on_each) {
+        if is_wanted(topic) {
+            measure(&tools, device)?;
+        }
+    }
+    is_wanted(Topic::Ceilings).then(|| ceilings::measure(&tools)).transpose()?;
+    is_wanted(Topic::Scale).then(|| scale::measure(&tools)).transpose()?;
+    Ok(())
+}
+
+enum Goal {
+    AtLeast(f64),
+    AtMost(f64),
+    /// A figure for context.
+    None,
+}
+
+fn print(what: &str, value: f64, goal: Goal) {
+    let verdict = |words: &str, limit: f64, is_met: bool| {
+        format!("goal {words} {limit}: {}", if is_met { "met" } else { "MISSED" })
+    };
+    let verdict = match goal {
+        Goal::AtLeast(least) => verdict("at least", least, value >= least),
+        Goal::AtMost(most) => verdict("at most", most, value <= most),
+        Goal::None => String::new(),
+    };
+    println!("  {what:<72}{value:>9.3}  {verdict}");
+}

@@ -1,0 +1,92 @@
+//! Runs the programs, and times each whole process.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use clsweep::analysis::results::Results;
+use clsweep::model::device::Device;
+use clsweep::stats;
+use clsweep::store::Run;
+use tempfile::TempDir;
+use wait4::Wait4;
+
+pub struct Tools {
+    clsweep: PathBuf,
+    pub python: PathBuf,
+    runs: u8,
+    scratch: TempDir,
+}
+
+pub struct Finished {
+    pub seconds: f64,
+    pub peak_bytes: u64,
+    pub stdout: String,
+}
+
+impl Tools {
+    pub fn new(clsweep: PathBuf, python: PathBuf, runs: u8) -> Result<Self> {
+        Ok(Self { clsweep, python, runs, scratch: TempDir::with_prefix("clsweep-")? })
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    pub fn finish(&self, command: &mut Command) -> Result<Finished> {
+        let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.path(name));
+        command.stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
+        let (name, start) = (command.get_program().display().to_string(), Instant::now());
+        let ended = command.spawn().with_context(|| format!("cannot start {name}"))?.wait4()?;
+        let seconds = start.elapsed().as_secs_f64();
+        ensure!(ended.status.success(), "{name} failed:\n{}", fs::read_to_string(stderr)?);
+        Ok(Finished {
+            seconds,
+            peak_bytes: ended.rusage.maxrss,
+            stdout: fs::read_to_string(stdout)?,
+        })
+    }
+
+    pub fn clsweep(&self, subcommand: &str) -> Command {
+        let mut command = Command::new(&self.clsweep);
+        command.arg(subcommand);
+        command
+    }
+
+    pub fn devices(&self) -> Result<Vec<Device>> {
+        Ok(serde_json::from_str(&self.finish(self.clsweep("devices").arg("--json"))?.stdout)?)
+    }
+
+    /// `clsweep run`: on a config without charts, or else as a newcomer runs it.
+    pub fn run(&self, config: Option<&str>, device: Option<&Device>) -> Result<(f64, Run)> {
+        let (mut command, folder) = (self.clsweep("run"), TempDir::new_in(self.scratch.path())?);
+        command.arg("--out").arg(folder.path());
+        command.args(device.into_iter().flat_map(|device| ["--device".into(), device.indices()]));
+        if let Some(config) = config {
+            let file: &Path = &self.path("config.toml");
+            fs::write(file, config)?;
+            command.arg(file).arg("--no-charts");
+        }
+        Ok((self.finish(&mut command)?.seconds, Run::open(folder.path())?))
+    }
+
+    pub fn repeated<T>(&self, mut once: impl FnMut() -> Result<T>) -> Result<Vec<T>> {
+        (0..self.runs).map(|_| once()).collect()
+    }
+
+    /// The median of each figure over the runs.
+    pub fn medians<const N: usize>(
+        &self,
+        once: impl FnMut() -> Result<[f64; N]>,
+    ) -> Result<[f64; N]> {
+        let runs = self.repeated(once)?;
+        let median = |index| stats::median(runs.iter().map(|run| run[index]));
+        Ok(std::array::from_fn(|index| median(index).expect("there was a run")))
+    }
+}
+
+pub fn results(run: &Run) -> Results {
+    Results::new(&run.header.sweeps, &run.visits)
+}
