@@ -17,7 +17,7 @@ pub fn median_of_groups(groups: &[Vec<f64>]) -> Option<f64> {
         .flat_map(|group| group.iter().map(|&value| (value, 1.0 / group.len() as f64)))
         .collect();
     // From just either side, so that an even split gives the mean of the middle two.
-    let [low, high] = [0.5 - 1e-9, 0.5 + 1e-9].map(|share| weighted_quantile(&weighted, share));
+    let [low, high] = weighted_quantiles(&weighted, [0.5 - 1e-9, 0.5 + 1e-9]);
     (!weighted.is_empty()).then_some(f64::midpoint(low, high))
 }
 
@@ -30,7 +30,7 @@ pub fn median_interval(values: &[f64]) -> Option<RangeInclusive<f64>> {
     let near = (count as f64 / 2.0 - 0.98 * (count as f64).sqrt()) as u64 + 1;
     let outside = (0..=near).rev().find(|&k| below_median.cdf(k) <= 0.025)? as usize;
     let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
+    sorted.sort_unstable_by(f64::total_cmp);
     Some(sorted[outside]..=sorted[count - 1 - outside])
 }
 
@@ -43,16 +43,19 @@ pub fn spread_factor(values: &[f64]) -> Option<f64> {
     (count > 1.0).then(|| (student(0.025, count - 1.0) * deviation / count.sqrt()).exp())
 }
 
-/// The value below which `share` of the weight lies, among pairs of value and weight.
-pub fn weighted_quantile(weighted: &[(f64, f64)], share: f64) -> f64 {
+/// For each share, the value below which that much of the weight lies, among pairs of value and weight.
+pub fn weighted_quantiles<const N: usize>(weighted: &[(f64, f64)], shares: [f64; N]) -> [f64; N] {
     let mut sorted = weighted.to_vec();
-    sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut left = share * sorted.iter().map(|(_, weight)| weight).sum::<f64>();
-    let reached = sorted.iter().find(|(_, weight)| {
-        left -= weight;
-        left <= 0.0
-    });
-    reached.or(sorted.last()).map_or(0.0, |&(value, _)| value)
+    sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let whole: f64 = sorted.iter().map(|(_, weight)| weight).sum();
+    shares.map(|share| {
+        let mut left = share * whole;
+        let reached = sorted.iter().find(|(_, weight)| {
+            left -= weight;
+            left <= 0.0
+        });
+        reached.or(sorted.last()).map_or(0.0, |&(value, _)| value)
+    })
 }
 
 /// The value that Student's t exceeds with probability `risk`.

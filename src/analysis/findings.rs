@@ -1,5 +1,7 @@
 //! All that a run or a table shows: its cliffs with their causes, its spikes and its winners.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -18,10 +20,12 @@ pub struct Findings {
     pub cliffs: Vec<SharedCliff>,
     pub spikes: Vec<(Subject, Spike)>,
     pub contests: Vec<Contest>,
+    /// Where in `cliffs` each subject is.
+    places: HashMap<Subject, Vec<(usize, usize)>>,
 }
 
 /// What a curve is of.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Subject {
     /// What tells it from its rivals.
     pub name: String,
@@ -32,6 +36,15 @@ pub struct Subject {
 }
 
 impl Subject {
+    /// Among rivals that differ in `choices`.
+    pub fn of(results: &Results, series: &Series, choices: &[Axis]) -> Self {
+        Self {
+            name: series.name_among(choices),
+            problem: results.problem_label(series),
+            series: Some(series.clone()),
+        }
+    }
+
     pub fn device(&self) -> &str {
         self.series.as_ref().map_or("", |series| &series.device)
     }
@@ -127,7 +140,28 @@ impl Findings {
             spikes.extend(features.spikes.into_iter().map(|spike| (subject.clone(), spike)));
         }
         found.retain(|found| found.explanation.cause != Cause::Throttling);
-        Self { cliffs: gather(found), spikes, contests }
+        let cliffs = gather(found);
+        let places = cliffs.iter().enumerate().flat_map(|(number, shared)| {
+            shared
+                .0
+                .iter()
+                .enumerate()
+                .map(move |(index, found)| (found.subject.clone(), (number, index)))
+        });
+        Self { places: places.into_group_map(), cliffs, spikes, contests }
+    }
+
+    /// The cliffs that show in any of `subjects`, the largest first, each as it shows in them.
+    pub fn cliffs_of<'a>(
+        &self,
+        subjects: impl IntoIterator<Item = &'a Subject>,
+    ) -> Vec<Vec<&FoundCliff>> {
+        let places =
+            subjects.into_iter().filter_map(|subject| self.places.get(subject)).flatten().sorted();
+        let found = |same: Vec<&(usize, usize)>| {
+            same.iter().map(|&&(number, index)| &self.cliffs[number].0[index]).collect()
+        };
+        group_by(places, |(number, _)| *number).into_iter().map(found).collect()
     }
 }
 
@@ -136,11 +170,7 @@ fn contests(results: &Results, problem: &[&SeriesResult], devices: &[Device]) ->
     let on_device = |rivals: Vec<&SeriesResult>| {
         let choices = varying(Axis::CHOICES, rivals.iter().map(|rival| &rival.series));
         let entrant = |rival: &&SeriesResult| {
-            let name = rival.series.name_among(&choices);
-            (
-                Subject { name, problem: label.clone(), series: Some(rival.series.clone()) },
-                Curve::of_series(rival),
-            )
+            (Subject::of(results, &rival.series, &choices), Curve::of_series(rival))
         };
         Contest::new(
             Arena::Device(rivals[0].series.device.clone()),

@@ -43,7 +43,7 @@ fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Run(options) => return run::run(&options),
         Command::Report { folder, no_charts } => {
-            return report(&folder, &Run::open(&folder)?, no_charts);
+            return report(&folder, Run::open(&folder)?, no_charts);
         }
         Command::Compare(options) => return compare::compare(&options),
         Command::Analyze { table, out } => analyze::analyze(&table, out.as_deref())?,
@@ -54,8 +54,8 @@ fn dispatch(command: Command) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn report(folder: &Path, run: &Run, no_charts: bool) -> Result<Exit> {
-    let report = Report::new(run);
+fn report(folder: &Path, run: Run, no_charts: bool) -> Result<Exit> {
+    let report = Report::new(&run.header, run.visits);
     report.write(folder, !no_charts)?;
     output::print_summary(report.summary(), folder)?;
     Ok(match (report.results.has_failures(), report.results.problems().is_empty()) {

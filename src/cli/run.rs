@@ -69,7 +69,7 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
         })?;
     // Charts would take seconds more.
     let no_charts = options.no_charts || interrupt::was_pressed();
-    let exit = super::report(writer.folder(), &Run { header, visits }, no_charts)?;
+    let exit = super::report(writer.folder(), Run { header, visits }, no_charts)?;
     if interrupt::was_pressed() {
         log::warn!("interrupted; {how_to_resume}, and `clsweep report` draws the charts so far");
         return Ok(Exit::Interrupted);

@@ -1,5 +1,7 @@
 //! What to do about the findings, in OpenCL's own words.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use serde::Serialize;
 use strum::VariantArray;
@@ -230,11 +232,21 @@ pub fn on_slow_kernels(results: &Results) -> Vec<Advice> {
     for peers in
         group_by(launches, |rivals| (rivals[0].series.device.clone(), rivals[0].series.cache))
     {
-        advice.extend(peers.iter().filter_map(|rivals| {
-            let (series, size) = (&rivals[0].series, *sizes_of(rivals).last()?);
+        let last_size = |rivals: &[&SeriesResult]| sizes_of(rivals).last().copied();
+        let ceiling_at = |size| {
             let rates = peers.iter().filter_map(|peer| Some((best(peer, size)?, &peer[0].series)));
-            let (own, (ceiling, leader)) = (best(rivals, size)?, rates.max_by(|a, b| a.0.total_cmp(&b.0))?);
-            let text = format!(
+            Some((size, rates.max_by(|a, b| a.0.total_cmp(&b.0))?))
+        };
+        let ceilings: HashMap<_, _> = peers
+            .iter()
+            .filter_map(|rivals| last_size(rivals))
+            .unique()
+            .filter_map(ceiling_at)
+            .collect();
+        advice.extend(peers.iter().filter_map(|rivals| {
+ let (series, size) = (&rivals[0].series, last_size(rivals)?);
+ let (own, &(ceiling, leader)) = (best(rivals, size)?, ceilings.get(&size)?);
+let text = format!(
                 "{} reaches at most {} GB/s at {size} on {}, {:.0}% of the {} GB/s of {}. Memory bandwidth is not what limits it; its arithmetic, accesses or work group may be.",
                 results.problem_label(series), significant(own, 3), series.device, 100.0 * own / ceiling, significant(ceiling, 3), results.problem_label(leader),
             );

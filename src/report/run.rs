@@ -15,8 +15,8 @@ use crate::analysis::results::Results;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, HostAllocator, varying};
 use crate::model::device::Device;
-use crate::model::visit::Purpose;
-use crate::store::{Header, Run};
+use crate::model::visit::{Purpose, Visit};
+use crate::store::Header;
 
 pub struct Report<'a> {
     pub header: &'a Header,
@@ -28,28 +28,23 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(run: &'a Run) -> Self {
-        let header = &run.header;
-        let results = Results::new(&header.sweeps, &run.visits);
-        let findings = Findings::of_run(&results, &header.devices);
-        let last_visits = run.visits.iter().filter(|visit| {
+    pub fn new(header: &'a Header, visits: Vec<Visit>) -> Self {
+        let results = Results::new(&header.sweeps, &visits);
+        let is_last = |visit: &Visit| {
             visit.purpose == Purpose::Sweep
                 && (visit.round.saturating_add(1) == header.rounds
                     || visit.outcome.as_result().is_err())
-        });
+        };
+        // This frees the samples, which take most of a large run's memory.
+        let finished_cells = visits.into_iter().filter(is_last).count();
+        let findings = Findings::of_run(&results, &header.devices);
         let advice = chain!(
             advice::on_cliffs(&findings),
             advice::on_winners(&findings, &header.strategies),
             advice::on_slow_kernels(&results),
             energy::advice(&results)
         );
-        Self {
-            header,
-            advice: advice.collect(),
-            finished_cells: last_visits.count(),
-            results,
-            findings,
-        }
+        Self { header, advice: advice.collect(), finished_cells, results, findings }
     }
 
     pub fn write(&self, folder: &Path, with_charts: bool) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Opens a stored run.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,6 +10,9 @@ use serde::Deserialize;
 
 use super::{FORMAT, HEADER_FILE, Header, SAMPLES_FILE};
 use crate::model::visit::Visit;
+
+/// Enough for all threads, while a large run's text is never in memory whole.
+const LINES_AT_ONCE: usize = 1024;
 
 pub struct Run {
     pub header: Header,
@@ -19,7 +23,7 @@ pub struct Run {
 impl Run {
     pub fn open(folder: &Path) -> Result<Self> {
         let (header, path) = (Header::open(folder)?, folder.join(SAMPLES_FILE));
-        let read = fs::read(&path).map_err(Into::into).and_then(|bytes| parse_visits(&bytes));
+        let read = File::open(&path).map_err(Into::into).and_then(read_visits);
         let (visits, _) = read.with_context(|| format!("cannot use {}", path.display()))?;
         Ok(Self { header, visits })
     }
@@ -51,17 +55,25 @@ fn parse_header(text: &str) -> Result<Header> {
 
 /// The visits, and how many of the bytes they take. A last line that stops short is a write that
 /// was cut off, and is left out.
-pub(super) fn parse_visits(bytes: &[u8]) -> Result<(Vec<Visit>, usize)> {
-    let mut lines: Vec<&[u8]> = bytes.split_inclusive(|&byte| byte == b'\n').collect();
-    let torn = lines.pop_if(|line| !line.ends_with(b"\n") && parse_visit(line).is_err());
-    let filled =
-        lines.into_par_iter().enumerate().filter(|(_, line)| !line.trim_ascii().is_empty());
-    let parsed: Vec<Result<Visit>> = filled
-        .map(|(index, line)| {
-            parse_visit(line).with_context(|| format!("line {} is damaged", index + 1))
-        })
-        .collect();
-    Ok((parsed.into_iter().collect::<Result<_>>()?, bytes.len() - torn.map_or(0, <[u8]>::len)))
+pub(super) fn read_visits(file: impl Read) -> Result<(Vec<Visit>, u64)> {
+    let (mut file, mut visits, mut whole) = (BufReader::new(file), Vec::new(), 0);
+    for first in (1..).step_by(LINES_AT_ONCE) {
+        let mut lines = vec![Vec::new(); LINES_AT_ONCE];
+        lines.iter_mut().try_for_each(|line| file.read_until(b'\n', line).map(drop))?;
+        lines.retain(|line| line.ends_with(b"\n") || parse_visit(line).is_ok());
+        let filled = lines.par_iter().enumerate().filter(|(_, line)| !line.trim_ascii().is_empty());
+        let parsed: Vec<_> = filled
+            .map(|(index, line)| {
+                parse_visit(line).with_context(|| format!("line {} is damaged", first + index))
+            })
+            .collect();
+        parsed.into_iter().try_for_each(|visit| visit.map(|visit| visits.push(visit)))?;
+        whole += lines.iter().map(|line| line.len() as u64).sum::<u64>();
+        if lines.len() < LINES_AT_ONCE {
+            break;
+        }
+    }
+    Ok((visits, whole))
 }
 
 fn parse_visit(line: &[u8]) -> Result<Visit> {
@@ -80,15 +92,27 @@ mod tests {
     const HEADER: &str = include_str!("../../tests/runs/format-1/run.json");
     const SAMPLES: &str = include_str!("../../tests/runs/format-1/samples.jsonl");
 
+    #[test]
+    fn a_long_file_is_read_whole_and_its_damaged_line_is_named() {
+        let line = SAMPLES.split_inclusive('\n').next().unwrap();
+        for count in [LINES_AT_ONCE, 2 * LINES_AT_ONCE + 1] {
+            let text = line.repeat(count);
+            let (visits, whole) = read_visits(text.as_bytes()).unwrap();
+            assert_eq!((visits.len(), whole), (count, text.len() as u64));
+            let error = read_visits((text + "{\n").as_bytes()).unwrap_err();
+            assert_eq!(error.to_string(), format!("line {} is damaged", count + 1));
+        }
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_file_cut_anywhere_keeps_every_whole_line(length in 0..SAMPLES.len()) {
-            let (visits, whole) = parse_visits(&SAMPLES.as_bytes()[..length]).unwrap();
+            let (visits, whole) = read_visits(&SAMPLES.as_bytes()[..length]).unwrap();
             let ends = SAMPLES.match_indices('\n').filter(|&(end, _)| end <= length);
             prop_assert_eq!(visits.len(), ends.count());
-            prop_assert_eq!(SAMPLES[..whole].lines().count(), visits.len());
+            prop_assert_eq!(SAMPLES[..whole as usize].lines().count(), visits.len());
         }
 
         #[test]
@@ -102,7 +126,7 @@ mod tests {
             let text: String = SAMPLES.split_inclusive([':', ',', '[']).map(&mut damage).collect();
             let visits = text.lines().filter_map(|line| parse_visit(line.as_bytes()).ok()).collect();
             let run = Run { header: parse_header(HEADER).unwrap(), visits };
-            prop_assert!(!Report::new(&run).summary().is_empty());
+            prop_assert!(!Report::new(&run.header, run.visits).summary().is_empty());
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::reader::parse_visits;
+use super::reader::read_visits;
 use super::{HEADER_FILE, Header, SAMPLES_FILE, output_folder};
 use crate::model::visit::Visit;
 
@@ -38,20 +38,17 @@ impl Writer {
 
     /// Continues the run in `folder`, and returns its visits. A torn last line is cut off.
     pub fn reopen(folder: &Path) -> Result<(Self, Vec<Visit>)> {
-        let mut writer = Self::lock(folder.into(), false)?;
-        let (file, mut bytes) = (&mut writer.samples, Vec::new());
-        let read =
-            file.read_to_end(&mut bytes).map_err(Into::into).and_then(|_| parse_visits(&bytes));
+        let writer = Self::lock(folder.into(), false)?;
+        let mut file = &writer.samples;
+        let read = read_visits(file);
         let (visits, whole) =
             read.with_context(|| format!("cannot use {}", folder.join(SAMPLES_FILE).display()))?;
         let mut mend = || -> io::Result<()> {
-            file.set_len(whole as u64)?;
-            file.seek(io::SeekFrom::End(0))?;
-            file.write_all(if bytes[..whole].last().is_some_and(|&last| last != b'\n') {
-                b"\n"
-            } else {
-                b""
-            })
+            let mut last = Vec::new();
+            file.set_len(whole)?;
+            file.seek(io::SeekFrom::Start(whole.saturating_sub(1)))?;
+            file.read_to_end(&mut last)?;
+            file.write_all(if matches!(last[..], [] | [b'\n']) { b"" } else { b"\n" })
         };
         mend().with_context(|| cannot_write(folder))?;
         Ok((writer, visits))

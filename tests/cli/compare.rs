@@ -169,3 +169,25 @@ fn on_a_quiet_gpu_15_percent_on_a_single_cell_is_caught() {
         assert_has(&gate(&sandbox, &[0, 1]).expect(1).stdout, "12 shared cells: 1 slower");
     }
 }
+
+#[test]
+fn a_series_of_one_size_gets_a_bar_and_others_a_line() {
+    let sandbox = with_runs();
+    for run in [0, 1] {
+        edit(&sandbox, run, |visit| {
+            if visit["cell"]["series"]["buffer"] == "default" {
+                visit["cell"]["series"]["passes"] = visit["cell"]["size"].clone();
+            }
+        });
+    }
+    sandbox.clsweep(&["compare", "0", "1", "--out", "out"]).expect(0);
+    let charts = sandbox.files("out");
+    let chart = |ending| {
+        sandbox.read(&format!(
+            "out/{}",
+            charts.iter().find(|name| name.ends_with(ending)).expect(ending)
+        ))
+    };
+    assert_has(&chart("-changes.svg"), "passes ");
+    assert!(!chart("-runs.svg").contains("passes "));
+}

@@ -52,11 +52,9 @@ const VISITOR: &str = r##"<script>
   document.body.textContent = seen.join("|");
 </script>"##;
 
-#[test]
-#[ignore = "needs Debian's chromium, which .ci/run installs"]
-fn extra_a_browser_sorts_and_filters_the_table_and_fits_a_phone() {
-    let sandbox = two_gpus();
-    sandbox.write("page.html", sandbox.read("out/report.html") + VISITOR);
+/// The page's text once `script` has run in it.
+fn browse(sandbox: &Sandbox, script: &str) -> String {
+    sandbox.write("page.html", sandbox.read("out/report.html") + script);
     let mut browser = Command::new("chromium");
     browser.args([
         "--headless",
@@ -72,9 +70,42 @@ fn extra_a_browser_sorts_and_filters_the_table_and_fits_a_phone() {
     browser
         .arg(format!("--user-data-dir={}", sandbox.path("profile").display()))
         .arg(sandbox.path("page.html"));
-    let page = Output::from(browser.output().unwrap()).expect(0).stdout;
-    assert_has(
-        &page,
-        &format!("<body>{}|0|512 4096 16384|16384 4096 512|true|true", HOSTILE.len()),
+    Output::from(browser.output().unwrap()).expect(0).stdout
+}
+
+#[test]
+#[ignore = "needs Debian's chromium, which .ci/run installs"]
+fn extra_a_browser_sorts_and_filters_the_table_and_fits_a_phone() {
+    let seen = format!("<body>{}|0|512 4096 16384|16384 4096 512|true|true", HOSTILE.len());
+    assert_has(&browse(&two_gpus(), VISITOR), &seen);
+}
+
+#[test]
+#[ignore = "needs Debian's chromium, which .ci/run installs"]
+fn extra_a_large_page_draws_a_part_and_still_reaches_every_row_and_chart() {
+    let sandbox = Sandbox::new();
+    let passes = Vec::from_iter(1..=40);
+    let sweep = format!(
+        "[[sweep]]\nkernels = 'copy'\nsizes = {{ from = 4, to = 40, step = 4 }}\npasses = {passes:?}"
     );
+    sandbox.run_with(&format!("{ONCE}{sweep}"), &[]).expect(0);
+    let (page, files) = (sandbox.read("out/report.html"), sandbox.files("out"));
+    let links: Vec<_> = page
+        .split("<a href=\"")
+        .skip(1)
+        .map(|rest| rest.split('"').next().unwrap().to_owned())
+        .collect();
+    assert!(!links.is_empty() && links.iter().all(|link| files.contains(link)));
+    assert_eq!(
+        page.matches("<svg").count() + links.len(),
+        files.iter().filter(|name| name.ends_with(".svg")).count()
+    );
+
+    let script = r##"<script>
+      const passes = [...document.querySelectorAll("#cells th")].find(th => th.textContent == "passes");
+      for (const click of [1, 2]) passes.click();
+      const drawn = document.querySelector("#cells tbody").rows;
+      document.body.textContent = [drawn.length, drawn[0].cells[passes.cellIndex].textContent, shown.value].join("|");
+    </script>"##;
+    assert_has(&browse(&sandbox, script), "<body>300|40|400 of 400 rows");
 }

@@ -100,10 +100,9 @@ pub fn judge(cells: &[Shared], threshold: f64, risk: f64) -> (Vec<Change>, Vec<S
         let error = typical * (noise[members[0]].sampling / count + GROUP_DRIFT.powi(2)).sqrt();
         let limit =
             (error * stats::student(risk / 2.0 / groups.len() as f64, 4.0 * count)).max(threshold);
-        let shift = stats::weighted_quantile(&weighted, 0.5);
-        let least =
-            stats::weighted_quantile(&weighted, if shift > 0.0 { DISSENT } else { 1.0 - DISSENT })
-                * shift.signum();
+        let [low, shift, high] =
+            stats::weighted_quantiles(&weighted, [DISSENT, 0.5, 1.0 - DISSENT]);
+        let least = if shift > 0.0 { low } else { -high };
         if shift.abs() > limit && least > limit / 2.0 {
             let moved = members
                 .iter()

@@ -4,6 +4,8 @@ mod across;
 mod parts;
 mod within;
 
+use std::collections::{HashMap, HashSet};
+
 use itertools::{Itertools, chain};
 
 use super::narrative::cliff_sentence;
@@ -12,14 +14,14 @@ use super::section::Section;
 use crate::analysis::cases::{Case, Rival, trends};
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::Shape;
-use crate::model::units::significant;
+use crate::model::cell::{Axis, Scope};
+use crate::model::units::{Bytes, significant};
 
 pub fn section(report: &Report) -> Section {
     let cases = Case::all(&report.results);
-    let (answers, trends) = (Answers { report, cases: &cases }, trends(&cases));
-    let is_in_trend = |case: &Case| {
-        trends.iter().flat_map(|trend| &trend.cases).any(|(_, member)| std::ptr::eq(*member, case))
-    };
+    let (answers, trends) = (Answers::new(report, &cases), trends(&cases));
+    let in_trends: HashSet<_> =
+        trends.iter().flat_map(|trend| &trend.cases).map(|(_, case)| case.series()).collect();
     let explained = report.findings.cliffs.iter().filter(|shared| {
         let lead = shared.lead();
         lead.cliff.shape == Shape::Step
@@ -28,7 +30,10 @@ pub fn section(report: &Report) -> Section {
     });
 
     let sentences = chain!(
-        cases.iter().filter(|case| !is_in_trend(case)).flat_map(|case| answers.within(case)),
+        cases
+            .iter()
+            .filter(|case| !in_trends.contains(case.series()))
+            .flat_map(|case| answers.within(case)),
         trends.iter().filter_map(|trend| answers.roofline(trend).or_else(|| answers.along(trend))),
         answers.break_even(),
         explained.unique_by(|shared| shared.lead().subject.device()).map(cliff_sentence),
@@ -39,9 +44,27 @@ pub fn section(report: &Report) -> Section {
 struct Answers<'a> {
     report: &'a Report<'a>,
     cases: &'a [Case<'a>],
+    /// By size and problem: a case for each device.
+    on_devices: HashMap<(Bytes, Vec<String>), Vec<&'a Case<'a>>>,
+
+    streams: Vec<&'a Case<'a>>,
 }
 
-impl Answers<'_> {
+impl<'a> Answers<'a> {
+    fn new(report: &'a Report<'a>, cases: &'a [Case<'a>]) -> Self {
+        Self {
+            report,
+            cases,
+            on_devices: cases.iter().into_group_map_by(|case| problem(case)),
+            streams: cases.iter().filter(|case| is_stream(case)).collect(),
+        }
+    }
+
+    /// The same problem on every device, this one included.
+    fn on_each_device(&self, case: &Case) -> &[&'a Case<'a>] {
+        &self.on_devices[&problem(case)]
+    }
+
     /// Such as `On H100, for saxpy at 64 MiB`.
     fn place(&self, case: &Case) -> String {
         format!(
@@ -51,6 +74,18 @@ impl Answers<'_> {
             case.size
         )
     }
+}
+
+/// Whether it times one launch of a kernel that only streams through memory.
+fn is_stream(case: &Case) -> bool {
+    let series = case.series();
+    series.scope == Scope::Kernel
+        && series.passes == 1
+        && ["copy", "copy_buffer", "saxpy"].contains(&series.kernel.as_str())
+}
+
+fn problem(case: &Case) -> (Bytes, Vec<String>) {
+    (case.size, case.series().coordinates(Axis::problem()))
 }
 
 /// Such as `1.4× as fast as`, to stand between the two.

@@ -6,6 +6,7 @@ use super::{Answers, against};
 use crate::analysis::cases::{Case, Rival};
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::Shape;
+use crate::analysis::findings::Subject;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Enqueue, Series};
 use crate::model::sample::busy_time;
@@ -18,14 +19,9 @@ impl Answers<'_> {
     /// Parts on one device, and shares of several.
     pub(super) fn cuts(&self, case: &Case) -> Option<String> {
         let (best, series) = (case.fastest(), case.series());
-        let problem = |series: &Series| series.coordinates(Axis::problem());
-        let is_single = |other: &&Case| {
-            other.size == case.size
-                && problem(other.series()) == problem(series)
-                && other.series().cut.shares.is_empty()
-        };
-        let uncut = self.cases.iter().filter(is_single).filter(|other| {
-            !series.cut.shares.is_empty() || other.series().device == series.device
+        let uncut = self.on_each_device(case).iter().filter(|other| {
+            other.series().cut.shares.is_empty()
+                && (!series.cut.shares.is_empty() || other.series().device == series.device)
         });
         let uncut = uncut
             .filter_map(|other| other.fastest_where(|series| series.cut.is_whole()))
@@ -34,11 +30,10 @@ impl Answers<'_> {
             format!(", which is {} the whole job on {}", against(best, uncut), uncut.series.device)
         });
         let cliff_of = |rival: &Rival| {
-            let found = self.report.findings.cliffs.iter().flat_map(|shared| &shared.0);
+            let subject = Subject::of(&self.report.results, rival.series, &case.choices);
+            let found = self.report.findings.cliffs_of([&subject]).into_iter().flatten();
             let steps = found.filter(|found| {
-                found.subject.series.as_ref() == Some(rival.series)
-                    && found.cliff.shape == Shape::Step
-                    && found.explanation.cause != Cause::Cache
+                found.cliff.shape == Shape::Step && found.explanation.cause != Cause::Cache
             });
             steps
                 .max_by(|a, b| a.cliff.rise.total_cmp(&b.cliff.rise))

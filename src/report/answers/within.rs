@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, chain};
 
-use super::{Answers, against, gbps, parts};
+use super::{Answers, against, gbps, is_stream, parts};
 use crate::analysis::cases::{Case, Rival};
 use crate::analysis::figures::Figures;
 use crate::model::cell::{Axis, Scope, Series};
@@ -27,13 +27,7 @@ impl Answers<'_> {
             _ if varies(Axis::Buffer) || varies(Axis::Tuning) || case.choices.len() > 1 => {
                 self.choices(case)
             }
-            Scope::Kernel
-                if case.choices.is_empty()
-                    && series.kernel == "copy"
-                    && !self.is_yardstick(case) =>
-            {
-                Some(format!("memory moves {}", gbps(case.best_rate(Figures::kernel_bandwidth)?)))
-            }
+            Scope::Kernel => self.peak(case),
             _ => None,
         };
         Some(format!("{}: {}.", self.place(case), answer.filter(|answer| !answer.is_empty())?))
@@ -63,16 +57,10 @@ impl Answers<'_> {
         let series = Some(case.series())
             .filter(|series| series.kernel == "copy" && series.scope == Scope::Kernel)?;
         let rate_of = |name: &str, kernel: &str, device: &str| {
-            let is_it = |other: &&Case| {
-                (other.size, other.series().scope, other.series().cache)
-                    == (case.size, series.scope, series.cache)
-                    && other.series().kernel == kernel
-                    && other.series().device == device
-            };
-            Some(format!(
-                "{name} {}",
-                gbps(self.cases.iter().find(is_it)?.best_rate(Figures::kernel_bandwidth)?)
-            ))
+            let other = self
+                .streams_like(case)
+                .find(|other| other.series().kernel == kernel && other.series().device == device)?;
+            Some(format!("{name} {}", gbps(other.best_rate(Figures::kernel_bandwidth)?)))
         };
         let others = chain(
             rate_of("clEnqueueCopyBuffer", "copy_buffer", &series.device),
@@ -90,6 +78,8 @@ impl Answers<'_> {
             .header
             .device(&case.series().device)
             .filter(|device| device.class != Class::Host)?;
+        // The break-even size then answers.
+        let has_host = self.on_each_device(case).iter().any(|other| other.series().device == HOST);
         let names = [
             (Phase::Platform, "platform"),
             (Phase::Context, "context"),
@@ -114,23 +104,30 @@ impl Answers<'_> {
                 steady.total.median
             ))
         };
-        Some(case.rivals.iter().filter_map(describe).join("; ")).filter(|_| !self.has_host(case))
+        Some(case.rivals.iter().filter_map(describe).join("; ")).filter(|_| !has_host)
     }
 
-    /// Whether another answer quotes it, beside copy kernels of other forms.
-    fn is_yardstick(&self, case: &Case) -> bool {
-        self.cases.iter().any(|other| {
-            other.size == case.size
-                && other.series().kernel == "copy"
-                && other.series().scope == Scope::Kernel
-                && other.choices.len() > 1
-        })
+    /// The memory's bandwidth, if this is the fastest of its device's streaming kernels. Where copy
+    /// kernels of several forms are compared, their answer quotes it.
+    fn peak(&self, case: &Case) -> Option<String> {
+        let rate = |case: &Case| case.best_rate(Figures::kernel_bandwidth).unwrap_or(0.0);
+        let (series, is_quoted) = (case.series(), |other: &Case| {
+            other.series().kernel == "copy" && other.choices.len() > 1
+        });
+        (case.choices.is_empty() && is_stream(case) && !self.streams_like(case).any(is_quoted))
+            .then_some(())?;
+        let on_device = self
+            .streams_like(case)
+            .filter(|other| other.series().device == series.device && other.choices.is_empty());
+        let fastest = on_device.max_by(|a, b| rate(a).total_cmp(&rate(b)))?;
+        (fastest.series() == series && rate(case) > 0.0)
+            .then(|| format!("memory moves {}", gbps(rate(case))))
     }
 
-    fn has_host(&self, case: &Case) -> bool {
-        self.cases.iter().any(|other| {
-            other.series().device == HOST && other.series().sweep == case.series().sweep
-        })
+    fn streams_like(&self, case: &Case) -> impl Iterator<Item = &Case<'_>> {
+        let conditions = |case: &Case| (case.size, case.series().cache);
+        let wanted = conditions(case);
+        self.streams.iter().copied().filter(move |other| conditions(other) == wanted)
     }
 }
 

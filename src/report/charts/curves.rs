@@ -1,7 +1,5 @@
 //! Lines and marks from curves and findings, whichever tool measured them.
 
-use itertools::Itertools;
-
 use super::model::{Line, Lines, Mark, Panel, Plot, Point};
 use super::palette::Look;
 use crate::analysis::causes::Cause;
@@ -49,9 +47,7 @@ impl Measure {
         let curve_of = |subject: &Subject| {
             members.iter().find(|(member, _)| member == subject).map(|(_, curve)| curve)
         };
-        let here = findings.cliffs.iter().map(|shared| {
-            shared.0.iter().filter(|found| curve_of(&found.subject).is_some()).collect_vec()
-        });
+        let here = findings.cliffs_of(members.iter().map(|(subject, _)| subject));
         let mark = |text: CliffText| {
             let (from, to) = text.sizes();
             let place = match text.shape() {
@@ -77,7 +73,7 @@ impl Measure {
                 rings: tops.map(|point| (point.x, point.value)).collect(),
             }
         };
-        here.filter(|found| !found.is_empty()).map(CliffText).map(mark).collect()
+        here.into_iter().map(CliffText).map(mark).collect()
     }
 }
 

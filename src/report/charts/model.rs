@@ -78,7 +78,7 @@ pub struct Heat {
     pub rows: Vec<(String, Vec<Option<f64>>)>,
 }
 
-/// Rows of coloured stretches along an axis of milliseconds.
+/// Rows of coloured stretches along one axis.
 #[derive(Clone)]
 pub struct Bars {
     pub x_label: &'static str,

@@ -1,15 +1,21 @@
 //! The charts of `analyze` and `compare`.
 
+use std::collections::{HashMap, HashSet};
+
 use itertools::{Itertools, chain};
+use strum::VariantArray;
 
 use super::catalog::{paged, subtitle};
 use super::curves::{MOST_LINES, Measure, in_panels};
-use super::model::Chart;
+use super::model::{Bar, Chart};
 use super::palette::Look;
+use super::studies::panels_of;
+use crate::analysis::compare::{Change, Shared, Verdict};
 use crate::analysis::curve::Curve;
 use crate::analysis::findings::Findings;
-use crate::analysis::results::{SeriesResult, by_device};
-use crate::model::cell::{Axis, varying};
+use crate::analysis::results::{SeriesResult, by_device, sizes_of};
+use crate::grouping::group_by;
+use crate::model::cell::{Axis, Series, varying};
 use crate::report::comparison::Report;
 
 pub fn of_table(name: &str, findings: &Findings) -> Vec<Chart> {
@@ -38,19 +44,73 @@ pub fn of_table(name: &str, findings: &Findings) -> Vec<Chart> {
         .collect()
 }
 
-/// For each problem and device of the baseline: a panel for each choice, and in it a line for each run.
 pub fn of_comparison(report: &Report) -> Vec<Chart> {
+    let contests = report
+        .baseline
+        .results
+        .problems()
+        .iter()
+        .flat_map(|problem| by_device(problem))
+        .collect_vec();
+    let (curves, points): (Vec<_>, Vec<_>) =
+        contests.into_iter().partition(|rivals| sizes_of(rivals).len() > 1);
+    let points = points.iter().flatten().map(|result| &result.series).collect();
+    chain(overlays(report, curves), changes(report, &points)).collect()
+}
+
+/// A bar for each cell of the series that have only one size.
+fn changes(report: &Report, wanted: &HashSet<&Series>) -> Vec<Chart> {
+    let verdicts = [Verdict::Faster, Verdict::Unclear, Verdict::Same, Verdict::Slower];
+    let key = verdicts.map(|verdict| (verdict.to_string(), Look::of_verdict(verdict)));
+    let mut charts = Vec::new();
+    for (run, comparison) in &report.others {
+        let cells = comparison.cells.iter().filter(|(cell, _)| wanted.contains(cell.series));
+        for cells in group_by(cells, |(cell, _)| &cell.series.device) {
+            let axes =
+                varying(Axis::VARIANTS.iter().copied(), cells.iter().map(|(cell, _)| cell.series));
+            let bar = |(cell, change): &&(Shared, Change)| Bar {
+                label: cell.series.label(if axes.is_empty() { &[Axis::Kernel] } else { &axes }),
+                stretches: vec![(0.0..change.factor, Look::of_verdict(change.verdict))],
+                note: format!("{:.2}", change.factor),
+            };
+            let panels = panels_of(
+                cells.iter().map(bar).collect(),
+                "time over the baseline's",
+                key.to_vec(),
+            );
+            let device = &cells[0].0.series.device;
+            let title = format!("{} against {}, on {device}", run.name, report.baseline.name);
+            charts.extend(paged(
+                &[device, &run.name, "changes"],
+                title,
+                "Medians".into(),
+                true,
+                &panels,
+            ));
+        }
+    }
+    charts
+}
+
+/// For each problem and device: a panel for each choice, and in it a line for each run.
+fn overlays(report: &Report, contests: Vec<Vec<&SeriesResult>>) -> Vec<Chart> {
     let results = &report.baseline.results;
+    let twins_in = report
+        .others
+        .iter()
+        .map(|(run, comparison)| {
+            let pairs = comparison.pairing.series.iter().map(|&(old, new)| (&old.series, new));
+            (&run.name, pairs.collect::<HashMap<_, _>>())
+        })
+        .collect_vec();
     let chart = |rivals: Vec<&SeriesResult>| {
         let choices = varying(Axis::CHOICES, rivals.iter().map(|rival| &rival.series));
         let panels = rivals.iter().flat_map(|&own| {
             let line = |index, name: &String, result| {
                 Measure::Cost.line(name.clone(), Look::of_choice(index), &Curve::of_series(result))
             };
-            let twins = (1..).zip(&report.others).filter_map(|(index, (run, comparison))| {
-                let &(_, twin) =
-                    comparison.pairing.series.iter().find(|(old, _)| std::ptr::eq(*old, own))?;
-                Some(line(index, &run.name, twin))
+            let twins = (1..).zip(&twins_in).filter_map(|(index, (name, twins))| {
+                Some(line(index, name, twins.get(&own.series)?))
             });
             let panel = |twins: &[_]| {
                 let lines = chain([line(0, &report.baseline.name, own)], twins.iter().cloned());
@@ -68,5 +128,5 @@ pub fn of_comparison(report: &Report) -> Vec<Chart> {
         );
         paged(&name, title, subtitle(series, &panels), true, &panels)
     };
-    results.problems().iter().flat_map(|problem| by_device(problem)).flat_map(chart).collect()
+    contests.into_iter().flat_map(chart).collect()
 }

@@ -3,6 +3,7 @@
 
 use plotters::style::RGBColor;
 
+use crate::analysis::compare::Verdict;
 use crate::model::sample::Phase;
 
 pub const INK: RGBColor = RGBColor(34, 34, 34);
@@ -67,6 +68,15 @@ impl Look {
             Phase::Release => RGBColor(136, 34, 85),
         };
         Self::swatch(colour)
+    }
+
+    pub fn of_verdict(verdict: Verdict) -> Self {
+        Self::swatch(match verdict {
+            Verdict::Slower => ALARM,
+            Verdict::Faster => RGBColor(68, 170, 153),
+            Verdict::Same => RGBColor(85, 85, 85),
+            Verdict::Unclear => RGBColor(187, 187, 187),
+        })
     }
 
     /// A line that stands for no measured points.

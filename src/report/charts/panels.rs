@@ -1,5 +1,7 @@
 //! Fills panels with a run's figures.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
 use super::curves::{Measure, in_panels};
@@ -22,7 +24,7 @@ type Member<'a> = (&'a Entrant, &'a Series, String, Look);
 pub struct Panels<'a> {
     report: &'a Report<'a>,
     /// The values of each choice axis in the whole run, so that a value looks the same everywhere.
-    values: Vec<(Axis, Vec<String>)>,
+    values: HashMap<Axis, HashMap<String, usize>>,
 }
 
 impl<'a> Panels<'a> {
@@ -30,17 +32,14 @@ impl<'a> Panels<'a> {
         let values_of = |axis: Axis| {
             let presets = Strategy::presets().into_iter().filter(|_| axis == Axis::Buffer);
             let used = report.results.series.iter().map(|result| result.series.coordinate(axis));
-            (axis, presets.map(|preset| preset.name).chain(used).unique().collect())
+            (axis, presets.map(|preset| preset.name).chain(used).unique().zip(0..).collect())
         };
         Self { report, values: Axis::CHOICES.map(values_of).into() }
     }
 
     pub fn look(&self, series: &Series, axis: Axis) -> Look {
-        let known =
-            self.values.iter().find(|(own, _)| *own == axis).map_or(&[][..], |(_, values)| values);
-        Look::of_choice(
-            known.iter().position(|value| *value == series.coordinate(axis)).unwrap_or(0),
-        )
+        let index = self.values.get(&axis).and_then(|values| values.get(&series.coordinate(axis)));
+        Look::of_choice(index.copied().unwrap_or(0))
     }
 
     /// The series that compete on one device.

@@ -4,6 +4,9 @@ use anyhow::{Context, Result};
 use resvg::tiny_skia::{Pixmap, Transform};
 use resvg::usvg::{Font, FontData, FontKey, FontResolver, Options, Resolvers, Tree};
 
+/// Higher levels take longer than the drawing, and save little.
+const COMPRESSION: u8 = 2;
+
 struct EmbeddedFont;
 
 impl FontResolver for EmbeddedFont {
@@ -28,15 +31,13 @@ pub fn png(svg: &str) -> Result<Vec<u8>> {
     resvg::render(&tree, Transform::identity(), &mut pixmap.as_mut());
 
     // The background is opaque, so the alpha channel says nothing.
-    let rgb: Vec<u8> = pixmap
-        .pixels()
-        .iter()
-        .flat_map(|pixel| [pixel.red(), pixel.green(), pixel.blue()])
-        .collect();
+    let rgb: Vec<[u8; 3]> =
+        pixmap.pixels().iter().map(|pixel| [pixel.red(), pixel.green(), pixel.blue()]).collect();
     let mut file = Vec::new();
     let mut encoder = png::Encoder::new(&mut file, size.width(), size.height());
     encoder.set_color(png::ColorType::Rgb);
     encoder.set_filter(png::Filter::NoFilter);
-    encoder.write_header()?.write_image_data(&rgb)?;
+    encoder.set_deflate_compression(png::DeflateCompression::Level(COMPRESSION));
+    encoder.write_header()?.write_image_data(rgb.as_flattened())?;
     Ok(file)
 }

@@ -1,5 +1,7 @@
 //! Panels whose subject is not the size: bars, timelines, a param, the roofline.
 
+use std::collections::HashMap;
+
 use itertools::{Itertools, chain};
 
 use super::curves::in_panels;
@@ -33,7 +35,7 @@ fn phase_key(phases: impl Iterator<Item = Phase>) -> Vec<(String, Look)> {
     phases.sorted().dedup().map(|phase| (phase.to_string(), Look::of_phase(phase))).collect()
 }
 
-fn panels_of(rows: Vec<Bar>, x_label: &'static str, key: Vec<(String, Look)>) -> Vec<Panel> {
+pub fn panels_of(rows: Vec<Bar>, x_label: &'static str, key: Vec<(String, Look)>) -> Vec<Panel> {
     let panel = |rows: &[Bar]| Panel {
         title: String::new(),
         plot: Plot::Bars(Bars { x_label, key: key.clone(), rows: rows.into() }),
@@ -162,15 +164,20 @@ pub fn grid(case: &Case) -> Vec<Panel> {
     let [Axis::WorkGroup, across, ref others @ ..] = case.choices[..] else { return Vec::new() };
     let values =
         |axis| case.rivals.iter().map(|rival| rival.series.coordinate(axis)).unique().collect_vec();
+    let (groups, columns) = (values(Axis::WorkGroup), values(across));
     let panel = |alike: Vec<&Rival>| {
-        let rate = |group: &String, column: &String| {
-            let is_here = |rival: &&&Rival| {
-                rival.series.coordinates([Axis::WorkGroup, across]) == [group.as_str(), column]
-            };
-            Some(alike.iter().find(is_here)?.figures.kernel_bandwidth()?.0)
-        };
-        let row = |group: String| {
-            (group.clone(), values(across).iter().map(|column| rate(&group, column)).collect())
+        let rates: HashMap<_, _> = alike
+            .iter()
+            .filter_map(|rival| {
+                Some((
+                    rival.series.coordinates([Axis::WorkGroup, across]),
+                    rival.figures.kernel_bandwidth()?.0,
+                ))
+            })
+            .collect();
+        let row = |group: &String| {
+            let rate = |column: &String| rates.get(&vec![group.clone(), column.clone()]).copied();
+            (group.clone(), columns.iter().map(rate).collect())
         };
         let x_label = if across == Axis::Width {
             "width (bytes in each access)".into()
@@ -179,8 +186,8 @@ pub fn grid(case: &Case) -> Vec<Panel> {
         };
         let heat = Heat {
             x_label: Some(x_label),
-            columns: values(across),
-            rows: values(Axis::WorkGroup).into_iter().map(row).collect(),
+            columns: columns.clone(),
+            rows: groups.iter().map(row).collect(),
         };
         Panel { title: alike[0].series.label(others), plot: Plot::Heat(heat) }
     };

@@ -1,4 +1,4 @@
-//! Labelled rows along an axis of time: stacked bars, and timelines.
+//! Labelled rows along one axis: stacked bars, and timelines.
 
 use anyhow::Result;
 use itertools::Itertools;
