@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand};
+use clap_complete::Shell;
 use log::LevelFilter;
 
 use crate::config::{Selector, parse_percent};
@@ -69,6 +70,10 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         out: Option<PathBuf>,
     },
+    /// Print a shell's completions
+    Completions { shell: Shell },
+    /// Print the JSON Schema of a config, for an editor
+    Schema,
     #[command(name = worker::SUBCOMMAND, hide = true)]
     Worker,
 }

@@ -3,6 +3,7 @@
 mod analyze;
 mod args;
 mod compare;
+mod completions;
 mod devices;
 mod dry_run;
 mod init;
@@ -19,7 +20,7 @@ use clap::Parser;
 use self::args::{Arguments, Command};
 use crate::report::run::Report;
 use crate::store::Run;
-use crate::worker;
+use crate::{config, worker};
 
 #[derive(Clone, Copy)]
 enum Exit {
@@ -49,6 +50,8 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Analyze { table, out } => analyze::analyze(&table, out.as_deref())?,
         Command::Devices { json } => devices::list(json)?,
         Command::Init { name } => init::init(name.as_deref())?,
+        Command::Completions { shell } => completions::print(shell)?,
+        Command::Schema => output::print(&format!("{:#}", config::schema()))?,
         Command::Worker => worker::serve()?,
     }
     Ok(Exit::Done)

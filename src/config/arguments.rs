@@ -6,6 +6,7 @@ use regex_lite::Regex;
 use strum::VariantArray;
 
 use super::kernels::Reader;
+use super::keys;
 use super::node::{Fault, Node};
 use crate::model::strategy::Role;
 use crate::workload::own::{Contents, Element, Kind, Npy, OwnArgument};
@@ -17,8 +18,7 @@ static ARGUMENT: LazyLock<Regex> = LazyLock::new(|| {
 
 impl Reader<'_> {
     pub fn argument(&self, node: Node) -> Result<OwnArgument, Fault> {
-        let table =
-            node.is_table().then(|| node.table(&["arg", "values", "expected"])).transpose()?;
+        let table = node.is_table().then(|| node.table(keys::ARGUMENT)).transpose()?;
         let spelled = table.as_ref().map_or(Ok(node), |table| table.require("arg"))?;
         let text = spelled.text()?;
         let malformed = || {

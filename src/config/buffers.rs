@@ -7,6 +7,7 @@ use opencl3::memory::{
 };
 use strum::VariantArray;
 
+use super::keys;
 use super::node::{Fault, Node, check_name, pick};
 use crate::model::strategy::{
     FLAG_NAMES, HOST_ACCESS, KERNEL_ACCESS, Role, Route, Strategy, flag_names,
@@ -43,7 +44,7 @@ fn without_prefix(flag: &str) -> String {
 }
 
 fn read_definition(name: &str, node: Node) -> Result<Strategy, Fault> {
-    let table = node.table(&["flags", "input", "output", "inout", "route"])?;
+    let table = node.table(keys::BUFFER)?;
     let flags = |key| table.get(key).map_or(Ok(0), read_flags);
     let mut strategy = Strategy::uniform(name, flags("flags")?, table.require("route")?.variant()?);
     strategy.input |= flags("input")?;

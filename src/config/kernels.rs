@@ -8,26 +8,11 @@ use itertools::Itertools;
 use super::Source;
 use super::arguments::check_arguments;
 use super::includes::Includes;
+use super::keys;
 use super::node::{Fault, Key, Node, Table, check_name, nearest};
 use crate::workload::Kernel;
 use crate::workload::own::{Expression, OwnKernel, Routine, VARIABLES};
 
-const KEYS: [&str; 14] = [
-    "source",
-    "entry",
-    "options",
-    "args",
-    "global",
-    "local",
-    "guarded",
-    "define",
-    "where",
-    "problem",
-    "bytes",
-    "flops",
-    "reference",
-    "tolerance",
-];
 const DEFAULT_TOLERANCE: f64 = 1e-5;
 
 pub fn is_identifier(name: &str) -> bool {
@@ -85,7 +70,7 @@ pub(super) struct Reader<'a> {
 
 impl Reader<'_> {
     fn kernel(&self, key: &Key, node: Node) -> Result<OwnKernel, Fault> {
-        let table = node.table(&KEYS)?;
+        let table = node.table(keys::KERNEL)?;
         let optional = |key| table.get(key).map(|node| self.expression(node)).transpose();
         let (options, searched) = options(table.get("options"))?;
         let blank = Routine {
@@ -100,11 +85,7 @@ impl Reader<'_> {
         let reference = table.get("reference").map(|node| {
             let plain = Routine { local: Vec::new(), is_guarded: false, ..main.clone() };
             match node.is_table() {
-                true => self.routine(
-                    &node.table(&["source", "entry", "global", "local", "guarded"])?,
-                    plain,
-                    &searched,
-                ),
+                true => self.routine(&node.table(keys::REFERENCE)?, plain, &searched),
                 false => Ok(Routine { entry: identifier(node)?, ..plain }),
             }
         });

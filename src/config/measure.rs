@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::keys;
 use super::node::{Fault, Node};
 use crate::model::visit::Quota;
 
@@ -43,17 +44,7 @@ impl Measure {
     pub(super) fn read(node: Option<Node>) -> Result<Self, Fault> {
         let mut measure = Self::default();
         let Some(node) = node else { return Ok(measure) };
-        let table = node.table(&[
-            "rounds",
-            "precision",
-            "min_time",
-            "max_time",
-            "timeout",
-            "max_launch",
-            "refine",
-            "samples",
-            "energy",
-        ])?;
+        let table = node.table(keys::MEASURE)?;
         if let Some(node) = table.get("rounds") {
             measure.rounds = node.integer(1..=1000)? as u32;
         }

@@ -4,8 +4,10 @@ mod arguments;
 mod buffers;
 mod includes;
 mod kernels;
+mod keys;
 mod measure;
 mod node;
+mod schema;
 mod selector;
 pub mod shipped;
 mod sizes;
@@ -20,6 +22,7 @@ use toml::de::DeTable;
 pub use self::measure::{Measure, parse_percent};
 pub use self::node::nearest;
 use self::node::{Fault, Node, Table};
+pub use self::schema::schema;
 pub use self::selector::Selector;
 pub use self::sweep::Sweep;
 use crate::model::device::Class;
@@ -63,8 +66,7 @@ impl Config {
 
     fn read(source: &Source) -> Result<Self, Fault> {
         let document = DeTable::parse(&source.text).map_err(Fault::from)?;
-        let root =
-            Table::root(&document, &["name", "measure", "sweep", "buffer", "device", "kernel"])?;
+        let root = Table::root(&document, keys::ROOT)?;
         let name =
             root.get("name").map(Node::name).transpose()?.unwrap_or_else(|| source.stem.clone());
         let strategies = buffers::read_definitions(root.get("buffer"))?;
@@ -102,10 +104,10 @@ impl Config {
 
 fn read_classes(node: Option<Node>) -> Result<Vec<(Selector, Class)>, Fault> {
     let correction = |(key, table): (node::Key, Node)| {
-        let class = table.table(&["class"])?.require("class")?.one_of(
-            &[Class::Integrated, Class::Discrete, Class::Cpu, Class::Accelerator],
-            Class::to_string,
-        )?;
+        let class = table
+            .table(keys::DEVICE)?
+            .require("class")?
+            .one_of(&Class::OF_DRIVERS, Class::to_string)?;
         Ok((key.text.parse().map_err(|message: String| key.fault(message))?, class))
     };
     let entries = node.map(Node::entries).transpose()?.unwrap_or_default();

@@ -10,6 +10,8 @@ use strum::VariantArray;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::keys::Field;
+
 /// What is wrong, and at which bytes of the file.
 pub struct Fault {
     span: Range<usize>,
@@ -132,7 +134,7 @@ impl<'a> Node<'a> {
     }
 
     /// A table with no keys but `known`.
-    pub fn table(self, known: &[&'static str]) -> Result<Table<'a>, Fault> {
+    pub fn table(self, known: &[Field]) -> Result<Table<'a>, Fault> {
         Table::new(self.entries()?, self.value.span(), known)
     }
 }
@@ -157,17 +159,18 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn root(document: &'a Spanned<DeTable<'a>>, known: &[&'static str]) -> Result<Self, Fault> {
+    pub fn root(document: &'a Spanned<DeTable<'a>>, known: &[Field]) -> Result<Self, Fault> {
         Self::new(entries(document.get_ref())?, document.span(), known)
     }
 
     fn new(
         entries: Vec<(Key, Node<'a>)>,
         span: Range<usize>,
-        known: &[&'static str],
+        known: &[Field],
     ) -> Result<Self, Fault> {
+        let names = known.iter().map(|field| field.name).collect_vec();
         let recognise =
-            |(key, node): (Key, Node<'a>)| match pick(key.text, known, |name| name.to_string()) {
+            |(key, node): (Key, Node<'a>)| match pick(key.text, &names, |name| name.to_string()) {
                 Ok(name) => Ok((name, node)),
                 Err(message) => Err(key.fault(format!("key {message}"))),
             };

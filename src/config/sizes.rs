@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::MAX_CELLS;
+use super::keys;
 use super::node::{Fault, Node};
 use crate::model::units::Bytes;
 use crate::workload::ELEMENT_BYTES;
@@ -34,7 +35,7 @@ fn size(node: Node) -> Result<u64, Fault> {
 }
 
 fn range(node: Node) -> Result<Vec<u64>, Fault> {
-    let table = node.table(&["from", "to", "factor", "step"])?;
+    let table = node.table(keys::RANGE)?;
     let (from, to) = (size(table.require("from")?)?, size(table.require("to")?)?);
     if from > to {
         let (from, to) = (Bytes(from), Bytes(to));

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use itertools::Itertools;
 
 use super::kernels::{check_variables, is_identifier};
+use super::keys;
 use super::node::{Fault, Node, Table, pick};
 use super::{Selector, buffers, sizes};
 use crate::model::cell::{
@@ -17,29 +18,6 @@ use crate::model::units::Bytes;
 use crate::workload::own::VARIABLES;
 use crate::workload::{ELEMENT_BYTES, Kernel};
 
-const KEYS: [&str; 21] = [
-    "name",
-    "devices",
-    "kernels",
-    "buffers",
-    "sizes",
-    "work_groups",
-    "scope",
-    "width",
-    "access_flags",
-    "alignment",
-    "cache",
-    "host_allocator",
-    "passes",
-    "params",
-    "layout",
-    "shares",
-    "parts",
-    "queues",
-    "enqueue",
-    "stages",
-    "wait",
-];
 const MAX_PASSES: u64 = 10_000;
 const MAX_PARTS: u64 = 256;
 const MAX_QUEUES: u64 = 64;
@@ -85,7 +63,7 @@ impl Sweep {
         strategies: &[Strategy],
         known: &[Kernel],
     ) -> Result<Self, Fault> {
-        let table = node.table(&KEYS)?;
+        let table = node.table(keys::SWEEP)?;
         let kernel = |node: Node| node.one_of(known, |kernel| kernel.name().into());
         let buffer = |node: Node| {
             buffers::find(&node.text()?, strategies).map_err(|message| node.fault(message))

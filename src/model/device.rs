@@ -42,6 +42,9 @@ pub enum Class {
 }
 
 impl Class {
+    pub const OF_DRIVERS: [Self; 4] =
+        [Self::Integrated, Self::Discrete, Self::Cpu, Self::Accelerator];
+
     pub fn is_gpu(self) -> bool {
         matches!(self, Self::Integrated | Self::Discrete)
     }

@@ -206,6 +206,12 @@ pub enum Wait {
     Callback,
 }
 
+impl Wait {
+    const USUAL_SLEEP: Duration = Duration::from_millis(1);
+    pub const USUAL: [Self; 5] =
+        [Self::Finish, Self::Event, Self::Spin, Self::Callback, Self::Sleep(Self::USUAL_SLEEP)];
+}
+
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -224,14 +230,12 @@ impl FromStr for Wait {
     fn from_str(text: &str) -> Result<Self, String> {
         let lower = text.to_lowercase();
         let sleep = |interval: &str| match interval.trim_start_matches([' ', ':']) {
-            "" => Some(Duration::from_millis(1)),
+            "" => Some(Self::USUAL_SLEEP),
             interval => humantime::parse_duration(interval)
                 .ok()
                 .filter(|time| (Duration::from_micros(1)..=Duration::from_secs(1)).contains(time)),
         };
-        let plain = [Self::Finish, Self::Event, Self::Spin, Self::Callback]
-            .into_iter()
-            .find(|wait| wait.to_string() == lower);
+        let plain = Self::USUAL.into_iter().find(|wait| wait.to_string() == lower);
         plain.or_else(|| sleep(lower.strip_prefix("sleep")?).map(Self::Sleep)).ok_or_else(|| {
             format!("`{text}` is not a way to wait; write finish, event, spin, callback, or sleep with an interval from 1us to 1s, such as \"sleep 100us\"")
         })

@@ -1,6 +1,6 @@
-//! `devices`, `init`, and the ways to start `run`.
+//! `devices`, `init`, `completions`, and the ways to start `run`.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use crate::support::*;
 
@@ -58,9 +58,31 @@ fn progress_goes_to_standard_error_unless_quiet() {
 
 #[test]
 fn a_closed_pipe_is_no_error() {
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let output =
-        Sandbox::new().command(&["init"]).stdout(writer).stderr(Stdio::piped()).output().unwrap();
-    assert_eq!(Output::from(output).expect(0).stderr, "");
+    for arguments in [&["init"][..], &["completions", "zsh"], &["schema"]] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = Sandbox::new()
+            .command(arguments)
+            .stdout(writer)
+            .stderr(Stdio::piped())
+            .output()
+            .unwrap();
+        assert_eq!(Output::from(output).expect(0).stderr, "");
+    }
+}
+
+#[test]
+fn bash_completes_commands_options_and_shipped_configs() {
+    let script = Sandbox::new().clsweep(&["completions", "bash"]).expect(0).stdout;
+    let complete = |typed: &str| {
+        let ask = format!(
+            "{script}\nCOMP_WORDS=(clsweep {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))\n\
+             _clsweep clsweep ${{COMP_WORDS[-1]}} ${{COMP_WORDS[-2]}}; echo -n ${{COMPREPLY[*]}}"
+        );
+        Output::from(Command::new("bash").args(["-c", &ask]).output().unwrap()).expect(0).stdout
+    };
+    assert_eq!(
+        ["comp", "run --dr", "init roo", "wor"].map(complete),
+        ["compare completions", "--dry-run", "roofline", ""]
+    );
 }

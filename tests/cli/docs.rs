@@ -1,9 +1,64 @@
-//! The manual's examples work.
+//! The manual's examples work, and agree with the schema.
 
 use std::fs;
 use std::path::Path;
 
+use clsweep::config::shipped;
+
 use crate::support::*;
+
+fn fits_schema(config: &str) -> bool {
+    let schema =
+        serde_json::from_str(&Sandbox::new().clsweep(&["schema"]).expect(0).stdout).unwrap();
+    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    compiler.add_resource("urn:config", schema).unwrap();
+    let compiled = compiler.compile("urn:config", &mut schemas).unwrap();
+    schemas.validate(&toml::from_str(config).unwrap(), compiled).is_ok()
+}
+
+#[test]
+fn the_schema_takes_every_shipped_config_and_refuses_what_a_run_refuses() {
+    for config in shipped::ALL {
+        assert!(fits_schema(config.text), "{}", config.name);
+    }
+    for fault in [
+        "",
+        "sizes = []",
+        "sizes = { from = 4 }",
+        "sizes = 4\nsize = 4",
+        "sizes = 4\nscope = 'all'",
+        "sizes = 4\n[measure]\nrounds = 1.5",
+    ] {
+        let config = format!("[[sweep]]\nkernels = 'copy'\n{fault}");
+        assert!(!fits_schema(&config), "{fault}");
+        Sandbox::new().run_with(&config, &[]).expect(2);
+    }
+}
+
+#[test]
+fn the_manual_has_every_key_of_the_schema() {
+    fn keys(schema: &serde_json::Value) -> Vec<&String> {
+        let own = schema["properties"].as_object().into_iter().flat_map(|keys| keys.keys());
+        let fields = schema.as_object().into_iter().flat_map(|object| object.values());
+        own.chain(fields.chain(schema.as_array().into_iter().flatten()).flat_map(keys)).collect()
+    }
+    let manual = [
+        include_str!("../../docs/config.md"),
+        include_str!("../../docs/kernels.md"),
+        include_str!("../../docs/strategies.md"),
+    ]
+    .concat();
+    let schema = clsweep::config::schema();
+    assert!(keys(&schema).len() > 50);
+    for key in keys(&schema) {
+        assert!(
+            [format!("`{key}`"), format!("{key} = "), format!("[{key}")]
+                .iter()
+                .any(|form| manual.contains(form)),
+            "{key}"
+        );
+    }
+}
 
 fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
     page.split("```").filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
@@ -24,6 +79,7 @@ fn every_config_and_table_in_the_manual_is_taken() {
                 ),
             };
             sandbox.run_with(&whole, &["--dry-run"]).expect(0);
+            assert!(fits_schema(&whole), "{whole}");
             examples += 1;
         }
         for table in blocks(&page, "csv") {

@@ -1,0 +1,157 @@
+//! The keys of each table of a config: all that the reader admits, and all that the schema shows.
+
+use std::fmt::Display;
+
+use strum::VariantArray;
+
+use self::Shape::{Count, Either, Flag, Named, Number, OneOrList, Suggested, Table, Text, Words};
+use crate::model::cell::{Cache, Enqueue, HostAllocator, Layout, Scope, Wait};
+use crate::model::device::Class;
+use crate::model::strategy::{FLAG_NAMES, Route, Strategy};
+use crate::workload::Kernel;
+
+pub struct Field {
+    pub name: &'static str,
+    pub shape: Shape,
+    pub meaning: &'static str,
+    pub is_required: bool,
+}
+
+/// What a value looks like. Its reader may ask more of it.
+pub enum Shape {
+    Text,
+    Number,
+    Count,
+    Flag,
+    Words(fn() -> Vec<String>),
+    /// These words, or any other.
+    Suggested(fn() -> Vec<String>),
+    OneOrList(&'static Shape),
+    Either(&'static [Shape]),
+    Table(&'static [Field]),
+    /// A table whose keys the user chooses.
+    Named(&'static Shape),
+}
+
+const fn optional(name: &'static str, shape: Shape, meaning: &'static str) -> Field {
+    Field { name, shape, meaning, is_required: false }
+}
+
+const fn required(name: &'static str, shape: Shape, meaning: &'static str) -> Field {
+    Field { name, shape, meaning, is_required: true }
+}
+
+fn words(values: impl IntoIterator<Item = impl Display>) -> Vec<String> {
+    values.into_iter().map(|value| value.to_string()).collect()
+}
+
+const VALUE: Shape = Either(&[Number, Text]);
+const OR_AUTO: Shape = Either(&[Count, Suggested(|| words(["auto"]))]);
+const FLAGS: Shape =
+    OneOrList(&Either(&[Count, Suggested(|| words(FLAG_NAMES.map(|(name, _)| name)))]));
+
+#[rustfmt::skip]
+pub const ROOT: &[Field] = &[
+    optional("name", Text, "The run's name; without it, the file's."),
+    optional("measure", Table(MEASURE), "How many samples to take, and what else to do."),
+    required("sweep", OneOrList(&Table(SWEEP)), "Every combination of these axes is measured."),
+    optional("buffer", Named(&Table(BUFFER)), "Buffer strategies of your own, by name."),
+    optional("device", Named(&Table(DEVICE)), "Corrections to what drivers report, by selector."),
+    optional("kernel", Named(&Table(KERNEL)), "Kernels of your own, by name."),
+];
+
+#[rustfmt::skip]
+pub const MEASURE: &[Field] = &[
+    optional("rounds", Count, "Visits to each cell, each round in another order."),
+    optional("precision", Text, "A visit ends once its median is known this well, such as \"2%\"."),
+    optional("min_time", Text, "The least time for a cell's samples, such as \"1s\"."),
+    optional("max_time", Text, "The time for a cell's samples, such as \"100ms\"."),
+    optional("timeout", Text, "A sample, build or check that takes longer is a hang."),
+    optional("max_launch", Text, "A GPU is not given a launch predicted to take longer."),
+    optional("refine", Flag, "Confirm, bisect and explain suspected cliffs."),
+    optional("samples", Count, "A fixed count for each cell, over all rounds."),
+    optional("energy", Flag, "Give each cell a pass for the sensors."),
+];
+
+const SELECTOR: Shape =
+    Suggested(|| words(["all", "gpu", "cpu", "integrated", "discrete", "accelerator", "host"]));
+const KERNEL_NAME: Shape = Suggested(|| words(Kernel::built_in().iter().map(Kernel::name)));
+const STRATEGY: Shape = Suggested(|| words(Strategy::presets().iter().map(|preset| &preset.name)));
+const WAIT: Shape = Suggested(|| words(Wait::USUAL));
+
+#[rustfmt::skip]
+pub const SWEEP: &[Field] = &[
+    optional("name", Text, "The sweep's name in tables and charts."),
+    optional("devices", OneOrList(&SELECTOR), "A class, PLATFORM:DEVICE or part of a name; + makes a split."),
+    required("kernels", OneOrList(&KERNEL_NAME), "Built-in kernels, or the config's own."),
+    optional("buffers", OneOrList(&STRATEGY), "How buffers are allocated, and how data reaches them."),
+    required("sizes", OneOrList(&Either(&[VALUE, Table(RANGE)])), "Bytes in each buffer. KB is 1024."),
+    optional("work_groups", OneOrList(&OR_AUTO), "Items in a work group, or \"16x16\" for a 2-D kernel."),
+    optional("scope", OneOrList(&Words(|| words(Scope::VARIANTS))), "What is timed, from widest to narrowest."),
+    optional("width", OneOrList(&OR_AUTO), "Bytes in each access; auto is the form tuned for the device."),
+    optional("access_flags", OneOrList(&Flag), "Add READ_ONLY, WRITE_ONLY and HOST_* flags by role."),
+    optional("alignment", OneOrList(&VALUE), "The alignment of host memory, in bytes."),
+    optional("cache", OneOrList(&Words(|| words(Cache::VARIANTS))), "Cold empties it before each sample."),
+    optional("host_allocator", OneOrList(&Words(|| words(HostAllocator::VARIANTS))), "How glibc's malloc is set."),
+    optional("passes", OneOrList(&Count), "Launches for each transfer."),
+    optional("params", Named(&OneOrList(&Either(&[VALUE, Flag]))), "The kernels' own axes."),
+    optional("layout", OneOrList(&Words(|| words(Layout::VARIANTS))), "Which elements an item of copy takes."),
+    optional("shares", OneOrList(&VALUE), "Of a split: the first device's (\"25%\"), or all (\"50:30:20\")."),
+    optional("parts", OneOrList(&Count), "Pieces with their own buffers, on each device."),
+    optional("queues", OneOrList(&Count), "Command queues on each device."),
+    optional("enqueue", OneOrList(&Words(|| words(Enqueue::VARIANTS))), "The order of the parts' commands."),
+    optional("stages", OneOrList(&Count), "Worker threads in a pipeline."),
+    optional("wait", OneOrList(&WAIT), "How the host waits for a kernel."),
+];
+
+pub const RANGE: &[Field] = &[
+    required("from", VALUE, "The first size."),
+    required("to", VALUE, "No size is larger."),
+    optional("factor", Number, "From each size to the next; 2 unless there is a step."),
+    optional("step", VALUE, "Added to each size for the next."),
+];
+
+pub const BUFFER: &[Field] = &[
+    optional("flags", FLAGS, "cl_mem_flags of every buffer, by name or number."),
+    optional("input", FLAGS, "Further flags of inputs."),
+    optional("output", FLAGS, "Further flags of outputs."),
+    optional("inout", FLAGS, "Further flags of buffers that are both."),
+    required("route", Words(|| words(Route::VARIANTS)), "How data reaches the buffers."),
+];
+
+pub const DEVICE: &[Field] =
+    &[required("class", Words(|| words(Class::OF_DRIVERS)), "What the device really is.")];
+
+const ENTRY: Field = optional("entry", Text, "The kernel's function.");
+const GLOBAL: Field = optional("global", OneOrList(&VALUE), "Work items, in 1 to 3 dimensions.");
+const LOCAL: Field =
+    optional("local", OneOrList(&VALUE), "The work group, instead of the sweep's.");
+const GUARDED: Field =
+    optional("guarded", Flag, "It checks its bounds, so global may be rounded up.");
+
+#[rustfmt::skip]
+pub const KERNEL: &[Field] = &[
+    required("source", Text, "The OpenCL C file, relative to the config."),
+    ENTRY,
+    optional("options", OneOrList(&Text), "Build options."),
+    required("args", OneOrList(&Either(&[Text, Table(ARGUMENT)])), "Such as \"input float\" or \"int = n\"."),
+    GLOBAL,
+    LOCAL,
+    GUARDED,
+    optional("define", Named(&VALUE), "Named expressions, each of which may use those before it."),
+    optional("where", Text, "A condition; the cells that fail it are dropped."),
+    optional("problem", OneOrList(&Text), "The params that change the result, and are never ranked."),
+    optional("bytes", VALUE, "Bytes moved in one pass."),
+    optional("flops", VALUE, "Operations in one pass."),
+    optional("reference", Either(&[Text, Table(REFERENCE)]), "The kernel that gives the right outputs."),
+    optional("tolerance", Number, "How far a float may be off, as a fraction."),
+];
+
+pub const REFERENCE: &[Field] =
+    &[optional("source", Text, "Its file, if that is another."), ENTRY, GLOBAL, LOCAL, GUARDED];
+
+pub const ARGUMENT: &[Field] = &[
+    required("arg", Text, "Such as \"input uint[256]\"."),
+    optional("values", OneOrList(&VALUE), "[LOW, HIGH], a constant, \"indices\" or a .npy file."),
+    optional("expected", Text, "A .npy file with the right output."),
+];
