@@ -55,8 +55,8 @@ pub fn measure(tools: &Tools) -> Result<()> {
         })
     };
     // Each byte counts twice in a kernel's rate, and once in a transfer's.
-    let host_copy = find(HOST, "host-copy", "copy")
-        .and_then(|copy| Some(copy.measured().next()?.1.kernel_bandwidth()?.0 / 2.0));
+    let host_copy = find(HOST, "native", "copy")
+        .and_then(|copy| Some(copy.measured().next_back()?.1.kernel_bandwidth()?.0 / 2.0));
 
     for device in
         run.header.devices.iter().map(|device| &device.label).filter(|&label| label != HOST)
@@ -64,6 +64,7 @@ pub fn measure(tools: &Tools) -> Result<()> {
         println!("Kernels and transfers over their yardsticks, on {device}");
         for (sweep, name, (way, rate), yardstick, goal) in GOALS {
             let rate_of = |device: &str, name: &str, size: Bytes| {
+                let sweep = if device == HOST { "native" } else { sweep };
                 Some(rate(find(device, sweep, name)?.at(size)?)?.0)
             };
             for (size, _) in find(device, sweep, name).into_iter().flat_map(SeriesResult::measured)

@@ -1,9 +1,11 @@
 //! The same question put to clsweep and to a peer, on the same device.
 
+use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use clsweep::model::device::Device;
+use itertools::{Itertools, chain};
 
 use crate::tools::{Tools, results};
 use crate::{Goal, print};
@@ -16,31 +18,53 @@ rounds = 1
 samples = 7
 refine = false
 
+[kernel.plain]
+source = 'saxpy.cl'
+args = ['inout float', 'input float', 'float = 0.75', 'int = n']
+guarded = true
+
 [[sweep]]
-kernels = 'saxpy'
 sizes = { from = '64KB', to = '64MB' }
 work_groups = [16, 32, 64, 128, 256]
 scope = 'kernel'
 ";
+const PLAIN_SAXPY: &str = include_str!("saxpy.cl");
 
 pub fn sweep(tools: &Tools, device: &Device) -> Result<()> {
     println!("A verified SAXPY sweep of {CELLS} cells, on {}", device.label);
-    let both = || {
-        let (own, run) = tools.run(Some(SWEEP), Some(device))?;
-        let mut tuner = Command::new(&tools.python);
-        tuner.args(["-c", include_str!("tune_saxpy.py"), &device.indices()]);
-        let peer = tools.finish(&mut tuner)?;
-        let measured = run.visits.iter().filter(|visit| visit.outcome.as_result().is_ok()).count();
-        ensure!([measured, peer.stdout.lines().count()] == [CELLS; 2], "a cell is missing");
-        Ok([own, peer.seconds])
+    fs::write(tools.path("saxpy.cl"), PLAIN_SAXPY)?;
+    let clsweep = |kernel: &str| {
+        let (seconds, run) =
+            tools.run(Some(&format!("{SWEEP}kernels = '{kernel}'")), Some(device))?;
+        let measured =
+            run.visits.iter().filter_map(|visit| visit.outcome.as_result().ok()).collect_vec();
+        ensure!(measured.len() == CELLS, "clsweep left out a cell");
+        let launches =
+            measured.iter().flat_map(|visit| chain(&visit.first.total_ns, &visit.samples.total_ns));
+        Ok((seconds, launches.map(|time| time.as_f64() / 1e9).sum()))
     };
-    // This fills the driver's cache for both.
-    both()?;
-    let [own, peer] = tools.medians(both)?;
+    let each = || {
+        let ((built_in, _), (own, in_launches)) = (clsweep("saxpy")?, clsweep("plain")?);
+        let mut tuner = Command::new(&tools.python);
+        tuner.args(["-c", include_str!("tune_saxpy.py"), &device.indices(), PLAIN_SAXPY]);
+        let peer = tools.finish(&mut tuner)?;
+        ensure!(peer.stdout.lines().count() == CELLS, "Kernel Tuner left out a cell");
+        Ok([built_in, own, in_launches, peer.seconds])
+    };
+    // This fills the driver's cache.
+    each()?;
+    let [built_in, own, in_launches, peer] = tools.medians(each)?;
     print(
-        &format!("times sooner than Kernel Tuner ({own:.2} s against {peer:.2} s)"),
-        peer / own,
+        &format!("times sooner than Kernel Tuner ({built_in:.2} s against {peer:.2} s)"),
+        peer / built_in,
         Goal::AtLeast(SOONER),
+    );
+    print(
+        &format!(
+            "the same with Kernel Tuner's kernel ({own:.2} s, {in_launches:.2} s of it launches)"
+        ),
+        peer / own,
+        Goal::None,
     );
     Ok(())
 }

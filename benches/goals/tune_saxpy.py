@@ -1,25 +1,20 @@
-"""The sweep of peers.rs in Kernel Tuner, on the device PLATFORM:DEVICE. Prints a line for each cell."""
+"""The sweep of peers.rs in Kernel Tuner, with a line printed for each cell.
+
+Its arguments are PLATFORM:DEVICE and the kernel's source.
+"""
 
 import sys
 
 import numpy as np
 from kernel_tuner import tune_kernel
 
-SOURCE = """
-__kernel void saxpy(__global float *y, __global const float *x, const float a, const int n) {
-    const int i = get_global_id(0);
-    if (i < n)
-        y[i] += a * x[i];
-}
-"""
 
-
-def tune(count: int, platform: int, device: int) -> None:
+def tune(source: str, count: int, platform: int, device: int) -> None:
     x, y = np.random.default_rng(count).random((2, count), dtype=np.float32)
     a = np.float32(0.75)
     cells, _ = tune_kernel(
-        "saxpy",
-        SOURCE,
+        "plain",
+        source,
         count,
         [y, x, a, np.int32(count)],
         {"block_size_x": [16, 32, 64, 128, 256]},
@@ -37,7 +32,7 @@ def tune(count: int, platform: int, device: int) -> None:
 def main() -> None:
     platform, device = map(int, sys.argv[1].split(":"))
     for power in range(16, 27):
-        tune(2**power // 4, platform, device)
+        tune(sys.argv[2], 2**power // 4, platform, device)
 
 
 main()

@@ -45,14 +45,11 @@ pub fn check_variables(kernel: &OwnKernel, params: &[&str]) -> Result<(), String
     let defined = kernel.definitions.iter().map(|(name, _)| name.as_str());
     let known = VARIABLES.into_iter().chain(defined).chain(params.iter().copied()).collect_vec();
     let unknown = |expression: &Expression| {
-        let name = expression
-            .variables()
-            .into_iter()
-            .filter(|name| !known.contains(&name.as_str()))
-            .min()?;
+        let name =
+            expression.variables().iter().filter(|name| !known.contains(&name.as_str())).min()?;
         Some(expression.fault(format!(
             "uses `{name}`, which is no param of this sweep{}",
-            nearest(&name, &known)
+            nearest(name, &known)
         )))
     };
     let unswept = kernel

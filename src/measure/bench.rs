@@ -7,6 +7,7 @@ use itertools::{Itertools, izip};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::arrays::Arrays;
+use super::inputs::{self, Inputs};
 use super::lane::Lane;
 use super::part::{DevicePart, Result};
 use super::pipeline::Pipeline;
@@ -14,7 +15,7 @@ use super::sampler::{Legacy, Sampler};
 use super::session::Session;
 use super::stopwatch::Stopwatch;
 use super::visit::Visit;
-use super::{Aim, Order, baseline, calibration, support_source};
+use super::{Aim, Order, calibration, support_source};
 use crate::model::cell::{Cell, Scope, Wait};
 use crate::model::device::{Class, Device};
 use crate::model::units::Bytes;
@@ -32,7 +33,7 @@ pub struct Bench {
     threads: Option<ThreadPool>,
     arrays: Arrays,
     /// What the last visit left, and for which cell.
-    legacy: Option<(Cell, Legacy)>,
+    legacy: Option<(Cell, Legacy, Inputs)>,
     /// A split has none.
     probes: Option<Arc<Probes>>,
     /// Once it has been measured, which may have given none.
@@ -107,12 +108,15 @@ impl Bench {
         on_progress: &mut dyn FnMut(),
     ) -> Result<Measurement> {
         let series = &order.cell.series;
-        let legacy =
-            self.legacy.take().filter(|(heir, _)| *heir == order.cell).map(|(_, legacy)| legacy);
+        let (legacy, mut inputs) = self
+            .legacy
+            .take()
+            .filter(|(heir, ..)| *heir == order.cell)
+            .map_or_else(Default::default, |(_, legacy, inputs)| (Some(legacy), inputs));
         let jobs =
             workload::jobs(&order.cell, order.own.as_ref(), &order.device, &order.strategy, steps)
                 .map_err(|why| Status::Skipped.because(why))?;
-        let (job, baseline) = (&jobs[0][0], baseline::job(order)?);
+        let (job, baseline) = (&jobs[0][0], inputs::baseline(order)?);
         self.make_room(order);
         self.build(order, &jobs, baseline.as_ref(), &mut startup)?;
         if order.aim == Aim::Build {
@@ -134,12 +138,9 @@ impl Bench {
             let frame = |arrays| DevicePart::new(session, &session.queues[0], order, job, arrays);
             let frames = arrays.remove(0).into_iter().map(frame).try_collect()?;
             allocator::forget_history(series.host_allocator);
-            return visit.run_pipeline(Pipeline::set_up(
-                frames,
-                &session.queues,
-                job,
-                &order.strategy,
-            )?);
+            let pipeline =
+                Pipeline::set_up(frames, &session.queues, inputs.timed(job)?, &order.strategy)?;
+            return visit.run_pipeline(pipeline, &mut inputs);
         }
         let lanes = izip!(&self.sessions, &jobs, arrays)
             .map(|(session, jobs, arrays)| {
@@ -147,10 +148,13 @@ impl Bench {
             })
             .try_collect()?;
         allocator::forget_history(series.host_allocator);
-        let mut sampler = Sampler::set_up(lanes, self.threads.as_ref(), job, order, legacy)?;
-        let measurement = visit.sample(&mut sampler, startup)?;
+        let mut sampler =
+            Sampler::set_up(lanes, self.threads.as_ref(), inputs.timed(job)?, order, legacy)?;
+        let measurement = visit.sample(&mut sampler, &mut inputs, startup)?;
         match &order.heir {
-            Some(heir) => self.legacy = Some((heir.clone(), sampler.bequeath(job, &heir.series))),
+            Some(heir) => {
+                self.legacy = Some((heir.clone(), sampler.bequeath(job, &heir.series), inputs))
+            }
             None => sampler.tear_down()?,
         }
         Ok(measurement)

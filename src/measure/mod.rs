@@ -1,11 +1,12 @@
 //! Turns one visit to a cell into samples. Runs in the worker process.
 
 mod arrays;
-mod baseline;
+
 mod bench;
 mod calibration;
 mod event_timer;
 mod eviction;
+mod inputs;
 mod lane;
 mod part;
 mod pipeline;

@@ -21,12 +21,11 @@ use crate::model::units::Nanos;
 use crate::model::visit::{Frame, Work};
 use crate::opencl::Queue;
 use crate::os::process;
-use crate::workload::Job;
 
 pub struct Pipeline<'a> {
     /// Each thread's steps and queue.
     threads: Vec<(Vec<Step>, &'a Arc<Queue>)>,
-    job: &'a Job,
+    data: Data,
     frames: Vec<DevicePart<'a>>,
 }
 
@@ -44,7 +43,7 @@ impl<'a> Pipeline<'a> {
     pub fn set_up(
         frames: Vec<DevicePart<'a>>,
         queues: &'a [Arc<Queue>],
-        job: &'a Job,
+        data: Data,
         strategy: &Strategy,
     ) -> Result<Self> {
         let (workers, shares_pointer) = (frames.len() - 2, strategy.memory.has_one_pointer());
@@ -66,14 +65,13 @@ impl<'a> Pipeline<'a> {
             (0..workers).map(worker),
             [vec![Step::Consume, Step::Close]]
         );
-        let (mut pipeline, data) =
-            (Self { threads: steps.zip(queues).collect(), job, frames }, Data::fresh(job, false)?);
+        let mut pipeline = Self { threads: steps.zip(queues).collect(), data, frames };
         // Touched in advance, as a frame's first round would otherwise weigh on the first samples.
         for (frame, step) in itertools::iproduct!(
             0..workers + 2,
             [Step::Allocate, Step::Open, Step::Fill, Step::Upload]
         ) {
-            pipeline.frames[frame].take(step, &data)?;
+            pipeline.frames[frame].take(step, &pipeline.data)?;
         }
         Ok(pipeline)
     }
@@ -86,7 +84,7 @@ impl<'a> Pipeline<'a> {
     ) -> Result<()> {
         let (count, mut arrivals) = (self.frames.len(), VecDeque::new());
         let start = (Instant::now(), process::usage());
-        self.circulate(count, &Data::fresh(self.job, false)?, |passage| {
+        self.circulate(count, &self.data.clone(), |passage| {
             on_progress();
             let now = (Instant::now(), process::usage());
             arrivals.push_back(now);
@@ -115,13 +113,12 @@ impl<'a> Pipeline<'a> {
     }
 
     /// Sends one more frame through, with new inputs, and checks every element.
-    pub fn verify(&mut self) -> Result<()> {
-        self.circulate(1, &Data::fresh(self.job, true)?, |_| false)
+    pub fn verify(&mut self, data: &Data) -> Result<()> {
+        self.circulate(1, data, |_| false)
     }
 
     pub fn tear_down(mut self) -> Result<()> {
-        let data = Data::fresh(self.job, false)?;
-        self.frames.iter_mut().try_for_each(|frame| frame.take(Step::Release, &data))
+        self.frames.iter_mut().try_for_each(|frame| frame.take(Step::Release, &self.data))
     }
 
     /// Keeps `count` frames going round while `goes_on` says so. Those then under way are dropped

@@ -41,11 +41,10 @@ pub struct Legacy {
 }
 
 impl<'a> Sampler<'a> {
-    /// `job` is any of the lanes' parts.
     pub fn set_up(
         lanes: Vec<Lane<'a>>,
         threads: Option<&'a ThreadPool>,
-        job: &'a Job,
+        data: Data,
         order: &'a Order,
         legacy: Option<Legacy>,
     ) -> Result<Self> {
@@ -58,14 +57,7 @@ impl<'a> Sampler<'a> {
             _ => vec![Allocate, Fill, Upload, Kernel, Download, Consume, Release],
         };
         let (series, lanes) = (&order.cell.series, lanes.into_iter().map(Mutex::new).collect());
-        let mut sampler = Self {
-            lanes,
-            threads,
-            series,
-            route,
-            data: Data::fresh(job, false)?,
-            spans: Vec::new(),
-        };
+        let mut sampler = Self { lanes, threads, series, route, data, spans: Vec::new() };
         let has_inputs = legacy.as_ref().is_some_and(|legacy| legacy.has_inputs);
         if let Some(legacy) = legacy {
             sampler

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::part::{Data, Result};
+use super::inputs::Inputs;
+use super::part::Result;
 use super::pipeline::Pipeline;
 use super::sampler::Sampler;
 use super::session::Session;
 use super::stopping::Tally;
 use super::stopwatch::Stopwatch;
-use super::{Aim, Order, baseline};
+use super::{Aim, Order};
 use crate::model::cell::{Cache, Scope};
 use crate::model::sample::{PhaseTimes, Sample};
 use crate::model::visit::{Measurement, Quota};
@@ -30,7 +31,12 @@ pub struct Visit<'a> {
 
 impl Visit<'_> {
     /// `startup` has timed what came before, which counts in `process` scope.
-    pub fn sample(mut self, sampler: &mut Sampler, startup: Stopwatch) -> Result<Measurement> {
+    pub fn sample(
+        mut self,
+        sampler: &mut Sampler,
+        inputs: &mut Inputs,
+        startup: Stopwatch,
+    ) -> Result<Measurement> {
         self.measurement.work = sampler.work();
         let first = self.take(sampler, Sampler::sample)?;
         if self.order.cell.series.scope == Scope::Process {
@@ -48,9 +54,9 @@ impl Visit<'_> {
                 if self.trusts_events() { sampler.timeline() } else { Vec::new() };
         }
         if self.order.verify {
-            let mut data = Data::fresh(self.job, true)?;
-            if let Some(job) = self.baseline {
-                baseline::launch(self.sessions[0], self.order, job, &mut data)?;
+            let mut data = inputs.verified(self.job)?;
+            if let Some(baseline) = self.baseline {
+                inputs.add_baseline(self.sessions[0], self.order, baseline, &mut data)?;
                 (self.on_progress)();
             }
             sampler.verify(data)?;
@@ -58,7 +64,11 @@ impl Visit<'_> {
         Ok(self.measurement)
     }
 
-    pub fn run_pipeline(mut self, mut pipeline: Pipeline) -> Result<Measurement> {
+    pub fn run_pipeline(
+        mut self,
+        mut pipeline: Pipeline,
+        inputs: &mut Inputs,
+    ) -> Result<Measurement> {
         let (mut first, mut frames, mut tally) = (None, Vec::new(), self.tally());
         let wants_more = |sample, frame| {
             if first.is_none() {
@@ -74,7 +84,7 @@ impl Visit<'_> {
         let measurement =
             Measurement { frames, work, resident_bytes: os::resident_memory(), ..self.measurement };
         if self.order.verify {
-            pipeline.verify()?;
+            pipeline.verify(&inputs.verified(self.job)?)?;
         }
         pipeline.tear_down().map(|()| measurement)
     }

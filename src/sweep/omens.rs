@@ -61,7 +61,9 @@ fn overlong(plan: &Plan, history: &History, cell: &Cell) -> Option<String> {
             "smaller sizes predict {time} for a sample, which outlasts the timeout of {limit}; raise [measure] timeout to measure it"
         ));
     }
-    let launch = Nanos(kernel?.0 / u64::from(cell.series.passes));
+    // Parts on one queue run one after another. A pass of several launches counts as one.
+    let (passes, cut) = (cell.series.passes, &cell.series.cut);
+    let launch = Nanos(kernel?.0 / u64::from(passes * cut.parts.div_ceil(cut.queues)));
     (plan.device(&cell.series).class.is_gpu() && launch > measure.max_launch.into()).then(|| {
         let limit = format_duration(measure.max_launch);
         format!(

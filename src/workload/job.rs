@@ -72,6 +72,7 @@ pub enum Command {
     DriverCopy,
 }
 
+#[derive(Clone, PartialEq)]
 pub struct Launch {
     pub source: Source,
     pub entry: String,
@@ -80,7 +81,7 @@ pub struct Launch {
     pub local: Option<Vec<u64>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Operand {
     Buffer(usize),
     Fixture(usize),

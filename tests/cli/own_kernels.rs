@@ -254,3 +254,35 @@ fn a_kernel_that_crashes_or_never_ends_costs_only_its_own_cells() {
     assert_eq!(column(&sandbox.rows("out"), "status"), ["crashed", "timeout", "ok", "ok"]);
     assert!(!output.stdout.contains("chatter"));
 }
+
+#[test]
+fn rivals_share_a_baseline_only_while_their_inputs_and_passes_are_the_same() {
+    let launches = |kernel: &str, sweep: &str, cells: usize| {
+        let sandbox = with_source(SCALE).layer("");
+        assert_all_ok(
+            &sandbox.run(&config(kernel, &format!("scope = 'kernel'\n{sweep}")), 0),
+            cells,
+        );
+        sandbox.calls("launch scale").len()
+    };
+    // Each cell has a first call, a sample and a check.
+    assert_eq!(launches(ARGS, "work_groups = [1, 2, 4]", 3), 3 * 3 + 1);
+    assert_eq!(launches(ARGS, "passes = [1, 2]", 2), 4 + 2 * 4);
+    let varied = "problem = 'TOP'\nargs = [{ arg = 'input float', values = [1, 'TOP'] }, 'output float', 'float = 2']";
+    assert_eq!(launches(varied, "params = { TOP = [2, 3] }", 2), 2 * 4);
+
+    // The second cell's launches do nothing, and its output holds what the first one's check left.
+    let sandbox = with_source(SCALE).layer("at=kernel,do=omit,after=4");
+    let rows = sandbox.run(&config(ARGS, "scope = 'kernel'\nwork_groups = [1, 2]"), 1);
+    assert_eq!(column(&rows, "status"), ["ok", "wrong"]);
+}
+
+#[test]
+fn inputs_that_several_threads_fill_arrive_whole() {
+    let source = "__kernel void scale(__global const uchar *in, __global uchar *out) { out[get_global_id(0)] = in[get_global_id(0)]; }";
+    let (sandbox, bytes) =
+        (with_source(source), Vec::from_iter((0..5_000_001u32).map(|index| (index % 251) as u8)));
+    sandbox.write("in.npy", npy("|u1", bytes.len(), &bytes));
+    let kernel = "global = 'n + 1'\nargs = [{ arg = 'input uchar[n + 1]', values = 'in.npy' }, { arg = 'output uchar[n + 1]', expected = 'in.npy' }]";
+    assert_all_ok(&sandbox.run(&config(kernel, "sizes = 5_000_000\nscope = 'kernel'"), 0), 1);
+}

@@ -15,11 +15,13 @@ pub const POISONS: [u32; 2] = [0x5a5a_5a5a, 0xa5a5_a5a5];
 const CHUNK: usize = 1 << 16;
 
 /// An own kernel's buffers in one cell.
+#[derive(Clone, PartialEq)]
 pub struct Shaped {
     pub(super) buffers: Vec<ShapedBuffer>,
     pub(super) tolerance: f64,
 }
 
+#[derive(Clone, PartialEq)]
 pub(super) struct ShapedBuffer {
     pub role: Role,
     pub scalar: Scalar,
@@ -28,11 +30,19 @@ pub(super) struct ShapedBuffer {
     pub expected: Option<Npy>,
 }
 
+#[derive(Clone, PartialEq)]
 pub(super) enum Filling {
     Default,
     Between([Number; 2]),
     Indices,
     File(Npy),
+}
+
+/// The buffers as the launch to check against left them.
+#[derive(Default)]
+pub struct Launched {
+    pub name: String,
+    pub buffers: Vec<Vec<f32>>,
 }
 
 /// What a buffer is filled from.
@@ -115,21 +125,16 @@ impl Shaped {
             .collect()
     }
 
-    /// `launched` is the buffer as the launch to check against left it, which `source` names.
-    pub fn compare(
-        &self,
-        index: usize,
-        found: &[f32],
-        launched: &[f32],
-        source: &str,
-    ) -> Result<(), String> {
+    pub fn compare(&self, index: usize, found: &[f32], launched: &Launched) -> Result<(), String> {
         let buffer = &self.buffers[index];
         let (scalar, width, length) =
             (buffer.scalar, buffer.scalar.bytes(), buffer.bytes() as usize);
         let from_file = buffer.expected.as_ref().map(|file| file.load(scalar)).transpose()?;
-        let source = buffer.expected.as_ref().map_or(source, |file| &file.name);
+        let source = buffer.expected.as_ref().map_or(&launched.name, |file| &file.name);
         let found: &[u8] = &bytemuck::cast_slice(found)[..length];
-        let due: &[u8] = &from_file.as_deref().unwrap_or(bytemuck::cast_slice(launched))[..length];
+        let due: &[u8] = &from_file
+            .as_deref()
+            .unwrap_or_else(|| bytemuck::cast_slice(&launched.buffers[index]))[..length];
         if found == due {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::{Deserialize, Serialize};
@@ -71,6 +71,14 @@ pub struct Expression {
     pub text: String,
     /// Its file and line.
     pub place: String,
+    #[serde(skip)]
+    compiled: Arc<OnceLock<Compiled>>,
+}
+
+#[derive(Debug)]
+struct Compiled {
+    code: minijinja::Expression<'static, 'static>,
+    variables: HashSet<String>,
 }
 
 /// Wherever it stands.
@@ -87,16 +95,21 @@ impl Expression {
         ENGINE
             .compile_expression(&text)
             .map_err(|error| format!("`{text}` is not an expression: {}", detail(&error)))?;
-        Ok(Self { text, place })
+        Ok(Self { text, place, compiled: Arc::default() })
     }
 
-    pub fn variables(&self) -> HashSet<String> {
-        let mut names = ENGINE
-            .compile_expression(&self.text)
-            .map(|compiled| compiled.undeclared_variables(false))
-            .unwrap_or_default();
-        names.retain(|name| ENGINE.globals().all(|(function, _)| function != name));
-        names
+    fn compiled(&self) -> &Compiled {
+        self.compiled.get_or_init(|| {
+            let code =
+                ENGINE.compile_expression_owned(self.text.clone()).expect("`new` compiled it");
+            let mut variables = code.undeclared_variables(false);
+            variables.retain(|name| ENGINE.globals().all(|(function, _)| function != name));
+            Compiled { code, variables }
+        })
+    }
+
+    pub fn variables(&self) -> &HashSet<String> {
+        &self.compiled().variables
     }
 
     pub fn fault(&self, what: impl fmt::Display) -> String {
@@ -104,9 +117,7 @@ impl Expression {
     }
 
     pub fn value(&self, variables: &Variables) -> Result<Value, String> {
-        let value = ENGINE
-            .compile_expression(&self.text)
-            .and_then(|compiled| compiled.eval(variables.clone()));
+        let value = self.compiled().code.eval(variables.clone());
         value.map_err(|error| self.fault(format!("overflows or has no value ({})", detail(&error))))
     }
 

@@ -11,7 +11,7 @@ mod signature;
 use itertools::{Itertools, chain};
 use serde::{Deserialize, Serialize};
 
-pub use self::contents::{Input, POISONS, Shaped};
+pub use self::contents::{Input, Launched, POISONS, Shaped};
 pub use self::element::Element;
 pub use self::expression::Expression;
 pub use self::npy::Npy;
