@@ -8,7 +8,7 @@ use clsweep::model::device::HOST;
 use clsweep::model::units::{Bytes, Rate};
 
 use self::Yardstick::{Host, Other};
-use crate::tools::{Tools, results};
+use crate::tools::Tools;
 use crate::{Goal, print};
 
 #[derive(Clone, Copy)]
@@ -45,8 +45,8 @@ const GOALS: [(&str, &str, Measure, Yardstick, f64); 13] = [
 ];
 
 pub fn measure(tools: &Tools) -> Result<()> {
-    let (_, run) = tools.run(Some(include_str!("../../configs/ceilings.toml")), None)?;
-    let results = results(&run);
+    let run = tools.run(Some(include_str!("../../configs/ceilings.toml")), None)?;
+    let results = run.results();
     let find = |device: &str, sweep: &str, name: &str| {
         results.series.iter().find(|SeriesResult { series, .. }| {
             let names =

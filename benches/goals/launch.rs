@@ -15,7 +15,7 @@ use opencl3::memory::{Buffer, ClMem};
 use opencl3::platform::get_platforms;
 use opencl3::program::Program;
 
-use crate::tools::{Tools, results};
+use crate::tools::Tools;
 use crate::{Goal, print};
 
 const LAUNCHES: usize = 5000;
@@ -29,7 +29,7 @@ pub fn measure(tools: &Tools, device: &Device) -> Result<()> {
         [device.device_index];
     let context = Context::from_device(&id.into())?;
     let [own, with_event, without] = tools.medians(|| {
-        let results = results(&tools.run(Some(&config), Some(device))?.1);
+        let results = tools.run(Some(&config), Some(device))?.results();
         let (_, figures) = results.series[0].measured().next().context("nothing was measured")?;
         Ok([figures.total.median.as_f64(), bare(&context, true)?, bare(&context, false)?]
             .map(|nanos| nanos / 1e3))

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clsweep::model::device::Device;
 use itertools::{Itertools, chain};
 
-use crate::tools::{Tools, results};
+use crate::tools::Tools;
 use crate::{Goal, print};
 
 const SOONER: f64 = 4.0;
@@ -34,14 +34,13 @@ pub fn sweep(tools: &Tools, device: &Device) -> Result<()> {
     println!("A verified SAXPY sweep of {CELLS} cells, on {}", device.label);
     fs::write(tools.path("saxpy.cl"), PLAIN_SAXPY)?;
     let clsweep = |kernel: &str| {
-        let (seconds, run) =
-            tools.run(Some(&format!("{SWEEP}kernels = '{kernel}'")), Some(device))?;
+        let run = tools.run(Some(&format!("{SWEEP}kernels = '{kernel}'")), Some(device))?;
         let measured =
             run.visits.iter().filter_map(|visit| visit.outcome.as_result().ok()).collect_vec();
         ensure!(measured.len() == CELLS, "clsweep left out a cell");
         let launches =
             measured.iter().flat_map(|visit| chain(&visit.first.total_ns, &visit.samples.total_ns));
-        Ok((seconds, launches.map(|time| time.as_f64() / 1e9).sum()))
+        Ok((run.seconds, launches.map(|time| time.as_f64() / 1e9).sum()))
     };
     let each = || {
         let ((built_in, _), (own, in_launches)) = (clsweep("saxpy")?, clsweep("plain")?);
@@ -77,8 +76,8 @@ pub fn peak(tools: &Tools, device: &Device) -> Result<()> {
         tools.finish(Command::new("clpeak").args(["-p", &platform, "-d", &index]).args(tests))
     };
     let [own, peer, same_tests, own_rate, peer_rate] = tools.medians(|| {
-        let (own, run) = tools.run(None, Some(device))?;
-        let (peer, results) = (clpeak(&[])?, results(&run));
+        let run = tools.run(None, Some(device))?;
+        let (peer, results) = (clpeak(&[])?, run.results());
         // Smaller sizes may run from a cache.
         let largest = results
             .series
@@ -89,7 +88,7 @@ pub fn peak(tools: &Tools, device: &Device) -> Result<()> {
             .filter_map(|(_, figures)| Some(figures.kernel_bandwidth()?.0))
             .fold(0.0, f64::max);
         let same_tests = clpeak(&["--global-bandwidth", "--transfer-bandwidth"])?.seconds;
-        Ok([own, peer.seconds, same_tests, own_rate, best_bandwidth(&peer.stdout)?])
+        Ok([run.seconds, peer.seconds, same_tests, own_rate, best_bandwidth(&peer.stdout)?])
     })?;
     print(
         &format!("times sooner than clpeak ({own:.2} s against {peer:.2} s)"),

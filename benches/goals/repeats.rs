@@ -6,7 +6,7 @@ use clsweep::model::units::Nanos;
 use clsweep::stats;
 use itertools::Itertools;
 
-use crate::tools::{Tools, results};
+use crate::tools::Tools;
 use crate::{Goal, print};
 
 const CONFIG: &str = "
@@ -21,7 +21,7 @@ scope = 'kernel'
 
 pub fn measure(tools: &Tools, device: &Device) -> Result<()> {
     println!("The furthest run from the median of all, in percent, on {}", device.label);
-    let runs = tools.repeated(|| Ok(results(&tools.run(Some(CONFIG), Some(device))?.1)))?;
+    let runs = tools.repeated(|| Ok(tools.run(Some(CONFIG), Some(device))?.results()))?;
     for result in &runs[0].series {
         for (size, _) in result.measured() {
             let cells = runs.iter().filter_map(|run| run.of(&result.series)?.at(size));

@@ -8,10 +8,10 @@ use anyhow::Result;
 use clsweep::model::cell::{Cell, WorkGroup};
 use clsweep::model::units::Bytes;
 use clsweep::model::visit::Visit;
-use clsweep::store::{Header, Run, Writer};
+use clsweep::store::{Header, Writer};
 use itertools::iproduct;
 
-use crate::tools::Tools;
+use crate::tools::{Run, Tools};
 use crate::{Goal, print};
 
 const CELLS: u32 = 1000;
@@ -45,7 +45,7 @@ const SHAPES: [(&str, Relabel); 4] = [
 pub fn measure(tools: &Tools) -> Result<()> {
     let device = &tools.devices()?[0];
     let originals =
-        [tools.run(Some(CONFIG), Some(device))?.1, tools.run(Some(CONFIG), Some(device))?.1];
+        [tools.run(Some(CONFIG), Some(device))?, tools.run(Some(CONFIG), Some(device))?];
     let [before, after, out] = ["before", "after", "compared"].map(|name| tools.path(name));
     for (shape, relabel) in SHAPES {
         let mut small = None;

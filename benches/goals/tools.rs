@@ -8,8 +8,9 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use clsweep::analysis::results::Results;
 use clsweep::model::device::Device;
+use clsweep::model::visit::Visit;
 use clsweep::stats;
-use clsweep::store::Run;
+use clsweep::store::{Header, Lines};
 use tempfile::TempDir;
 use wait4::Wait4;
 
@@ -24,6 +25,12 @@ pub struct Finished {
     pub seconds: f64,
     pub peak_bytes: u64,
     pub stdout: String,
+}
+
+pub struct Run {
+    pub seconds: f64,
+    pub header: Header,
+    pub visits: Vec<Visit>,
 }
 
 impl Tools {
@@ -60,7 +67,7 @@ impl Tools {
     }
 
     /// `clsweep run`: on a config without charts, or else as a newcomer runs it.
-    pub fn run(&self, config: Option<&str>, device: Option<&Device>) -> Result<(f64, Run)> {
+    pub fn run(&self, config: Option<&str>, device: Option<&Device>) -> Result<Run> {
         let (mut command, folder) = (self.clsweep("run"), TempDir::new_in(self.scratch.path())?);
         command.arg("--out").arg(folder.path());
         command.args(device.into_iter().flat_map(|device| ["--device".into(), device.indices()]));
@@ -69,7 +76,12 @@ impl Tools {
             fs::write(file, config)?;
             command.arg(file).arg("--no-charts");
         }
-        Ok((self.finish(&mut command)?.seconds, Run::open(folder.path())?))
+        let seconds = self.finish(&mut command)?.seconds;
+        Ok(Run {
+            seconds,
+            header: Header::open(folder.path())?,
+            visits: Lines::open(folder.path())?.visits()?,
+        })
     }
 
     pub fn repeated<T>(&self, mut once: impl FnMut() -> Result<T>) -> Result<Vec<T>> {
@@ -87,6 +99,8 @@ impl Tools {
     }
 }
 
-pub fn results(run: &Run) -> Results {
-    Results::new(&run.header.sweeps, &run.visits)
+impl Run {
+    pub fn results(&self) -> Results {
+        Results::new(&self.header.sweeps, &self.visits)
+    }
 }

@@ -1,5 +1,7 @@
 //! Time against size: all that cliffs and winners are judged on, whichever tool measured it.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use statrs::statistics::Statistics;
 
@@ -133,12 +135,15 @@ fn take_noise_from_visits(points: &mut [Point]) {
     };
     let by_pass = points.iter().flat_map(offsets).into_group_map();
     // A few sizes cannot tell a pass's drift from their own noise.
-    let drift = |key| {
-        by_pass.get(&key).filter(|all| all.len() >= 6).and_then(|all| stats::median(all.clone()))
-    };
+    let drifts: HashMap<_, _> = by_pass
+        .into_iter()
+        .filter(|(_, all)| all.len() >= 6)
+        .filter_map(|(key, all)| Some((key, stats::median(all)?)))
+        .collect();
     let error = |point: &Point| {
-        let own =
-            offsets(point).into_iter().map(|(key, offset)| offset - drift(key).unwrap_or(0.0));
+        let own = offsets(point)
+            .into_iter()
+            .map(|(key, offset)| offset - drifts.get(&key).unwrap_or(&0.0));
         (point.visits.len() > 1).then(|| own.std_dev() / (point.visits.len() as f64).sqrt())
     };
     let errors = points.iter().map(error).collect_vec();

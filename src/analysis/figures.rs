@@ -82,7 +82,7 @@ pub struct Figures {
 }
 
 impl Figures {
-    pub fn new(keyed: &[(VisitKey, &Measurement)], trust_events: bool) -> Option<Self> {
+    pub(super) fn new(keyed: &[(VisitKey, &Measurement)]) -> Option<Self> {
         let (sensed, keyed): (Vec<_>, Vec<_>) =
             keyed.iter().copied().partition(|((purpose, _), _)| *purpose == Purpose::Energy);
         let visits = keyed.iter().map(|&(_, visit)| visit).collect_vec();
@@ -111,9 +111,6 @@ impl Figures {
         let tick = cpu_times().filter(|&time| time > 0).min().filter(|_| cpu_times().contains(&0));
         let is_cpu_time_resolved = tick.is_none_or(|tick| wall.0 / tick >= FEWEST_TICKS);
         let faults = samples().flat_map(|samples| &samples.page_faults);
-        let wall_times = medians(|samples| &samples.wall_ns);
-        let event =
-            if trust_events { medians(|samples| &samples.event_ns) } else { PhaseTimes::default() };
         let by_last_sample =
             visits.iter().sorted_by_key(|visit| visit.samples.total_ns.last()).collect_vec();
         Some(Self {
@@ -124,8 +121,8 @@ impl Figures {
                 .zip(totals)
                 .filter_map(|((key, _), totals)| Some((*key, stats::median(totals)?)))
                 .collect(),
-            wall: PhaseTimes::from_fn(|phase| wall_times[phase].or(event[phase])),
-            event,
+            wall: medians(|samples| &samples.wall_ns),
+            event: medians(|samples| &samples.event_ns),
             first: *first_visit.first.total_ns.first()?,
             page_faults: stats::median(faults.map(|&faults| faults as f64))?,
             cpu_percent: Rate::of(cpu.0, wall)
@@ -137,7 +134,6 @@ impl Figures {
             form: first_visit.form.clone(),
             timeline: by_last_sample
                 .get((visits.len() - 1) / 2)
-                .filter(|_| trust_events)
                 .map(|visit| visit.timeline.clone())
                 .unwrap_or_default(),
             frame: median_frame(&visits.iter().flat_map(|visit| &visit.frames).collect_vec()),
@@ -153,6 +149,14 @@ impl Figures {
                 .min_by(|a, b| a.mhz.total_cmp(&b.mhz))
                 .cloned(),
         })
+    }
+
+    /// Once the whole run has shown whether the device's event timer can be trusted.
+    pub(super) fn settle_events(&mut self, is_trusted: bool) {
+        if !is_trusted {
+            (self.event, self.timeline) = Default::default();
+        }
+        self.wall = PhaseTimes::from_fn(|phase| self.wall[phase].or(self.event[phase]));
     }
 
     /// Whether the config asked for this cell, and not refinement.

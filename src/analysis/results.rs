@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::figures::Figures;
 use crate::grouping::group_by;
-use crate::model::cell::{Axis, Series, varying};
+use crate::model::cell::{Axis, Cell, Series, varying};
 use crate::model::units::Bytes;
 use crate::model::visit::{Purpose, Status, Unmeasured, Visit};
 
@@ -34,26 +34,56 @@ pub struct CellResult {
     /// Of its first visit.
     pub purpose: Purpose,
     pub figures: Result<Figures, Unmeasured>,
+    /// How many of the sweep's rounds it has had; `None` once it gets no more.
+    pub rounds: Option<usize>,
+    false_events: Option<String>,
+}
+
+impl CellResult {
+    /// One failed visit takes away the figures of all the cell's others; a skip in a later round does not.
+    pub fn of(visits: &[&Visit]) -> (Cell, Self) {
+        let outcomes = || visits.iter().map(|visit| (visit.key(), visit.outcome.as_result()));
+        let counted = outcomes().enumerate().filter(|(index, (_, outcome))| {
+            *index == 0 || outcome.err().is_none_or(|why| why.status.is_failure())
+        });
+        let measured: Result<Vec<_>, &Unmeasured> =
+            counted.map(|(_, (key, outcome))| Ok((key, outcome?))).collect();
+        let figures = measured.map_err(Unmeasured::clone).and_then(|measured| {
+            Figures::new(&measured)
+                .ok_or_else(|| Status::Error.because("the stored visits hold no samples"))
+        });
+        let mut swept = outcomes().filter(|((purpose, _), _)| *purpose == Purpose::Sweep);
+        let result = Self {
+            purpose: visits[0].purpose,
+            figures,
+            rounds: swept.try_fold(0, |rounds, (_, outcome)| outcome.ok().map(|_| rounds + 1)),
+            false_events: outcomes().find_map(|(_, outcome)| outcome.ok()?.false_events.clone()),
+        };
+        (visits[0].cell.clone(), result)
+    }
 }
 
 impl Results {
-    pub fn new<'a>(sweeps: &[String], visits: impl IntoIterator<Item = &'a Visit> + Clone) -> Self {
-        let evidence = |visit: &Visit| {
-            let evidence = visit.outcome.as_result().ok()?.false_events.clone()?;
-            Some((visit.cell.series.device.clone(), evidence))
+    pub fn new<'a>(sweeps: &[String], visits: impl IntoIterator<Item = &'a Visit>) -> Self {
+        let by_cell = group_by(visits, |visit| &visit.cell);
+        Self::of_cells(sweeps, by_cell.par_iter().map(|visits| CellResult::of(visits)).collect())
+    }
+
+    pub fn of_cells(sweeps: &[String], mut cells: Vec<(Cell, CellResult)>) -> Self {
+        let evidence = |(cell, result): &(Cell, CellResult)| {
+            Some((cell.series.device.clone(), result.false_events.clone()?))
         };
-        let false_events: BTreeMap<_, _> =
-            visits.clone().into_iter().filter_map(evidence).collect();
-        let summarise = |visits: Vec<&Visit>| {
-            let series = visits[0].cell.series.clone();
-            let trust_events = !false_events.contains_key(&series.device);
-            let cells = group_by(visits, |visit| visit.cell.size).into_iter();
-            let cells =
-                cells.map(|visits| (visits[0].cell.size, cell_result(&visits, trust_events)));
-            SeriesResult { series, cells: cells.collect() }
+        let false_events: BTreeMap<_, _> = cells.iter().filter_map(evidence).collect();
+        for (cell, result) in &mut cells {
+            let is_trusted = !false_events.contains_key(&cell.series.device);
+            result.figures.iter_mut().for_each(|figures| figures.settle_events(is_trusted));
+        }
+        let gather = |cells: Vec<(Cell, CellResult)>| SeriesResult {
+            series: cells[0].0.series.clone(),
+            cells: cells.into_iter().map(|(cell, result)| (cell.size, result)).collect(),
         };
-        let mut series: Vec<_> =
-            group_by(visits, |visit| &visit.cell.series).into_par_iter().map(summarise).collect();
+        let mut series =
+            group_by(cells, |(cell, _)| cell.series.clone()).into_iter().map(gather).collect_vec();
         forget_harmless_limits(&mut series);
         series.sort_by_key(|result| sweeps.iter().position(|name| *name == result.series.sweep));
 
@@ -156,21 +186,6 @@ impl SeriesResult {
     pub fn at(&self, size: Bytes) -> Option<&Figures> {
         self.cells.get(&size)?.figures.as_ref().ok()
     }
-}
-
-/// One failed visit takes away the figures of all the cell's others; a skip in a later round does not.
-fn cell_result(visits: &[&Visit], trust_events: bool) -> CellResult {
-    let is_late_skip = |index: usize, visit: &Visit| {
-        index > 0 && visit.outcome.as_result().is_err_and(|why| !why.status.is_failure())
-    };
-    let counted = visits.iter().enumerate().filter(|(index, visit)| !is_late_skip(*index, visit));
-    let measured: Result<Vec<_>, &Unmeasured> =
-        counted.map(|(_, visit)| Ok((visit.key(), visit.outcome.as_result()?))).collect();
-    let figures = measured.map_err(Unmeasured::clone).and_then(|measured| {
-        Figures::new(&measured, trust_events)
-            .ok_or_else(|| Status::Error.because("the stored visits hold no samples"))
-    });
-    CellResult { purpose: visits[0].purpose, figures }
 }
 
 pub fn by_device<'a>(problem: &[&'a SeriesResult]) -> Vec<Vec<&'a SeriesResult>> {

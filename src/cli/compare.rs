@@ -7,17 +7,17 @@ use itertools::Itertools;
 
 use super::args::CompareOptions;
 use super::{Exit, output};
-use crate::analysis::results::Results;
+
 use crate::report::comparison::{Compared, Report, TABLE_FILE};
-use crate::store::{Run, output_folder};
+use crate::store::output_folder;
 
 /// Without `--fail-slower`, a change below this counts as none.
 const DEFAULT_THRESHOLD: f64 = 0.1;
 
 pub fn compare(options: &CompareOptions) -> Result<Exit> {
     let open = |(folder, name): (&PathBuf, String)| -> Result<Compared> {
-        let Run { header, visits } = Run::open(folder)?;
-        Ok(Compared { name, results: Results::new(&header.sweeps, &visits), header })
+        let (header, results) = super::open(folder)?;
+        Ok(Compared { name, header, results })
     };
     let runs: Vec<_> =
         options.folders.iter().zip(names(&options.folders)).map(open).try_collect()?;

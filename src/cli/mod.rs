@@ -18,8 +18,9 @@ use anyhow::Result;
 use clap::Parser;
 
 use self::args::{Arguments, Command};
+use crate::analysis::results::{CellResult, Results};
 use crate::report::run::Report;
-use crate::store::Run;
+use crate::store::{Header, Lines};
 use crate::{config, worker};
 
 #[derive(Clone, Copy)]
@@ -44,7 +45,8 @@ fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Run(options) => return run::run(&options),
         Command::Report { folder, no_charts } => {
-            return report(&folder, Run::open(&folder)?, no_charts);
+            let (header, results) = open(&folder)?;
+            return report(&folder, Report::new(&header, results), no_charts);
         }
         Command::Compare(options) => return compare::compare(&options),
         Command::Analyze { table, out } => analyze::analyze(&table, out.as_deref())?,
@@ -57,8 +59,14 @@ fn dispatch(command: Command) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn report(folder: &Path, run: Run, no_charts: bool) -> Result<Exit> {
-    let report = Report::new(&run.header, run.visits);
+fn open(folder: &Path) -> Result<(Header, Results)> {
+    let header = Header::open(folder)?;
+    let cells = Lines::open(folder)?.by_cell(CellResult::of)?;
+    let results = Results::of_cells(&header.sweeps, cells);
+    Ok((header, results))
+}
+
+fn report(folder: &Path, report: Report, no_charts: bool) -> Result<Exit> {
     report.write(folder, !no_charts)?;
     output::print_summary(report.summary(), folder)?;
     Ok(match (report.results.has_failures(), report.results.problems().is_empty()) {

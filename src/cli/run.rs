@@ -10,9 +10,12 @@ use super::progress::Progress;
 use super::{Exit, devices, dry_run, output};
 use crate::config::{self, Config, Selector, Source, shipped};
 
+use crate::analysis::results::Results;
+use crate::model::visit::Visit;
 use crate::plan::{self, Host, Plan};
+use crate::report::run::Report;
 use crate::report::words::count;
-use crate::store::{self, Header, Machine, Run, Writer};
+use crate::store::{self, Header, Machine, Writer};
 use crate::worker::{Listing, Supervisor, interrupt};
 use crate::{os, sweep, text_file, worker};
 
@@ -47,11 +50,12 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
     }
 
     let header = Header::new(&source.text, &selectors, &config, &plan, warnings)?;
-    let (mut writer, Run { header, visits }) = match resumed {
-        Some((folder, stored)) => reopen(&folder, stored, &header, &source)?,
-        None => {
-            (Writer::create(options.out.as_deref(), &header)?, Run { header, visits: Vec::new() })
+    let (mut writer, header, visits) = match resumed {
+        Some((folder, stored)) => {
+            let (writer, visits) = reopen(&folder, &stored, &header, &source)?;
+            (writer, stored, visits)
         }
+        None => (Writer::create(options.out.as_deref(), &header)?, header, Vec::new()),
     };
     let devices = plan
         .devices
@@ -69,7 +73,8 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
         })?;
     // Charts would take seconds more.
     let no_charts = options.no_charts || interrupt::was_pressed();
-    let exit = super::report(writer.folder(), Run { header, visits }, no_charts)?;
+    let report = Report::new(&header, Results::new(&header.sweeps, &visits));
+    let exit = super::report(writer.folder(), report, no_charts)?;
     if interrupt::was_pressed() {
         log::warn!("interrupted; {how_to_resume}, and `clsweep report` draws the charts so far");
         return Ok(Exit::Interrupted);
@@ -96,7 +101,12 @@ fn stored_selectors(header: &Header) -> Vec<Selector> {
     header.device_override.iter().filter_map(|text| text.parse().ok()).collect()
 }
 
-fn reopen(folder: &Path, stored: Header, now: &Header, source: &Source) -> Result<(Writer, Run)> {
+fn reopen(
+    folder: &Path,
+    stored: &Header,
+    now: &Header,
+    source: &Source,
+) -> Result<(Writer, Vec<Visit>)> {
     let differences = stored.differences(now, source);
     if !differences.is_empty() {
         bail!(
@@ -107,7 +117,7 @@ fn reopen(folder: &Path, stored: Header, now: &Header, source: &Source) -> Resul
     }
     let (writer, visits) = Writer::reopen(folder)?;
     log::info!("Resuming {} after {}", folder.display(), count(visits.len(), "visit"));
-    Ok((writer, Run { header: stored, visits }))
+    Ok((writer, visits))
 }
 
 fn read_source(path: &Path) -> Result<Source> {

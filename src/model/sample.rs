@@ -128,15 +128,15 @@ impl IndexMut<Phase> for PhaseTimes {
 /// Samples as they are stored: a column for each figure, with an entry for each sample.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Samples {
-    pub total_ns: Box<[Nanos]>,
+    pub total_ns: Vec<Nanos>,
     pub wall_ns: PhaseColumns,
     pub event_ns: PhaseColumns,
-    pub page_faults: Box<[u64]>,
-    pub cpu_ns: Box<[Nanos]>,
+    pub page_faults: Vec<u64>,
+    pub cpu_ns: Vec<Nanos>,
 }
 
 /// A phase that no sample has a time for has no column.
-pub type PhaseColumns = BTreeMap<Phase, Box<[Option<Nanos>]>>;
+pub type PhaseColumns = BTreeMap<Phase, Vec<Option<Nanos>>>;
 
 impl Samples {
     /// By events, or by the wall clock where they are withheld.

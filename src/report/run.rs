@@ -15,7 +15,7 @@ use crate::analysis::results::Results;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, HostAllocator, varying};
 use crate::model::device::Device;
-use crate::model::visit::{Purpose, Visit};
+
 use crate::store::Header;
 
 pub struct Report<'a> {
@@ -23,20 +23,10 @@ pub struct Report<'a> {
     pub results: Results,
     pub findings: Findings,
     advice: Vec<Advice>,
-    /// How many of the planned cells have had all their rounds.
-    finished_cells: usize,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(header: &'a Header, visits: Vec<Visit>) -> Self {
-        let results = Results::new(&header.sweeps, &visits);
-        let is_last = |visit: &Visit| {
-            visit.purpose == Purpose::Sweep
-                && (visit.round.saturating_add(1) == header.rounds
-                    || visit.outcome.as_result().is_err())
-        };
-        // This frees the samples, which take most of a large run's memory.
-        let finished_cells = visits.into_iter().filter(is_last).count();
+    pub fn new(header: &'a Header, results: Results) -> Self {
         let findings = Findings::of_run(&results, &header.devices);
         let advice = chain!(
             advice::on_cliffs(&findings),
@@ -44,7 +34,7 @@ impl<'a> Report<'a> {
             advice::on_slow_kernels(&results),
             energy::advice(&results)
         );
-        Self { header, advice: advice.collect(), finished_cells, results, findings }
+        Self { header, advice: advice.collect(), results, findings }
     }
 
     pub fn write(&self, folder: &Path, with_charts: bool) -> Result<()> {
@@ -119,7 +109,11 @@ impl<'a> Report<'a> {
         notes.extend(self.header.checks.iter().map(|(kernel, check)| {
             format!("Each output of {kernel} was checked against {check}.")
         }));
-        let (finished, planned) = (self.finished_cells, self.header.planned_cells);
+        let cells = self.results.series.iter().flat_map(|result| result.cells.values());
+        let finished = cells
+            .filter(|cell| cell.rounds.is_none_or(|rounds| rounds >= self.header.rounds as usize))
+            .count();
+        let planned = self.header.planned_cells;
         if finished < planned {
             notes.push(format!(
                 "The run is incomplete: {finished} of {planned} cells have had all their rounds; `clsweep run --resume` measures the rest."

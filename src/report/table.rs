@@ -118,7 +118,7 @@ pub fn of_results(results: &Results) -> Table {
     let mut rows = Vec::new();
     for result in &results.series {
         let axes = result.series.coordinates(Axis::VARIANTS.iter().copied());
-        for (size, CellResult { purpose, figures }) in &result.cells {
+        for (size, CellResult { purpose, figures, .. }) in &result.cells {
             let status = match figures {
                 Ok(_) => [purpose.to_string(), "ok".into(), String::new()],
                 Err(why) => [purpose.to_string(), why.status.to_string(), why.reason.clone()],

@@ -1,14 +1,16 @@
 //! `run.json`: what was measured, and on what.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Machine;
+use super::{HEADER_FILE, Machine};
 use crate::config::{Config, Selector};
 use crate::model::device::Device;
 use crate::model::strategy::Strategy;
@@ -81,4 +83,26 @@ impl Header {
     pub fn device(&self, label: &str) -> Option<&Device> {
         self.devices.iter().find(|device| device.label == label)
     }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(HEADER_FILE);
+        let text = fs::read_to_string(&path).with_context(|| {
+            format!("{} holds no run: cannot read {HEADER_FILE}", folder.display())
+        })?;
+        parse_header(&text).with_context(|| format!("cannot use {}", path.display()))
+    }
+}
+
+pub(super) fn parse_header(text: &str) -> Result<Header> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    let Version { format } = serde_json::from_str(text)?;
+    if format > FORMAT {
+        bail!(
+            "it has format {format}, and this clsweep reads up to format {FORMAT}; install a newer clsweep"
+        );
+    }
+    Ok(serde_json::from_str(text)?)
 }

@@ -11,7 +11,7 @@ mod writer;
 pub use self::folder::{file_name_part, holds_run, latest_run, numbered, output_folder};
 pub use self::header::{FORMAT, Header};
 pub use self::machine::Machine;
-pub use self::reader::Run;
+pub use self::reader::Lines;
 pub use self::writer::Writer;
 
 const HEADER_FILE: &str = "run.json";

@@ -1,85 +1,106 @@
-//! Opens a stored run.
+//! Reads the visits of a stored run.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use super::{FORMAT, HEADER_FILE, Header, SAMPLES_FILE};
+use super::SAMPLES_FILE;
+use crate::grouping::group_by;
+use crate::model::cell::Cell;
 use crate::model::visit::Visit;
 
-/// Enough for all threads, while a large run's text is never in memory whole.
-const LINES_AT_ONCE: usize = 1024;
-
-pub struct Run {
-    pub header: Header,
-    /// In the order in which they were made.
-    pub visits: Vec<Visit>,
+/// The lines of `samples.jsonl`.
+pub struct Lines {
+    path: PathBuf,
+    text: Vec<u8>,
 }
 
-impl Run {
+#[derive(Clone, Copy)]
+struct Line<'a> {
+    number: usize,
+    text: &'a [u8],
+}
+
+impl Lines {
     pub fn open(folder: &Path) -> Result<Self> {
-        let (header, path) = (Header::open(folder)?, folder.join(SAMPLES_FILE));
-        let read = File::open(&path).map_err(Into::into).and_then(read_visits);
-        let (visits, _) = read.with_context(|| format!("cannot use {}", path.display()))?;
-        Ok(Self { header, visits })
+        let path = folder.join(SAMPLES_FILE);
+        let text = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self::new(path, text))
     }
-}
 
-impl Header {
-    pub fn open(folder: &Path) -> Result<Self> {
-        let path = folder.join(HEADER_FILE);
-        let text = fs::read_to_string(&path).with_context(|| {
-            format!("{} holds no run: cannot read {HEADER_FILE}", folder.display())
-        })?;
-        parse_header(&text).with_context(|| format!("cannot use {}", path.display()))
-    }
-}
-
-fn parse_header(text: &str) -> Result<Header> {
-    #[derive(Deserialize)]
-    struct Version {
-        format: u32,
-    }
-    let Version { format } = serde_json::from_str(text)?;
-    if format > FORMAT {
-        bail!(
-            "it has format {format}, and this clsweep reads up to format {FORMAT}; install a newer clsweep"
-        );
-    }
-    Ok(serde_json::from_str(text)?)
-}
-
-/// The visits, and how many of the bytes they take. A last line that stops short is a write that
-/// was cut off, and is left out.
-pub(super) fn read_visits(file: impl Read) -> Result<(Vec<Visit>, u64)> {
-    let (mut file, mut visits, mut whole) = (BufReader::new(file), Vec::new(), 0);
-    for first in (1..).step_by(LINES_AT_ONCE) {
-        let mut lines = vec![Vec::new(); LINES_AT_ONCE];
-        lines.iter_mut().try_for_each(|line| file.read_until(b'\n', line).map(drop))?;
-        lines.retain(|line| line.ends_with(b"\n") || parse_visit(line).is_ok());
-        let filled = lines.par_iter().enumerate().filter(|(_, line)| !line.trim_ascii().is_empty());
-        let parsed: Vec<_> = filled
-            .map(|(index, line)| {
-                parse_visit(line).with_context(|| format!("line {} is damaged", first + index))
-            })
-            .collect();
-        parsed.into_iter().try_for_each(|visit| visit.map(|visit| visits.push(visit)))?;
-        whole += lines.iter().map(|line| line.len() as u64).sum::<u64>();
-        if lines.len() < LINES_AT_ONCE {
-            break;
+    /// A last line that stops short is a write that was cut off, and is left out.
+    pub(super) fn new(path: PathBuf, mut text: Vec<u8>) -> Self {
+        let last = text.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+        if serde_json::from_slice::<Visit>(&text[last..]).is_err() {
+            text.truncate(last);
         }
+        Self { path, text }
     }
-    Ok((visits, whole))
+
+    pub(super) fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    /// In the order in which they were made.
+    pub fn visits(&self) -> Result<Vec<Visit>> {
+        self.each(self.lines(), Line::visit)
+    }
+
+    /// What `summarise` makes of each cell's visits. Parsed, they take several times the room of
+    /// their text, so only a few cells' are held at once.
+    pub fn by_cell<T: Send>(&self, summarise: impl Fn(&[&Visit]) -> T + Sync) -> Result<Vec<T>> {
+        #[derive(Deserialize)]
+        struct Place {
+            cell: Cell,
+        }
+        let placed = self.each(self.lines(), |line| Ok((line.parse::<Place>()?.cell, line)))?;
+        self.each(group_by(&placed, |(cell, _)| cell), |lines| {
+            let visits: Vec<_> = lines.iter().map(|(_, line)| line.visit()).try_collect()?;
+            Ok(summarise(&visits.iter().collect_vec()))
+        })
+    }
+
+    fn lines(&self) -> Vec<Line<'_>> {
+        let numbered = (1..).zip(self.text.split(|&byte| byte == b'\n'));
+        numbered
+            .filter(|(_, text)| !text.trim_ascii().is_empty())
+            .map(|(number, text)| Line { number, text })
+            .collect()
+    }
+
+    /// On all threads, and with the first error whichever thread meets it.
+    fn each<I: Send, T: Send>(
+        &self,
+        items: Vec<I>,
+        read: impl Fn(I) -> Result<T> + Sync + Send,
+    ) -> Result<Vec<T>> {
+        let read: Vec<_> = items.into_par_iter().map(read).collect();
+        read.into_iter()
+            .collect::<Result<_>>()
+            .with_context(|| format!("cannot use {}", self.path.display()))
+    }
 }
 
-fn parse_visit(line: &[u8]) -> Result<Visit> {
-    let visit: Visit = serde_json::from_slice(line)?;
-    ensure!(visit.cell.size.0 > 0 && visit.cell.series.passes > 0, "its cell is empty");
-    Ok(visit)
+impl Line<'_> {
+    fn parse<T: DeserializeOwned>(self) -> Result<T> {
+        serde_json::from_slice(self.text)
+            .with_context(|| format!("line {} is damaged", self.number))
+    }
+
+    fn visit(self) -> Result<Visit> {
+        let visit: Visit = self.parse()?;
+        ensure!(
+            visit.cell.size.0 > 0 && visit.cell.series.passes > 0,
+            "line {} is damaged: its cell is empty",
+            self.number
+        );
+        Ok(visit)
+    }
 }
 
 #[cfg(test)]
@@ -87,21 +108,15 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::analysis::results::Results;
     use crate::report::run::Report;
+    use crate::store::header::parse_header;
 
     const HEADER: &str = include_str!("../../tests/runs/format-1/run.json");
     const SAMPLES: &str = include_str!("../../tests/runs/format-1/samples.jsonl");
 
-    #[test]
-    fn a_long_file_is_read_whole_and_its_damaged_line_is_named() {
-        let line = SAMPLES.split_inclusive('\n').next().unwrap();
-        for count in [LINES_AT_ONCE, 2 * LINES_AT_ONCE + 1] {
-            let text = line.repeat(count);
-            let (visits, whole) = read_visits(text.as_bytes()).unwrap();
-            assert_eq!((visits.len(), whole), (count, text.len() as u64));
-            let error = read_visits((text + "{\n").as_bytes()).unwrap_err();
-            assert_eq!(error.to_string(), format!("line {} is damaged", count + 1));
-        }
+    fn lines(text: &str) -> Lines {
+        Lines::new(PathBuf::new(), text.into())
     }
 
     proptest! {
@@ -109,10 +124,12 @@ mod tests {
 
         #[test]
         fn a_file_cut_anywhere_keeps_every_whole_line(length in 0..SAMPLES.len()) {
-            let (visits, whole) = read_visits(&SAMPLES.as_bytes()[..length]).unwrap();
+            let cut = lines(&SAMPLES[..length]);
+            let (visits, whole) = (cut.visits().unwrap(), cut.text().len());
             let ends = SAMPLES.match_indices('\n').filter(|&(end, _)| end <= length);
             prop_assert_eq!(visits.len(), ends.count());
-            prop_assert_eq!(SAMPLES[..whole as usize].lines().count(), visits.len());
+            prop_assert_eq!(SAMPLES[..whole].lines().count(), visits.len());
+            prop_assert_eq!(cut.by_cell(|visits| visits.len()).unwrap().iter().sum::<usize>(), visits.len());
         }
 
         #[test]
@@ -124,9 +141,9 @@ mod tests {
                 if is_hit { format!("{}{rest}", [0, 1, u64::from(u32::MAX), u64::MAX][random.usize(..4)]) } else { part.into() }
             };
             let text: String = SAMPLES.split_inclusive([':', ',', '[']).map(&mut damage).collect();
-            let visits = text.lines().filter_map(|line| parse_visit(line.as_bytes()).ok()).collect();
-            let run = Run { header: parse_header(HEADER).unwrap(), visits };
-            prop_assert!(!Report::new(&run.header, run.visits).summary().is_empty());
+            let visits = text.lines().filter_map(|line| lines(line).visits().ok()).concat();
+            let header = parse_header(HEADER).unwrap();
+            prop_assert!(!Report::new(&header, Results::new(&header.sweeps, &visits)).summary().is_empty());
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::reader::read_visits;
+use super::Lines;
 use super::{HEADER_FILE, Header, SAMPLES_FILE, output_folder};
 use crate::model::visit::Visit;
 
@@ -39,16 +39,14 @@ impl Writer {
     /// Continues the run in `folder`, and returns its visits. A torn last line is cut off.
     pub fn reopen(folder: &Path) -> Result<(Self, Vec<Visit>)> {
         let writer = Self::lock(folder.into(), false)?;
-        let mut file = &writer.samples;
-        let read = read_visits(file);
-        let (visits, whole) =
-            read.with_context(|| format!("cannot use {}", folder.join(SAMPLES_FILE).display()))?;
+        let (mut file, path, mut text) = (&writer.samples, folder.join(SAMPLES_FILE), Vec::new());
+        file.read_to_end(&mut text).with_context(|| format!("cannot read {}", path.display()))?;
+        let lines = Lines::new(path, text);
+        let visits = lines.visits()?;
         let mut mend = || -> io::Result<()> {
-            let mut last = Vec::new();
-            file.set_len(whole)?;
-            file.seek(io::SeekFrom::Start(whole.saturating_sub(1)))?;
-            file.read_to_end(&mut last)?;
-            file.write_all(if matches!(last[..], [] | [b'\n']) { b"" } else { b"\n" })
+            file.set_len(lines.text().len() as u64)?;
+            file.seek(io::SeekFrom::End(0))?;
+            file.write_all(if matches!(lines.text(), [] | [.., b'\n']) { b"" } else { b"\n" })
         };
         mend().with_context(|| cannot_write(folder))?;
         Ok((writer, visits))
