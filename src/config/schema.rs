@@ -21,6 +21,12 @@ fn of(shape: &Shape) -> Value {
         Shape::Suggested(words) => {
             json!({ "anyOf": [of(&Shape::Words(*words)), of(&Shape::Text)] })
         }
+        // With `anyOf`, an editor would blame the whole list for one key.
+        Shape::OneOrList(table @ Shape::Table(_)) => {
+            let mut schema = of(table);
+            (schema["type"], schema["items"]) = (json!(["object", "array"]), of(table));
+            schema
+        }
         Shape::OneOrList(item) => {
             json!({ "anyOf": [of(item), { "type": "array", "items": of(item), "minItems": 1 }] })
         }

@@ -60,6 +60,11 @@ fn the_manual_has_every_key_of_the_schema() {
     }
 }
 
+fn pages() -> impl Iterator<Item = String> {
+    let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs")).unwrap();
+    files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap())
+}
+
 fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
     page.split("```").filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
@@ -67,8 +72,8 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
 #[test]
 fn every_config_and_table_in_the_manual_is_taken() {
     let mut examples = 0;
-    for page in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs")).unwrap() {
-        let (page, sandbox) = (fs::read_to_string(page.unwrap().path()).unwrap(), Sandbox::new());
+    for page in pages() {
+        let sandbox = Sandbox::new();
         blocks(&page, "c").for_each(|source| sandbox.write("scale.cl", source));
         for config in blocks(&page, "toml") {
             let whole = match config.contains("[[sweep]]") {
@@ -100,4 +105,31 @@ fn the_manual_leads_from_a_kernels_file_to_its_best_params() {
         "the fastest is EACH=",
     );
     assert_all_ok(&sandbox.rows("out"), 12);
+}
+
+/// Slurm with two nodes, and a clsweep that puts one small cell in place of any config it is to run.
+const STAND_INS: &str = r#"
+sinfo() { echo one two; }
+srun() { while [[ $1 != clsweep ]]; do shift; done; "$@"; }
+clsweep() {
+    if [[ $1 == run && $2 == *.toml && -f $2 ]]; then set -- run small.toml "${@:3}"; fi
+    "$CLSWEEP" "$@"
+}
+"#;
+
+#[test]
+fn every_use_of_clsweep_in_the_manual_and_the_readme_works() {
+    let mut examples = 0;
+    for page in pages().chain([include_str!("../../README.md").into()]) {
+        for script in blocks(&page, "sh")
+            .filter(|script| script.contains("clsweep ") && !script.contains("scripts/"))
+        {
+            let sandbox = Sandbox::new().env("CLSWEEP", BINARY).env("HOME", ".");
+            sandbox.write("small.toml", format!("{ONCE}[[sweep]]\nkernels = 'copy'\nsizes = 4"));
+            let script = format!("{STAND_INS}{script}");
+            Output::from(sandbox.program("bash", &["-ec", &script]).output().unwrap()).expect(0);
+            examples += 1;
+        }
+    }
+    assert!(examples >= 5);
 }

@@ -1,6 +1,6 @@
 //! However a run stops, it keeps what it measured, and `--resume` measures only the rest.
 
-use std::process::{Child, Command};
+use std::process::Child;
 
 use itertools::Itertools;
 
@@ -81,12 +81,9 @@ fn a_full_disk_stops_the_run_and_loses_nothing() {
     let with_room_for = |kib: u32| {
         let limited =
             format!("trap '' XFSZ; ulimit -f {kib}; exec \"$0\" run config.toml --out out");
-        let mut shell = Command::new("bash");
-        shell
-            .args(["-c", &limited, BINARY])
-            .current_dir(sandbox.path(""))
-            .env("OCL_ICD_VENDORS", sandbox.path("vendors"));
-        Output::from(shell.env_remove("OCL_ICD_FILENAMES").output().unwrap()).expect(2).stderr
+        Output::from(sandbox.program("bash", &["-c", &limited, BINARY]).output().unwrap())
+            .expect(2)
+            .stderr
     };
     assert!(!with_room_for(1).contains("Measuring") && sandbox.files("out").is_empty());
     assert_has(&with_room_for(16), "--resume measures the rest): cannot write to out");

@@ -90,7 +90,11 @@ impl Sandbox {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(BINARY);
+        self.program(BINARY, arguments)
+    }
+
+    pub fn program(&self, name: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(name);
         command.args(arguments).current_dir(self.folder.path());
         for inherited in ["OCL_ICD_FILENAMES", "OPENCL_DYLIB_PATH", "GLIBC_TUNABLES", "RUST_LOG"] {
             command.env_remove(inherited);
