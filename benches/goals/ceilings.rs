@@ -67,7 +67,8 @@ pub fn measure(tools: &Tools) -> Result<()> {
                 let sweep = if device == HOST { "native" } else { sweep };
                 Some(rate(find(device, sweep, name)?.at(size)?)?.0)
             };
-            for (size, _) in find(device, sweep, name).into_iter().flat_map(SeriesResult::measured)
+            for &size in
+                find(device, sweep, name).into_iter().flat_map(|result| result.cells.keys())
             {
                 let (other_name, other) = match yardstick {
                     Other(other) => (other, rate_of(device, other, size)),
@@ -81,11 +82,14 @@ pub fn measure(tools: &Tools) -> Result<()> {
                         }
                     }
                 };
-                if let Some((own, other)) = rate_of(device, name, size).zip(other) {
-                    let what = format!(
-                        "{name}{way} at {size}, over {other_name} ({own:.1} against {other:.1} GB/s)"
-                    );
-                    print(&what, own / other, Goal::AtLeast(goal));
+                match rate_of(device, name, size).zip(other) {
+                    Some((own, other)) => {
+                        let what = format!(
+                            "{name}{way} at {size}, over {other_name} ({own:.1} against {other:.1} GB/s)"
+                        );
+                        print(&what, own / other, Goal::AtLeast(goal));
+                    }
+                    None => println!("  not measured: {name}{way} at {size}, or {other_name}"),
                 }
             }
         }

@@ -10,7 +10,7 @@ mod tools;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use clsweep::config::Selector;
 use clsweep::model::device::Device;
@@ -68,13 +68,22 @@ fn main() -> Result<()> {
         (Topic::Repeats, repeats::measure),
     ];
     let devices = options.device.choose(&tools.devices()?);
-    for (device, (topic, measure)) in iproduct!(&devices, on_each) {
-        if is_wanted(topic) {
-            measure(&tools, device)?;
+    // A peer that is missing costs only its own topic.
+    let mut failures = 0;
+    let mut attempt = |topic, measure: &dyn Fn() -> Result<()>| {
+        if is_wanted(topic)
+            && let Err(error) = measure()
+        {
+            println!("  not measured: {error:#}");
+            failures += 1;
         }
+    };
+    for (device, (topic, measure)) in iproduct!(&devices, on_each) {
+        attempt(topic, &|| measure(&tools, device));
     }
-    is_wanted(Topic::Ceilings).then(|| ceilings::measure(&tools)).transpose()?;
-    is_wanted(Topic::Scale).then(|| scale::measure(&tools)).transpose()?;
+    attempt(Topic::Ceilings, &|| ceilings::measure(&tools));
+    attempt(Topic::Scale, &|| scale::measure(&tools));
+    ensure!(failures == 0, "some topics were not measured");
     Ok(())
 }
 

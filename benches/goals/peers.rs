@@ -73,7 +73,11 @@ pub fn peak(tools: &Tools, device: &Device) -> Result<()> {
     let clpeak = |tests: &[&str]| {
         let [platform, index] =
             [device.platform_index, device.device_index].map(|index| index.to_string());
-        tools.finish(Command::new("clpeak").args(["-p", &platform, "-d", &index]).args(tests))
+        tools.finish(
+            Command::new("clpeak")
+                .args(["--use-event-timer", "-p", &platform, "-d", &index])
+                .args(tests),
+        )
     };
     let [own, peer, same_tests, own_rate, peer_rate] = tools.medians(|| {
         let run = tools.run(None, Some(device))?;

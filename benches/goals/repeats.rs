@@ -1,6 +1,6 @@
 //! How far the medians of separate runs lie from each other, with the default settings.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clsweep::model::device::Device;
 use clsweep::model::units::Nanos;
 use clsweep::stats;
@@ -22,6 +22,7 @@ scope = 'kernel'
 pub fn measure(tools: &Tools, device: &Device) -> Result<()> {
     println!("The furthest run from the median of all, in percent, on {}", device.label);
     let runs = tools.repeated(|| Ok(tools.run(Some(CONFIG), Some(device))?.results()))?;
+    ensure!(runs.len() > 1, "it takes two runs or more");
     for result in &runs[0].series {
         for (size, _) in result.measured() {
             let cells = runs.iter().filter_map(|run| run.of(&result.series)?.at(size));

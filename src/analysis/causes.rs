@@ -24,8 +24,8 @@ pub enum Cause {
     HostAllocator,
     #[strum(to_string = "page faults")]
     PageFaults,
-    /// Time that passes in the driver, outside the device's commands.
-    #[strum(to_string = "the driver's work on the host")]
+    /// Time that passes outside the device's commands.
+    #[strum(to_string = "time on the host: the driver's work, or a busy machine")]
     Driver,
     #[strum(to_string = "data outgrows the cache")]
     Cache,

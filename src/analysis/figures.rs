@@ -60,7 +60,8 @@ pub struct Figures {
     /// parts, the phases with commands come from events, and overlap.
     pub wall: PhaseTimes,
     pub event: PhaseTimes,
-    pub first: Nanos,
+    /// Of the first visit that allocated its own buffers.
+    pub first: Option<Nanos>,
     pub page_faults: f64,
     pub cpu_percent: Option<f64>,
     /// Why the visits stopped; each reason once.
@@ -123,7 +124,10 @@ impl Figures {
                 .collect(),
             wall: medians(|samples| &samples.wall_ns),
             event: medians(|samples| &samples.event_ns),
-            first: *first_visit.first.total_ns.first()?,
+            first: visits
+                .iter()
+                .find(|visit| !visit.inherited_buffers)
+                .and_then(|visit| visit.first.total_ns.first().copied()),
             page_faults: stats::median(faults.map(|&faults| faults as f64))?,
             cpu_percent: Rate::of(cpu.0, wall)
                 .filter(|_| is_cpu_time_resolved)

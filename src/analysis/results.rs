@@ -118,12 +118,12 @@ impl Results {
         series.label(self.telling_axes.get(&family(series)).map_or(&[], Vec::as_slice))
     }
 
-    /// Such as `buffers: convolution, filter=5 row=1024`.
+    /// Such as `convolution, filter=5 row=1024 (buffers)`.
     pub fn problem_label(&self, series: &Series) -> String {
         let sweep =
-            if self.has_many_sweeps { format!("{}: ", series.sweep) } else { String::new() };
+            if self.has_many_sweeps { format!(" ({})", series.sweep) } else { String::new() };
         let variant = self.variant_label(series);
-        format!("{sweep}{}{}{variant}", series.kernel, if variant.is_empty() { "" } else { ", " })
+        format!("{}{}{variant}{sweep}", series.kernel, if variant.is_empty() { "" } else { ", " })
     }
 
     /// The label of the problems that differ from this one only in `param`.

@@ -2,15 +2,21 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::output;
 use crate::analysis::findings::Findings;
 use crate::report::timings::{self as report, FINDINGS_FILE};
-use crate::store::output_folder;
+use crate::store::{holds_run, output_folder};
 use crate::{text_file, timings};
 
 pub fn analyze(table: &Path, out: Option<&Path>) -> Result<()> {
+    let is_own = table.ends_with("results.csv") && table.parent().is_some_and(holds_run);
+    ensure!(
+        !is_own,
+        "{} is clsweep's own table; `clsweep report` reads its folder",
+        table.display()
+    );
     let text = text_file::read(table, timings::MAX_FILE)?;
     let timings = timings::parse(&text).with_context(|| table.display().to_string())?;
     timings.warnings.iter().for_each(|warning| log::warn!("{warning}"));

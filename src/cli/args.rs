@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgAction, Args, Parser, Subcommand};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 use log::LevelFilter;
 
@@ -87,7 +87,7 @@ pub struct RunOptions {
     pub out: Option<PathBuf>,
     /// Replace the config's devices: all, gpu, cpu, integrated, discrete, PLATFORM:DEVICE, or part
     /// of a name. May be repeated
-    #[arg(long = "device", value_name = "SELECTOR")]
+    #[arg(long = "device", value_name = "SELECTOR", value_hint = ValueHint::Other)]
     pub devices: Vec<Selector>,
     /// List the cells, the skips and a time estimate, and measure nothing
     #[arg(long)]

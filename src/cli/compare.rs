@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::args::CompareOptions;
 use super::{Exit, output};
-
 use crate::report::comparison::{Compared, Report, TABLE_FILE};
 use crate::store::output_folder;
 
@@ -25,7 +24,8 @@ pub fn compare(options: &CompareOptions) -> Result<Exit> {
         Report::new(&runs[0], &runs[1..], options.fail_slower.unwrap_or(DEFAULT_THRESHOLD))?;
     let folder = output_folder(options.out.as_deref(), "compare", Some(TABLE_FILE))?;
     report.write(&folder, !options.no_charts)?;
-    output::print_summary(report.summary(), &folder)?;
+    let gate = options.fail_slower.map(|_| report.gate());
+    output::print_summary(chain(report.summary(), gate).collect(), &folder)?;
     Ok(if options.fail_slower.is_some() && report.is_worse() { Exit::Failed } else { Exit::Done })
 }
 

@@ -7,7 +7,6 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::output;
-
 use crate::model::device::Device;
 use crate::model::strategy::Strategy;
 use crate::report::narrative::device_facts;

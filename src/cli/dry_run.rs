@@ -38,7 +38,7 @@ pub fn describe(plan: &Plan) -> String {
         ]);
     }
     format!(
-        "{}\n\n{}: {} to measure in {}, {skipped} skipped. A rough guess at the time: {}.",
+        "{}\n\n{}: {} to measure in {}, {skipped} skipped. A rough guess at the time, before any refinement: {}.",
         table(Table::new(["sweep", "device", "kernel", "series", "sizes", "cells", ""], rows)),
         count(plan.cells.len(), "cell"),
         plan.cells.len() - skipped,

@@ -8,9 +8,8 @@ use itertools::Itertools;
 use super::args::RunOptions;
 use super::progress::Progress;
 use super::{Exit, devices, dry_run, output};
-use crate::config::{self, Config, Selector, Source, shipped};
-
 use crate::analysis::results::Results;
+use crate::config::{self, Config, Selector, Source, shipped};
 use crate::model::visit::Visit;
 use crate::plan::{self, Host, Plan};
 use crate::report::run::Report;
@@ -38,7 +37,8 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
     if options.dry_run {
         output::print(&dry_run::describe(&plan))?;
     }
-    if plan.cells.iter().all(|cell| plan.obstacle(cell).is_some()) {
+    let measurable = plan.cells.iter().filter(|cell| plan.obstacle(cell).is_none()).count();
+    if measurable == 0 {
         let reasons = plan.cells.iter().filter_map(|cell| plan.obstacle(cell)).unique();
         bail!(
             "nothing can be measured, since every cell is skipped:\n  {}",
@@ -64,7 +64,7 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
         .map(|device| &device.label)
         .unique()
         .join(" and ");
-    log::info!("Measuring {} on {devices}", count(plan.cells.len(), "cell"));
+    log::info!("Measuring {} on {devices}", count(measurable, "cell"));
 
     let how_to_resume = "the same command with --resume measures the rest";
     let visits = sweep::run(&plan, visits, supervisor, &mut writer, &mut Progress::new(&plan))
@@ -121,13 +121,18 @@ fn reopen(
 }
 
 fn read_source(path: &Path) -> Result<Source> {
+    let (file, stem) =
+        (path.display().to_string(), path.file_stem().unwrap_or_default().to_string_lossy());
+    if path.extension().is_some_and(|extension| extension == "cl") {
+        bail!(
+            "{file} is a kernel, and a config must name it; `clsweep init custom` writes examples"
+        );
+    }
+    if !path.exists() && shipped::ALL.iter().any(|config| config.name == stem) {
+        bail!("there is no file {file}; `clsweep init {stem}` writes {stem}.toml into this folder");
+    }
     let text = text_file::read(path, config::MAX_FILE)?;
-    Ok(Source {
-        file: path.display().to_string(),
-        stem: path.file_stem().unwrap_or_default().to_string_lossy().into(),
-        text,
-        folder: path.parent().map(Path::to_owned),
-    })
+    Ok(Source { file, stem: stem.into(), text, folder: path.parent().map(Path::to_owned) })
 }
 
 /// Logs the warnings as they arise, and returns them to be stored with the run.

@@ -34,7 +34,8 @@ pub fn find(text: &str, strategies: &[Strategy]) -> Result<Strategy, String> {
     by_name(text).or_else(|_| match without_prefix(text).as_str() {
         "use_persistent_mem_amd" => by_name("persistent"),
         "read_write" => by_name("default"),
-        name => by_name(name),
+        "read_only" | "write_only" => Err(format!("`{text}` suits only some of a kernel's buffers; `access_flags = true` gives it to those")),
+name => by_name(name),
     })
 }
 

@@ -155,3 +155,22 @@ pub const ARGUMENT: &[Field] = &[
     optional("values", OneOrList(&VALUE), "[LOW, HIGH], a constant, \"indices\" or a .npy file."),
     optional("expected", Text, "A .npy file with the right output."),
 ];
+
+/// What a key was likely meant as, where its spelling cannot tell.
+pub fn advice(key: &str, known: &[Field]) -> Option<String> {
+    let has = |table: &[Field], name: &str| table.iter().any(|field| field.name == name);
+    let key = key.to_lowercase();
+    let synonym = match key.as_str() {
+        "strategy" | "strategies" | "flags" => "buffers",
+        "local" | "local_size" | "local_work_size" | "block_size" => "work_groups",
+        "iterations" | "repeats" => "samples",
+        other => other,
+    };
+    let home = [("[measure]", MEASURE), ("[[sweep]]", SWEEP)]
+        .into_iter()
+        .find(|(_, table)| has(table, synonym));
+    match has(known, synonym) {
+        true => Some(format!("did you mean `{synonym}`?")),
+        false => home.map(|(name, _)| format!("`{synonym}` belongs in {name}")),
+    }
+}

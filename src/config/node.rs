@@ -10,7 +10,7 @@ use strum::VariantArray;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::keys::Field;
+use super::keys::{self, Field};
 
 /// What is wrong, and at which bytes of the file.
 pub struct Fault {
@@ -71,6 +71,10 @@ impl<'a> Node<'a> {
         self.value.get_ref().is_table()
     }
 
+    pub fn is_list(self) -> bool {
+        self.value.get_ref().is_array()
+    }
+
     /// A single value as text, so that `64` and `"64"` mean the same.
     pub fn text(self) -> Result<String, Fault> {
         match self.value.get_ref() {
@@ -80,6 +84,9 @@ impl<'a> Node<'a> {
                 .map_err(|_| self.fault("the number is too large")),
             DeValue::Float(number) => Ok(number.as_str().into()),
             DeValue::Boolean(flag) => Ok(flag.to_string()),
+            DeValue::Table(_) => {
+                Err(self.fault("expected a value, found a table; only `sizes` takes a range"))
+            }
             other => {
                 Err(self.fault(format!("expected a single value, found this {}", other.type_str())))
             }
@@ -172,7 +179,10 @@ impl<'a> Table<'a> {
         let recognise =
             |(key, node): (Key, Node<'a>)| match pick(key.text, &names, |name| name.to_string()) {
                 Ok(name) => Ok((name, node)),
-                Err(message) => Err(key.fault(format!("key {message}"))),
+                Err(message) => Err(key.fault(match keys::advice(key.text, known) {
+                    Some(advice) => format!("key `{}` is unknown here; {advice}", key.text),
+                    None => format!("key {message}"),
+                })),
             };
         Ok(Self { entries: entries.into_iter().map(recognise).try_collect()?, span })
     }

@@ -24,6 +24,10 @@ pub fn read(node: Node) -> Result<Vec<Bytes>, Fault> {
 }
 
 fn size(node: Node) -> Result<u64, Fault> {
+    if let Some((from, to)) = node.text()?.split_once("..") {
+        return Err(node.fault(format!("write a range as {{ from = \"{from}\", to = \"{to}\" }}")));
+    }
+
     match node.parse()? {
         Bytes(0) => Err(node.fault("a size cannot be 0")),
         Bytes(size) if size.is_multiple_of(ELEMENT_BYTES) => Ok(size),

@@ -84,7 +84,7 @@ impl Sweep {
             devices: axis(&table, "devices", Selector::All, Node::parse)?,
             buffers: axis(&table, "buffers", strategies[0].clone(), buffer)?,
             sizes: sizes::read(table.require("sizes")?)?,
-            work_groups: axis(&table, "work_groups", WorkGroup::Auto, Node::parse)?,
+            work_groups: axis(&table, "work_groups", WorkGroup::Auto, work_group)?,
             scopes: axis(&table, "scope", Scope::Full, Node::variant)?,
             widths: axis(&table, "width", Width::Auto, Node::parse)?,
             access_flags: axis(&table, "access_flags", false, Node::boolean)?,
@@ -120,6 +120,13 @@ fn values<'a, T: Clone + Eq + Hash>(
     read: impl Fn(Node<'a>) -> Result<T, Fault>,
 ) -> Result<Vec<T>, Fault> {
     node.items()?.into_iter().map(read).process_results(|values| values.unique().collect())
+}
+
+fn work_group(node: Node) -> Result<WorkGroup, Fault> {
+    match node.is_list() {
+        true => Err(node.fault("write a 2-D work group as text, such as \"16x16\"")),
+        false => node.parse(),
+    }
 }
 
 fn alignment(node: Node) -> Result<Bytes, Fault> {

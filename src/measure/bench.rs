@@ -130,7 +130,10 @@ impl Bench {
             baseline: baseline.as_ref(),
             sessions: self.sessions.iter().flatten().collect(),
             probes: self.probes.as_ref(),
-            measurement: known_in_advance(&self.sessions, &jobs),
+            measurement: Measurement {
+                inherited_buffers: legacy.is_some(),
+                ..known_in_advance(&self.sessions, &jobs)
+            },
             on_progress,
         };
         let mut arrays = self.arrays.lend(order, &jobs)?;

@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::part::Result;
 use super::{Aim, Order};
 use crate::model::cell::{Scope, Wait};
-
 use crate::model::units::Nanos;
 use crate::model::visit::{Measurement, Quota, Status};
 use crate::stats;

@@ -1,7 +1,6 @@
 //! Turns one visit to a cell into samples. Runs in the worker process.
 
 mod arrays;
-
 mod bench;
 mod calibration;
 mod event_timer;

@@ -4,7 +4,6 @@ use std::time::Instant;
 
 use crate::model::cell::Scope;
 use crate::model::sample::{Phase, Sample};
-
 use crate::os::{Usage, process};
 
 /// Charges every moment to the phase last entered, so the phases add up to the total. It stands

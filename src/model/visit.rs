@@ -97,6 +97,9 @@ impl Status {
 pub struct Measurement {
     /// The visit's first call, which warms the route and is no part of the steady state.
     pub first: Samples,
+    /// Whether the cell before had used its buffers, so that the first call paid for no allocation.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inherited_buffers: bool,
     pub samples: Samples,
     pub stop: Stop,
     pub work: Work,

@@ -75,6 +75,21 @@ impl<'a> Report<'a> {
         self.others.iter().any(|(_, comparison)| comparison.is_worse())
     }
 
+    pub fn gate(&self) -> Section {
+        let unclear =
+            self.others.iter().map(|(_, comparison)| comparison.count(Verdict::Unclear)).sum();
+        let percent = significant(100.0 * self.threshold, 3);
+        let verdict = match (self.is_worse(), unclear) {
+            (true, _) => format!("It fails: a cell is over {percent}% slower, or newly fails."),
+            (false, 0) => format!("It passes: no cell is {percent}% slower."),
+            (false, _) => format!(
+                "It passes, but noise could hide a slowdown of {percent}% in {}.",
+                count(unclear, "cell")
+            ),
+        };
+        Section::of_items("The gate", [verdict])
+    }
+
     pub fn write(&self, folder: &Path, with_charts: bool) -> Result<()> {
         let cells = self.cells();
         write_file(folder, TABLE_FILE, cells.to_csv()?)?;
@@ -225,7 +240,7 @@ impl<'a> Report<'a> {
         });
         let rows = chain(of_devices, of_runs).filter(|[_, old, new]| old != new);
         Section::of_table(
-            "What differs between the machines",
+            "What differs between the runs",
             Table::new(["", &self.baseline.name, &run.name], rows),
         )
     }

@@ -3,7 +3,7 @@
 use itertools::{Itertools, chain};
 
 use super::section::{Item, Section, Table};
-use super::words::{count, factor_range, gap, size_range};
+use super::words::{count, factor_range, gap, size_range, tie_with};
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::{LEAST_RISE, Shape, Spike};
 use crate::analysis::figures::Figures;
@@ -14,12 +14,16 @@ use crate::grouping::group_by;
 use crate::model::cell::Scope;
 use crate::model::device::Device;
 use crate::model::energy::Sensors;
+use crate::model::sample::Phase;
 use crate::model::units::{Bytes, Rate, significant};
 use crate::store::Header;
 
 const NO_CLIFF: &str = "No cliff was found.";
 /// More series than this are counted, not named.
 const MOST_NAMED: usize = 2;
+
+/// A cliff that shows in more phases than this, from series to series, belongs to none.
+const MOST_PHASES: usize = 3;
 
 /// One cliff, in all the series that show it or in those of one chart.
 pub struct CliffText<'a>(pub Vec<&'a FoundCliff>);
@@ -49,7 +53,7 @@ impl<'a> CliffText<'a> {
 
     /// Where fixed costs hide the rise from the cost per byte, it is given against the trend.
     pub fn height(&self) -> String {
-        match self.0.iter().any(|found| found.cliff.factor >= LEAST_RISE) {
+        match self.0.iter().all(|found| found.cliff.factor >= LEAST_RISE) {
             true => factor_range(self.0.iter().map(|found| found.cliff.factor)) + " per byte",
             false => factor_range(self.0.iter().map(|found| found.cliff.rise)) + " the trend",
         }
@@ -65,7 +69,14 @@ impl<'a> CliffText<'a> {
     }
 
     fn phases(&self) -> String {
-        self.0.iter().filter_map(|found| found.explanation.phase).sorted().dedup().join(", ")
+        let phases = self
+            .0
+            .iter()
+            .filter_map(|found| found.explanation.phase)
+            .sorted()
+            .dedup()
+            .collect_vec();
+        if phases.len() > MOST_PHASES { String::new() } else { phases.iter().join(", ") }
     }
 
     fn series(&self, most_named: usize) -> String {
@@ -191,7 +202,8 @@ pub fn winners(
         let rows = contests
             .iter()
             .flat_map(|contest| contest.reigns.iter().map(|reign| row(contest, reign)));
-        let table = Table::new(["problem", "sizes", "fastest", "lead", "at the last size"], rows);
+        let table =
+            Table::new(["problem", "sizes", "fastest", "mean lead", "at the last size"], rows);
         Section::of_table(&heading(&contests[0]).1, table.without_empty_columns())
     };
     group_by(findings.contests.iter().sorted_by_key(|contest| heading(contest).0), heading)
@@ -203,11 +215,7 @@ pub fn winners(
 /// Such as `1.40× over pinned`, or `tie with default; 2.10× over pinned`.
 pub fn lead(contest: &Contest, reign: &Reign) -> String {
     let name = |entrant| &contest.subject(entrant).name;
-    let ties = match reign.ties().collect_vec()[..] {
-        [] => None,
-        [only] => Some(format!("tie with {}", name(only))),
-        ref many => Some(format!("tie with {}", count(many.len(), "other"))),
-    };
+    let ties = tie_with(reign.ties().map(name).cloned());
     let beaten = reign.rivals.iter().find(|rival| !rival.is_tied);
     chain(ties, beaten.map(|rival| format!("{:.2}× over {}", rival.factor, name(rival.curve))))
         .join("; ")
@@ -216,6 +224,10 @@ pub fn lead(contest: &Contest, reign: &Reign) -> String {
 /// The rates that a scope is about.
 fn rates(scope: Scope, figures: &Figures) -> Vec<String> {
     let rates = match scope {
+        // The time beside it is the wall clock's.
+        Scope::Kernel if figures.event[Phase::Kernel].is_some() => {
+            vec![(" by events", figures.kernel_bandwidth())]
+        }
         Scope::Kernel => vec![("", figures.kernel_bandwidth())],
         Scope::Transfer => vec![(" up", figures.upload_rate()), (" down", figures.download_rate())],
         _ => Vec::new(),

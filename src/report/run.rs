@@ -15,7 +15,6 @@ use crate::analysis::results::Results;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, HostAllocator, varying};
 use crate::model::device::Device;
-
 use crate::store::Header;
 
 pub struct Report<'a> {
@@ -41,6 +40,7 @@ impl<'a> Report<'a> {
         let cells = table::of_results(&self.results);
         write_file(folder, "results.csv", cells.to_csv()?)?;
         write_file(folder, "findings.json", json::of_findings(&self.findings, &self.advice)?)?;
+
         let page = Page {
             title: self.header.name.clone(),
             subtitle: format!(
@@ -49,7 +49,11 @@ impl<'a> Report<'a> {
                 self.header.started
             ),
             findings: chain!(
-                [answers::section(self), narrative::cliffs_in_words(&self.findings)],
+                [
+                    answers::section(self),
+                    Section::of_items("Warnings", self.header.warnings.clone()),
+                    narrative::cliffs_in_words(&self.findings)
+                ],
                 self.winners(),
                 [
                     advice::section(&self.advice),
@@ -103,8 +107,8 @@ impl<'a> Report<'a> {
             .map_or(label.into(), |device| format!("{label} ({})", device.class.noun()))
     }
 
-    /// What a reader must know to read the figures rightly. The terminal has seen the warnings.
-    fn notes(&self, with_warnings: bool) -> Section {
+    /// What a reader must know to read the figures rightly.
+    fn notes(&self, is_for_page: bool) -> Section {
         let mut notes = energy::notes(&self.results, self.header);
         notes.extend(self.header.checks.iter().map(|(kernel, check)| {
             format!("Each output of {kernel} was checked against {check}.")
@@ -130,19 +134,16 @@ impl<'a> Report<'a> {
                     .into(),
             );
         }
-        if self
-            .results
-            .series
-            .iter()
-            .any(|result| result.series.host_allocator == HostAllocator::Settled)
+        if is_for_page
+            && self
+                .results
+                .series
+                .iter()
+                .any(|result| result.series.host_allocator == HostAllocator::Settled)
         {
             notes.push("glibc's malloc was held in the state of a long-running program; host_allocator = \"system\" leaves it alone.".into());
         }
-        let warnings = self.header.warnings.iter().filter(|_| with_warnings);
-        Section::of_items(
-            "Notes",
-            chain(notes, warnings.map(|warning| format!("Warning: {warning}."))),
-        )
+        Section::of_items("Notes", notes)
     }
 
     fn unmeasured(&self) -> Section {

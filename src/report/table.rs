@@ -47,7 +47,7 @@ fn figure_columns() -> Vec<Column> {
     let events = Phase::WITH_COMMANDS
         .map(|phase| time(&format!("{phase}_event"), move |figures| figures.event[phase]));
     let rest = [
-        time("first", |figures| Some(figures.first)),
+        time("first", |figures| figures.first),
         rate("kernel_gbps", Figures::kernel_bandwidth),
         rate("kernel_gflops", Figures::kernel_flops),
         rate("upload_gbps", Figures::upload_rate),

@@ -21,3 +21,11 @@ pub fn gap(below: Bytes, above: Bytes) -> String {
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+pub fn tie_with(names: impl Iterator<Item = String>) -> Option<String> {
+    match &names.collect_vec()[..] {
+        [] => None,
+        [only] => Some(format!("tie with {only}")),
+        many => Some(format!("tie with {}", count(many.len(), "other"))),
+    }
+}

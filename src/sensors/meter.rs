@@ -14,7 +14,6 @@ use itertools::Itertools;
 
 use super::{Count, Power, Probes};
 use crate::model::energy::{Energy, Gauges};
-
 use crate::stats;
 
 /// For clocks and power to settle, and for a counter's first step.

@@ -73,7 +73,7 @@ fn overlong(plan: &Plan, history: &History, cell: &Cell) -> Option<String> {
 }
 
 /// Along the line through the smallest and the largest size below the cell, by their fastest
-/// samples. A single size serves if its time is at least `enough_alone`.
+/// calls. A single size serves if its time is at least `enough_alone`.
 fn predict(
     history: &History,
     cell: &Cell,
@@ -81,7 +81,9 @@ fn predict(
     fastest: fn(&Samples) -> Option<Nanos>,
 ) -> Option<Nanos> {
     let mut known = history.below(cell).filter_map(|visit| {
-        Some((visit.cell.size, fastest(&visit.outcome.as_result().ok()?.samples)?.as_f64()))
+        let measured = visit.outcome.as_result().ok()?;
+        let time = [&measured.first, &measured.samples].into_iter().filter_map(fastest).min()?;
+        Some((visit.cell.size, time.as_f64()))
     });
     let (size, time) = known.next_back()?;
     let (first_size, first_time) =

@@ -87,7 +87,7 @@ fn size_column(others: &[(usize, &str)]) -> Result<usize> {
         ([(index, _)], ..) | ([], [(index, _)], _) | ([], [], [(index, _), ..]) => Ok(*index),
         (.., []) => bail!("every column is a time; one must hold the sizes"),
         _ => bail!(
-            "it is unclear which column holds the sizes; let exactly one have `size` in its name"
+            "it is unclear which column holds the sizes; let exactly one have `size` or a unit of bytes in its name"
         ),
     }
 }

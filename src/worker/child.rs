@@ -10,7 +10,6 @@ use anyhow::{Context, Result};
 
 use super::drivers::Drivers;
 use super::{Reply, Request, SUBCOMMAND, interrupt, send};
-
 use crate::model::visit::{Status, Unmeasured};
 use crate::os;
 

@@ -9,7 +9,6 @@ use itertools::Itertools;
 use super::child::{Child, Silence};
 use super::drivers::{Driver, Drivers};
 use super::{Reply, Request};
-
 use crate::model::device::{Device, make_labels_unique};
 
 /// After this long the drivers are tried apart, so that a hang costs the timeout only once.

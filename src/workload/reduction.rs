@@ -56,7 +56,10 @@ fn job(problem: &Problem) -> Result<Job, String> {
         });
         output[0] = sum(&sums);
     };
-    let reference = Sum(problem.window.start as usize..problem.window.end as usize);
+    let reference = Sum {
+        part: problem.window.start as usize..problem.window.end as usize,
+        whole: (problem.cell.size.0 / ELEMENT_BYTES) as usize,
+    };
     Ok(Job {
         buffers: vec![
             Argument::new(Role::Input, problem.window.clone()),
@@ -82,13 +85,18 @@ fn sum(values: &[f32]) -> f32 {
     sums.iter().chain(rest).sum()
 }
 
-struct Sum(std::ops::Range<usize>);
+struct Sum {
+    part: std::ops::Range<usize>,
+    /// The elements of all parts, which share one kind of input.
+    whole: usize,
+}
 
 impl Reference for Sum {
     fn verify(&self, inputs: &[Pattern], _: usize, output: &[f32]) -> Result<(), String> {
-        let of_block =
-            |first: usize| f64::from(sum(&inputs[0].to_vec(first, BLOCK.min(self.0.end - first))));
-        let due: f64 = self.0.clone().into_par_iter().step_by(BLOCK).map(of_block).sum();
+        let of_block = |first: usize| {
+            f64::from(sum(&inputs[0].to_vec(first, BLOCK.min(self.part.end - first))))
+        };
+        let due: f64 = self.part.clone().into_par_iter().step_by(BLOCK).map(of_block).sum();
         (f64::from(output[0]) == due)
             .then_some(())
             .ok_or_else(|| format!("the sum is {:?}, not {due:?}", output[0]))
@@ -96,7 +104,7 @@ impl Reference for Sum {
 
     /// A tolerance for rounding would let a large sum lose elements unseen.
     fn values(&self, is_verified: bool) -> Values {
-        if is_verified { Values::Summable(self.0.len()) } else { Values::Signed }
+        if is_verified { Values::Summable(self.whole) } else { Values::Signed }
     }
 }
 
@@ -107,7 +115,7 @@ mod tests {
     #[test]
     fn the_right_sum_passes_in_any_order_and_no_zero_earlier_or_short_one_does() {
         for count in [1, 2, 5, 2048, 4096, 100_003] {
-            let (reference, mut earlier) = (Sum(0..count), 0.0);
+            let (reference, mut earlier) = (Sum { part: 0..count, whole: count }, 0.0);
             for seed in 0..300 {
                 let inputs = [Pattern::new(reference.values(true), seed)];
                 let values = inputs[0].to_vec(0, count);

@@ -86,3 +86,18 @@ fn bash_completes_commands_options_and_shipped_configs() {
         ["compare completions", "--dry-run", "roofline", ""]
     );
 }
+
+#[test]
+fn a_file_meant_for_another_command_gets_that_commands_name() {
+    let sandbox = Sandbox::new();
+    sandbox.stored_run("format-1", "out");
+
+    let cases = [
+        (["run", "apu"], "`clsweep init apu`"),
+        (["run", "blur.cl"], "`clsweep init custom`"),
+        (["analyze", "out/results.csv"], "`clsweep report`"),
+    ];
+    for (arguments, advice) in cases {
+        assert_has(&sandbox.clsweep(&arguments).expect(2).stderr, advice);
+    }
+}

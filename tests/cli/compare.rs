@@ -53,7 +53,10 @@ fn gate(sandbox: &Sandbox, runs: &[usize]) -> Output {
 fn ten_pairs_of_identical_runs_pass_and_say_what_the_noise_hides() {
     let sandbox = with_runs();
     for run in 1..RUNS {
-        gate(&sandbox, &[run - 1, run]).expect(0);
+        assert_has(
+            &gate(&sandbox, &[run - 1, run]).expect(0).stdout,
+            "It passes, but noise could hide a slowdown of 10%",
+        );
         let cells = sandbox.table("out/comparison.csv");
         let mut unclear = cells.iter().filter(|cell| cell.text("verdict") == "unclear").peekable();
         assert!(
@@ -68,6 +71,7 @@ fn half_as_long_again_fails_for_one_strategy_or_all_and_an_improvement_never_doe
         let sandbox = with_runs();
         scale(&sandbox, run, buffer, 1.5);
         let report = gate(&sandbox, &[run - 1, run]).expect(1).stdout;
+        assert_has(&report, "It fails");
         assert_has(&report, if buffer.is_empty() { "everything on" } else { buffer });
         assert_has(&gate(&sandbox, &[run, run - 1]).expect(0).stdout, "× faster");
     }

@@ -52,7 +52,9 @@ fn under_oclgrind() -> Sandbox {
 /// Oclgrind exits with 0 whatever it finds, so its log is the verdict.
 fn assert_clean_under_oclgrind(prelude: &str, (sweeps, cells): (String, usize)) {
     let sandbox = under_oclgrind();
-    let rows = sandbox.run(&format!("{ONCE}{prelude}{sweeps}"), 0);
+    // A simulator on a busy machine is slow enough to look like a danger to a display.
+    let rows =
+        sandbox.run(&format!("{ONCE}max_launch = '1h'\ntimeout = '1h'\n{prelude}{sweeps}"), 0);
     assert_all_ok(&rows, cells);
     assert_has(rows[0].text("device"), "Oclgrind");
     assert_eq!(sandbox.read("oclgrind.log"), "");

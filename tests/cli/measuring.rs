@@ -116,6 +116,17 @@ fn launches_of_one_size_share_their_buffers_and_each_is_still_checked_on_new_inp
     for call in ["create size=8192", "release size=8192"] {
         assert_eq!(sandbox.calls(call).len(), 2 * 3, "two buffers in each round");
     }
+    let firsts = sandbox.rows("out").iter().filter(|row| row.has("first_ms")).count();
+    assert!((2..=2 * 3).contains(&firsts), "one for each size in each round, at most");
+
+    // Each check uploads, and so does each cell that its forerunner left no fit inputs.
+    for (kernels, uploads) in
+        [("'copy'", 2 + 1), ("'reduction'", 2 + 2), ("['copy', 'flops']", 4 + 2)]
+    {
+        let sandbox = Sandbox::new().layer("");
+        sandbox.run(&format!("{ONCE}[[sweep]]\nkernels = {kernels}\nsizes = 8192\nwork_groups = [1, 2]\nscope = 'kernel'"), 0);
+        assert_eq!(sandbox.calls("enqueue upload").len(), uploads, "{kernels}");
+    }
 
     // The second cell's launches do nothing, and its buffers hold the first one's right result.
     let sandbox = Sandbox::new().layer("at=kernel,do=omit,after=3");
@@ -129,5 +140,9 @@ fn launches_of_one_size_share_their_buffers_and_each_is_still_checked_on_new_inp
 fn shared_buffers_serve_every_strategy_and_jobs_in_parts() {
     let sweep = "[[sweep]]\nkernels = ['saxpy', 'convolution', 'reduction']\nsizes = '4100K'\nwork_groups = [16, 64]\nscope = 'kernel'\n\
         buffers = ['pinned', 'use_host_ptr', 'copy_host_ptr', 'svm_coarse']\nparts = [1, 3]";
-    assert_all_ok(&Sandbox::new().run(&format!("{ONCE}{sweep}"), 0), 48);
+    let rows = Sandbox::new().run(&format!("{ONCE}{sweep}"), 0);
+    assert_all_ok(&rows, 48);
+    for row in rows.iter().filter(|row| row.text("work_group") == "64") {
+        assert_eq!(row.has("first_ms"), row.text("buffer") == "copy_host_ptr", "{row:?}");
+    }
 }

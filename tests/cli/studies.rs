@@ -115,6 +115,12 @@ fn a_split_across_platforms_is_right_at_the_seams_and_names_its_best_share() {
 }
 
 #[test]
+fn a_lopsided_split_of_a_sum_is_exact() {
+    let sweep = "[[sweep]]\ndevices = 'cpu+host'\nkernels = 'reduction'\nshares = 1\nsizes = { from = '400K', to = '499K', step = 512 }";
+    assert_all_ok(&Sandbox::new().run(&format!("{ONCE}{sweep}"), 0), 199);
+}
+
+#[test]
 fn each_device_gets_its_share_and_a_wrong_part_is_caught() {
     let sandbox = Sandbox::new()
         .env("POCL_DEVICES", "pthread basic")

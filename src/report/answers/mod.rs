@@ -30,13 +30,13 @@ pub fn section(report: &Report) -> Section {
     });
 
     let sentences = chain!(
+        explained.unique_by(|shared| shared.lead().subject.device()).map(cliff_sentence),
         cases
             .iter()
             .filter(|case| !in_trends.contains(case.series()))
             .flat_map(|case| answers.within(case)),
         trends.iter().filter_map(|trend| answers.roofline(trend).or_else(|| answers.along(trend))),
         answers.break_even(),
-        explained.unique_by(|shared| shared.lead().subject.device()).map(cliff_sentence),
     );
     Section::of_items(report.question().unwrap_or("In short"), sentences.collect_vec())
 }
@@ -88,18 +88,14 @@ fn problem(case: &Case) -> (Bytes, Vec<String>) {
     (case.size, case.series().coordinates(Axis::problem()))
 }
 
-/// Such as `1.4× as fast as`, to stand between the two.
+/// Such as `1.4× as fast as`, to stand between the two. Noise may explain a "perhaps".
 fn against(own: Rival, other: Rival) -> String {
     let [own, other] = [own, other].map(|rival| rival.figures.total);
     let factor = other.median.as_f64().max(1.0) / own.median.as_f64().max(1.0);
     let (size, direction) =
         if factor >= 1.0 { (factor, "as fast as") } else { (1.0 / factor, "as slow as") };
-    let doubt = match own.interval.and(other.interval) {
-        None => " (by few samples)",
-        Some(_) if own.ties_with(&other) => " (within the noise)",
-        Some(_) => "",
-    };
-    format!("{}×{doubt} {direction}", significant(size, 3))
+    let doubt = if own.ties_with(&other) { "perhaps " } else { "" };
+    format!("{doubt}{}× {direction}", significant(size, 3))
 }
 
 fn gbps(rate: f64) -> String {

@@ -10,6 +10,7 @@ use crate::model::device::{Class, HOST};
 use crate::model::sample::Phase;
 use crate::model::units::{Bytes, Nanos, significant};
 use crate::report::energy;
+use crate::report::words::tie_with;
 
 impl Answers<'_> {
     pub(super) fn within(&self, case: &Case) -> Option<String> {
@@ -43,10 +44,18 @@ impl Answers<'_> {
             versus.filter(|(_, rival)| rival.series != best.series).map(|(which, rival)| {
                 format!("{} {which} ({})", against(best, rival), case.name(rival))
             });
+        let ties = case.rivals.iter().filter(|rival| {
+            let total = rival.figures.total;
+            rival.series != best.series
+                && total.interval.is_some()
+                && total.ties_with(&best.figures.total)
+        });
+        let tie = tie_with(ties.map(|&rival| case.name(rival))).map(|tie| format!(" (a {tie})"));
         let lead = format!(
-            "the fastest is {}, in {}, which is {}",
+            "the fastest is {}, in {}{}, which is {}",
             case.name(best),
             best.figures.total.median,
+            tie.unwrap_or_default(),
             versus.format(" and ")
         );
         Some(chain!([lead], weightiest_axis(case), pinning(case), self.yardsticks(case)).join("; "))

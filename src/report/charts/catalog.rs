@@ -246,6 +246,8 @@ pub fn subtitle(series: &Series, panels: &[Panel]) -> String {
     };
     let figures =
         if panels.iter().any(has_bands) { "medians; bands are 95% intervals" } else { "medians" };
-    let parts = [timed, &conditions, figures];
+    let has_rings = |panel: &Panel| matches!(&panel.plot, Plot::Lines(plot) if plot.marks.iter().any(|mark| !mark.rings.is_empty()));
+    let rings = if panels.iter().any(has_rings) { "rings mark the lines that rise" } else { "" };
+    let parts = [timed, &conditions, figures, rings];
     parts.iter().filter(|part| !part.is_empty()).join("  ·  ")
 }

@@ -162,7 +162,7 @@ impl Shaped {
             match buffer.role == Role::Output && found.iter().all(|&byte| byte == POISONS[0] as u8)
             {
                 true => format!(
-                    "{place} is never written; a buffer that the kernel writes only in part is an `inout`"
+                    "{place} is never written; check the order of `args`, and note that a buffer that the kernel writes only in part is an `inout`"
                 ),
                 false => format!(
                     "{place} is {}, and {} in {source}",
