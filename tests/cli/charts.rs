@@ -89,3 +89,13 @@ fn names_stay_text_in_charts_tables_and_file_names() {
         [&format!("'{name}"); 3]
     );
 }
+
+#[test]
+fn a_long_series_keeps_its_bars_wide_enough_to_see_and_its_last_size() {
+    let sandbox = Sandbox::new().layer("lie=device_name,value=dev");
+    let sweep = "[[sweep]]\nkernels = 'copy'\nsizes = { from = 4, to = 1000, step = 4 }";
+    sandbox.run_with(&format!("name = 's'\n{ONCE}{sweep}"), &[]).expect(0);
+    let bars = sandbox.read("out/s-copy-dev-phases.svg").matches("<rect").count() / 7;
+    assert!((60..=120).contains(&bars), "{bars}");
+    assert!(texts(&sandbox, "s-copy-dev-phases.svg").contains(&"1000 B".into()));
+}

@@ -17,6 +17,9 @@ use crate::model::strategy::Strategy;
 use crate::model::units::{Bytes, Rate};
 use crate::report::run::Report;
 
+/// With more, bars and a heat map's cells would be too narrow to see.
+const MOST_COLUMNS: usize = 120;
+
 type Entrant = (Subject, Curve);
 /// With its label and look as a line.
 type Member<'a> = (&'a Entrant, &'a Series, String, Look);
@@ -147,6 +150,12 @@ fn choices(rivals: &[&SeriesResult]) -> Vec<Axis> {
     varying(Axis::CHOICES, rivals.iter().map(|result| &result.series))
 }
 
+/// Every so many of the columns, ending with the last.
+fn thinned<T>(columns: Vec<T>) -> Vec<T> {
+    let step = columns.len().div_ceil(MOST_COLUMNS).max(1);
+    columns.into_iter().rev().step_by(step).rev().collect()
+}
+
 pub fn phases(rivals: &[&SeriesResult]) -> Vec<Panel> {
     let choices = choices(rivals);
     let stack = |(size, figures): (Bytes, &Figures)| {
@@ -158,7 +167,7 @@ pub fn phases(rivals: &[&SeriesResult]) -> Vec<Panel> {
     };
     let panel = |result: &&SeriesResult| Panel {
         title: result.series.label(&choices),
-        plot: Plot::Stacks(result.measured().filter_map(stack).collect()),
+        plot: Plot::Stacks(thinned(result.measured().filter_map(stack).collect())),
     };
     rivals.iter().map(panel).collect()
 }
@@ -168,7 +177,7 @@ pub fn work_groups(rivals: &[&SeriesResult]) -> Vec<Panel> {
     let (group_axis, others): (Vec<_>, Vec<_>) =
         choices(rivals).into_iter().partition(|&axis| axis == Axis::WorkGroup);
     let panel = |members: Vec<&SeriesResult>| {
-        let sizes = sizes_of(&members);
+        let sizes = thinned(sizes_of(&members));
         let row = |result: &&SeriesResult| {
             let rates = sizes.iter().map(|&size| Some(result.at(size)?.kernel_bandwidth()?.0));
             (result.series.coordinate(Axis::WorkGroup), rates.collect())
