@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::figures::Figures;
-use super::results::{Results, SeriesResult, by_device, sizes_of};
+use super::results::{Results, SeriesResult, sizes_of};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Scope, Series, varying};
 use crate::model::units::{Bytes, Rate};
@@ -28,12 +28,7 @@ pub struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub fn all(results: &'a Results) -> Vec<Self> {
-        results
-            .problems()
-            .iter()
-            .flat_map(|problem| by_device(problem))
-            .filter_map(|rivals| Self::at_largest(&rivals))
-            .collect()
+        results.rivalries().iter().filter_map(|rivals| Self::at_largest(rivals)).collect()
     }
 
     pub fn at_largest(rivals: &[&'a SeriesResult]) -> Option<Self> {

@@ -113,6 +113,11 @@ impl Results {
         group_by(measured, |result| result.series.coordinates(Axis::problem()))
     }
 
+    /// The same series, grouped so that each group is one problem on one device.
+    pub fn rivalries(&self) -> Vec<Vec<&SeriesResult>> {
+        self.problems().iter().flat_map(|problem| by_device(problem)).collect()
+    }
+
     /// What tells the problem of `series` from the others of its sweep and kernel.
     pub fn variant_label(&self, series: &Series) -> String {
         series.label(self.telling_axes.get(&family(series)).map_or(&[], Vec::as_slice))

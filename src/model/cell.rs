@@ -169,6 +169,11 @@ impl Series {
         axes.iter().filter_map(phrase).join(", ")
     }
 
+    /// What tells it from series that differ in `axes`; without any, its kernel.
+    pub fn label_or_kernel(&self, axes: &[Axis]) -> String {
+        self.label(if axes.is_empty() { &[Axis::Kernel] } else { axes })
+    }
+
     /// What tells it from rivals that differ in `choices`; without any, its strategy.
     pub fn name_among(&self, choices: &[Axis]) -> String {
         match choices {

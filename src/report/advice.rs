@@ -11,7 +11,7 @@ use super::section::Section;
 use super::words::{count, size_range};
 use crate::analysis::causes::Cause;
 use crate::analysis::findings::{Arena, Contest, Findings};
-use crate::analysis::results::{Results, SeriesResult, by_device, sizes_of};
+use crate::analysis::results::{Results, SeriesResult, sizes_of};
 use crate::analysis::winners::Reign;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Enqueue, Layout, Scope, Series, Wait, Width, varying};
@@ -217,7 +217,7 @@ fn buffer_calls(strategy: &Strategy) -> String {
 /// Each problem's best at its largest size, against the device's best at that size, so that a
 /// figure from the cache is not held against one from memory.
 pub fn on_slow_kernels(results: &Results) -> Vec<Advice> {
-    let problems = results.problems().iter().flat_map(|problem| by_device(problem)).collect_vec();
+    let problems = results.rivalries();
     // `flops` is slow by design.
     let launches = problems.iter().filter(|rivals| {
         rivals[0].series.scope == Scope::Kernel && rivals[0].series.kernel != "flops"

@@ -128,7 +128,7 @@ impl<'a> Report<'a> {
     }
 
     fn name(&self, series: &Series) -> String {
-        series.label(if self.axes.is_empty() { &[Axis::Kernel] } else { &self.axes })
+        series.label_or_kernel(&self.axes)
     }
 
     fn odd_ones_out(&self) -> Option<Section> {

@@ -5,7 +5,7 @@ use itertools::{Itertools, chain};
 use super::advice::{Advice, Kind};
 use super::words::{count, size_range};
 use crate::analysis::cases::{Case, Rival};
-use crate::analysis::results::{Results, SeriesResult, by_device, sizes_of};
+use crate::analysis::results::{Results, SeriesResult, sizes_of};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, varying};
 use crate::model::units::{Bytes, significant};
@@ -75,7 +75,7 @@ pub fn notes(results: &Results, header: &Header) -> Vec<String> {
 /// The ranges of sizes in which the most frugal choice is not the fastest.
 pub fn advice(results: &Results) -> Vec<Advice> {
     let mut advice = Vec::new();
-    for rivals in results.problems().iter().flat_map(|problem| by_device(problem)) {
+    for rivals in results.rivalries() {
         let choices = varying(Axis::CHOICES, rivals.iter().map(|rival| &rival.series));
         let at = |size: Bytes| {
             let known = rivals.iter().filter_map(|rival| {

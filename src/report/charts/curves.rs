@@ -77,7 +77,7 @@ impl Measure {
     }
 }
 
-/// Splits lines among as few panels as they need, evenly.
-pub fn in_panels<T>(members: &[T]) -> impl Iterator<Item = &[T]> {
-    members.chunks(members.len().div_ceil(members.len().div_ceil(MOST_LINES).max(1)).max(1))
+/// Splits members evenly among as few panels as hold `most` each.
+pub fn in_panels<T>(members: &[T], most: usize) -> impl Iterator<Item = &[T]> {
+    members.chunks(members.len().div_ceil(members.len().div_ceil(most).max(1)).max(1))
 }

@@ -13,7 +13,7 @@ use super::studies::panels_of;
 use crate::analysis::compare::{Change, Shared, Verdict};
 use crate::analysis::curve::Curve;
 use crate::analysis::findings::Findings;
-use crate::analysis::results::{SeriesResult, by_device, sizes_of};
+use crate::analysis::results::{SeriesResult, sizes_of};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Series, varying};
 use crate::report::comparison::Report;
@@ -22,7 +22,7 @@ pub fn of_table(name: &str, findings: &Findings) -> Vec<Chart> {
     let columns =
         findings.contests.iter().flat_map(|contest| &contest.entrants).enumerate().collect_vec();
     let chart = |(measure, ending, subject): (Measure, &str, &str)| {
-        let panels = in_panels(&columns).map(|members| {
+        let panels = in_panels(&columns, MOST_LINES).map(|members| {
             let lines = members.iter().map(|(index, (subject, curve))| {
                 measure.line(subject.name.clone(), Look::of_choice(*index), curve)
             });
@@ -45,13 +45,7 @@ pub fn of_table(name: &str, findings: &Findings) -> Vec<Chart> {
 }
 
 pub fn of_comparison(report: &Report) -> Vec<Chart> {
-    let contests = report
-        .baseline
-        .results
-        .problems()
-        .iter()
-        .flat_map(|problem| by_device(problem))
-        .collect_vec();
+    let contests = report.baseline.results.rivalries();
     let (curves, points): (Vec<_>, Vec<_>) =
         contests.into_iter().partition(|rivals| sizes_of(rivals).len() > 1);
     let points = points.iter().flatten().map(|result| &result.series).collect();
@@ -69,7 +63,7 @@ fn changes(report: &Report, wanted: &HashSet<&Series>) -> Vec<Chart> {
             let axes =
                 varying(Axis::VARIANTS.iter().copied(), cells.iter().map(|(cell, _)| cell.series));
             let bar = |(cell, change): &&(Shared, Change)| Bar {
-                label: cell.series.label(if axes.is_empty() { &[Axis::Kernel] } else { &axes }),
+                label: cell.series.label_or_kernel(&axes),
                 stretches: vec![(0.0..change.factor, Look::of_verdict(change.verdict))],
                 note: format!("{:.2}", change.factor),
             };

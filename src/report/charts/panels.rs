@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::curves::{Measure, in_panels};
+use super::curves::{MOST_LINES, Measure, in_panels};
 use super::model::{Heat, Line, Lines, Mark, Panel, Plot, Point, Stack};
 use super::palette::Look;
 use crate::analysis::curve::Curve;
@@ -67,7 +67,7 @@ impl<'a> Panels<'a> {
             (entrant, series, series.label(&[line_axis]), self.look(series, line_axis))
         };
         let groups = group_by(entrants, |(_, series)| series.label(panel_axes));
-        let panels = groups.iter().flat_map(|group| in_panels(group));
+        let panels = groups.iter().flat_map(|group| in_panels(group, MOST_LINES));
         panels
             .map(|members| (members[0].1.label(panel_axes), members.iter().map(line).collect()))
             .collect()
@@ -142,7 +142,7 @@ impl<'a> Panels<'a> {
                 Vec::new(),
             )
         };
-        in_panels(&devices.entrants).map(panel).collect()
+        in_panels(&devices.entrants, MOST_LINES).map(panel).collect()
     }
 }
 

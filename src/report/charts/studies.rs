@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::{Itertools, chain};
 
-use super::curves::in_panels;
+use super::curves::{MOST_LINES, in_panels};
 use super::model::{Bar, Bars, Heat, Line, Lines, Panel, Plot, Point};
 use super::palette::Look;
 use super::panels::Panels;
@@ -40,9 +40,7 @@ pub fn panels_of(rows: Vec<Bar>, x_label: &'static str, key: Vec<(String, Look)>
         title: String::new(),
         plot: Plot::Bars(Bars { x_label, key: key.clone(), rows: rows.into() }),
     };
-    rows.chunks(rows.len().div_ceil(rows.len().div_ceil(MOST_BARS).max(1)).max(1))
-        .map(panel)
-        .collect()
+    in_panels(&rows, MOST_BARS).map(panel).collect()
 }
 
 /// Each rival's time, divided into its phases where those add up.
@@ -221,7 +219,9 @@ pub fn along(trend: &Trend, panels: &Panels) -> Vec<Panel> {
         .enumerate()
         .map(line)
         .collect_vec();
-    in_panels(&lines).map(|lines| against(trend.param, "time (ms)", lines.into())).collect()
+    in_panels(&lines, MOST_LINES)
+        .map(|lines| against(trend.param, "time (ms)", lines.into()))
+        .collect()
 }
 
 pub fn roofline(roofline: &Roofline, results: &Results) -> Vec<Panel> {
