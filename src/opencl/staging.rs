@@ -1,29 +1,35 @@
 //! Moves ordinary host memory at the speed of pinned memory.
 //!
 //! A driver stages ordinary memory on one thread, whose `memcpy` is several times slower than the
-//! link. Here many threads copy, each through two pinned chunks of its own, so that one is filled
-//! while the other is in flight. They share one queue, because OpenCL leaves writes to one buffer
-//! from several queues undefined, and the link takes one transfer at a time anyway.
+//! link. Here a few relays each take pieces through two pinned chunks, so that one is filled while
+//! the other is in flight, and all threads share each copy, so that the link starts early. The
+//! relays use one queue, because OpenCL leaves writes to one buffer from several queues undefined,
+//! and the link takes one transfer at a time anyway.
 
 use std::sync::{Arc, Mutex};
 use std::thread::available_parallelism;
 
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{Buffer, Error, Event, Queue, Result};
 use crate::model::units::Bytes;
 
-/// Below this the calls limit a PCIe 5 link; above it the chunks fall out of the cache.
-const CHUNK: Bytes = Bytes(4 * Bytes::MIB);
+/// Below this the gaps between transfers limit a PCIe 5 link.
+const CHUNK: Bytes = Bytes(8 * Bytes::MIB);
 /// A shorter piece takes less time to copy than a thread takes to wake.
 const SHORTEST_PIECE: Bytes = Bytes(512 * Bytes::KIB);
+/// What one thread copies at a time.
+const GRAIN: Bytes = Bytes(128 * Bytes::KIB);
+/// Enough that the others keep the threads copying while one enqueues or waits.
+const RELAYS: usize = 3;
 /// Enough to fill a PCIe 5 link.
-const MAX_THREADS: usize = 12;
+const MAX_THREADS: usize = 16;
 
 pub struct Staging {
     threads: ThreadPool,
-    /// One pair for each thread.
-    chunks: Vec<Mutex<[Buffer; 2]>>,
+    /// One pair for each relay.
+    chunks: Mutex<Vec<[Buffer; 2]>>,
 }
 
 impl Staging {
@@ -35,19 +41,18 @@ impl Staging {
             chunk.mapped().fill(1.0);
             Ok(chunk)
         };
+        let pairs = (0..count.min(RELAYS)).map(|_| Ok([chunk()?, chunk()?]));
         Ok(Self {
             threads: threads.map_err(|error| Error::Unavailable(error.to_string()))?,
-            chunks: (0..count)
-                .map(|_| Ok(Mutex::new([chunk()?, chunk()?])))
-                .collect::<Result<_>>()?,
+            chunks: Mutex::new(pairs.collect::<Result<_>>()?),
         })
     }
 
     pub fn write(&self, queue: &Queue, buffer: &Buffer, data: &[f32]) -> Result<Vec<Event>> {
-        let length = self.piece_length(data.len());
+        let length = piece_length(data.len());
         let start = |first, piece: &&[f32], chunk: &mut [f32]| {
             let chunk = &mut chunk[..piece.len()];
-            chunk.copy_from_slice(piece);
+            self.copy(piece, chunk);
             // SAFETY: `relay` waits for the event before the chunk is used again.
             unsafe { queue.write(buffer, first, chunk, false) }
         };
@@ -55,20 +60,22 @@ impl Staging {
     }
 
     pub fn read(&self, queue: &Queue, buffer: &Buffer, data: &mut [f32]) -> Result<Vec<Event>> {
-        let length = self.piece_length(data.len());
+        let length = piece_length(data.len());
         let start = |first, piece: &&mut [f32], chunk: &mut [f32]| {
             // SAFETY: `relay` waits for the event before the chunk is used again.
             unsafe { queue.read(buffer, first, &mut chunk[..piece.len()], false) }
         };
-        let end = |piece: &mut [f32], chunk: &[f32]| piece.copy_from_slice(&chunk[..piece.len()]);
+        let end = |piece: &mut [f32], chunk: &[f32]| self.copy(&chunk[..piece.len()], piece);
         self.relay(queue, data.chunks_mut(length), length, start, end)
     }
 
-    /// Elements in a piece: short enough that every chunk gets one.
-    fn piece_length(&self, elements: usize) -> usize {
-        let floats = |size: Bytes| size.as_usize() / size_of::<f32>();
-        let share = elements / (2 * self.chunks.len());
-        share.next_multiple_of(floats(Bytes::PAGE)).clamp(floats(SHORTEST_PIECE), floats(CHUNK))
+    /// A lone piece stays on the caller's thread.
+    fn copy(&self, from: &[f32], to: &mut [f32]) {
+        if self.threads.current_thread_index().is_none() {
+            return to.copy_from_slice(from);
+        }
+        let grains = to.par_chunks_mut(floats(GRAIN)).zip(from.par_chunks(floats(GRAIN)));
+        grains.with_max_len(1).for_each(|(to, from)| to.copy_from_slice(from));
     }
 
     /// Takes each piece through a chunk: `start` enqueues its transfer, and `end` follows that.
@@ -81,20 +88,21 @@ impl Staging {
         end: impl Fn(Piece, &[f32]) + Sync,
     ) -> Result<Vec<Event>> {
         let is_single = pieces.len() == 1;
-        let pieces = Mutex::new(pieces.enumerate());
-        let next_piece = || pieces.lock().expect("no thread panics").next();
-        let work = |thread: usize| -> Result<Vec<Event>> {
-            let mut chunks = self.chunks[thread].lock().expect("no thread panics");
-            let mut in_flight: [Option<(Piece, Event)>; 2] = [None, None];
+        let mut chunks = self.chunks.lock().expect("no thread panics");
+        let (pairs, pieces) = (Mutex::new(chunks.iter_mut()), Mutex::new(pieces.enumerate()));
+        // The first threads to wake are the relays, and the others help them copy.
+        let work = || -> Result<Vec<Event>> {
             let mut events = Vec::new();
+            let Some(pair) = next(&pairs) else { return Ok(events) };
+            let mut in_flight: [Option<(Piece, Event)>; 2] = [None, None];
             for slot in [0, 1].into_iter().cycle() {
                 if let Some((piece, event)) = in_flight[slot].take() {
                     event.wait()?;
-                    end(piece, chunks[slot].mapped());
+                    end(piece, pair[slot].mapped());
                     events.push(event);
                 }
-                if let Some((index, piece)) = next_piece() {
-                    let event = start(index * length, &piece, chunks[slot].mapped())?;
+                if let Some((index, piece)) = next(&pieces) {
+                    let event = start(index * length, &piece, pair[slot].mapped())?;
                     in_flight[slot] = Some((piece, event));
                     queue.flush()?;
                 } else if in_flight[1 - slot].is_none() {
@@ -103,13 +111,24 @@ impl Staging {
             }
             Ok(events)
         };
-        let results = match is_single {
-            true => vec![work(0)],
-            false => self.threads.broadcast(|thread| work(thread.index())),
-        };
+        let results = if is_single { vec![work()] } else { self.threads.broadcast(|_| work()) };
         // After an error, transfers may still be using the chunks.
         queue.finish()?;
         let events: Vec<Vec<Event>> = results.into_iter().collect::<Result<_>>()?;
         Ok(events.into_iter().flatten().collect())
     }
+}
+
+fn next<I: Iterator>(shared: &Mutex<I>) -> Option<I::Item> {
+    shared.lock().expect("no thread panics").next()
+}
+
+fn floats(size: Bytes) -> usize {
+    size.as_usize() / size_of::<f32>()
+}
+
+/// Elements in a piece: short enough that the link need not wait long for the first.
+fn piece_length(elements: usize) -> usize {
+    let share = elements / (4 * RELAYS);
+    share.next_multiple_of(floats(Bytes::PAGE)).clamp(floats(SHORTEST_PIECE), floats(CHUNK))
 }
