@@ -9,6 +9,9 @@ use crate::stats;
 
 /// A handful of samples can agree by chance, so precision is not judged on fewer.
 const FEWEST_FOR_PRECISION: usize = 10;
+/// A GPU's first few short launches are about 1% slow, so a visit goes on until it has either this
+/// many samples or has lasted this long.
+const SETTLED: (usize, Duration) = (30, Duration::from_millis(5));
 /// More would only lengthen the stored run: the spread between rounds outweighs them.
 const MOST_SAMPLES: usize = 100;
 
@@ -55,6 +58,7 @@ impl Tally {
 /// Why to stop after samples with these totals, if it is time to.
 fn should_stop(quota: Quota, totals: &[f64], elapsed: Duration) -> Option<Stop> {
     let count = totals.len();
+    let is_settled = count >= SETTLED.0 || elapsed >= SETTLED.1;
     match quota {
         Quota::Exactly(wanted) => (count >= wanted).then_some(Stop::Samples),
         Quota::Adaptive { at_least, least_time, .. }
@@ -62,7 +66,7 @@ fn should_stop(quota: Quota, totals: &[f64], elapsed: Duration) -> Option<Stop> 
         {
             None
         }
-        Quota::Adaptive { precision, .. } if is_known_within(precision, totals) => {
+        Quota::Adaptive { precision, .. } if is_settled && is_known_within(precision, totals) => {
             Some(Stop::Precision)
         }
         Quota::Adaptive { time, .. } if elapsed >= time => Some(Stop::MaxTime),
@@ -94,8 +98,10 @@ mod tests {
     #[test]
     fn steady_samples_stop_on_precision_and_noisy_ones_on_time() {
         let noisy: Vec<f64> = (0..20).map(|i| 100.0 + 5.0 * f64::from(i)).collect();
-        assert_eq!(should_stop(QUOTA, &[100.0; 9], EARLY), None);
-        assert_eq!(should_stop(QUOTA, &[100.0; 10], EARLY), Some(Stop::Precision));
+        assert_eq!(should_stop(QUOTA, &[100.0; 9], SETTLED.1), None);
+        assert_eq!(should_stop(QUOTA, &[100.0; 10], SETTLED.1), Some(Stop::Precision));
+        assert_eq!(should_stop(QUOTA, &[100.0; 29], EARLY), None);
+        assert_eq!(should_stop(QUOTA, &[100.0; 30], EARLY), Some(Stop::Precision));
         assert_eq!(should_stop(QUOTA, &noisy, EARLY), None);
         assert_eq!(should_stop(QUOTA, &noisy, LATE), Some(Stop::MaxTime));
     }
