@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
+use super::Order;
 use super::part::Result;
-use super::{Aim, Order};
-use crate::model::cell::Scope;
+
 use crate::model::device::Class;
 use crate::model::units::Bytes;
 use crate::opencl::{HostArray, Pages};
@@ -21,11 +21,7 @@ impl Arrays {
     /// For each device, and each of its parts or frames: an array for each buffer, or else none.
     pub fn lend(&mut self, order: &Order, jobs: &[Vec<Job>]) -> Result<Vec<Vec<Vec<&mut [f32]>>>> {
         let (series, devices) = (&order.cell.series, order.device.workers());
-        // An energy pass has its memory as a figure.
-        let is_untimed = series.scope == Scope::Kernel
-            && !order.device.includes_host()
-            && order.aim != Aim::Energy;
-        let (pool, pages) = match is_untimed {
+        let (pool, pages) = match order.has_untimed_transfers() {
             true => (&mut self.untimed, Pages::Cheapest),
             false => (&mut self.timed, Pages::Present),
         };

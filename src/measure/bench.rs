@@ -193,7 +193,9 @@ impl Bench {
         // A pipeline and an energy pass have their memory as a figure.
         if kept > order.spare_memory || order.cell.series.stages > 0 || order.aim == Aim::Energy {
             self.arrays = Arrays::default();
-            self.sessions.iter_mut().flatten().for_each(|session| session.eviction = None);
+            for session in self.sessions.iter_mut().flatten() {
+                (session.eviction, session.staging) = (None, None);
+            }
         }
     }
 }

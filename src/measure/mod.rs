@@ -21,14 +21,17 @@ use serde::{Deserialize, Serialize};
 
 pub use self::bench::Bench;
 pub use self::stopping::Tally;
-use crate::model::cell::Cell;
-use crate::model::device::Device;
-use crate::model::strategy::Strategy;
+use crate::model::cell::{Cell, Scope};
+use crate::model::device::{Class, Device};
+use crate::model::strategy::{Route, Strategy};
 use crate::model::units::Bytes;
 use crate::model::visit::{Quota, Status, Unmeasured};
 use crate::opencl::{self, Context, Kernel, Program};
 use crate::workload::Source;
 use crate::workload::own::OwnKernel;
+
+/// From here on, staging saves about what its pinned memory takes to allocate.
+const WORTH_STAGING: Bytes = Bytes(32 * Bytes::MIB);
 
 /// All that a worker needs for one visit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +50,26 @@ pub struct Order {
     pub spare_memory: Bytes,
     /// The next cell, if it is to take over this one's buffers.
     pub heir: Option<Cell>,
+}
+
+impl Order {
+    /// Whether the host's arrays only carry the data to the device and back, so that no figure
+    /// depends on how. An energy pass has its memory as a figure.
+    fn has_untimed_transfers(&self) -> bool {
+        self.cell.series.scope == Scope::Kernel
+            && !self.device.includes_host()
+            && self.aim != Aim::Energy
+    }
+
+    /// Large untimed transfers are staged too, where that cannot move the buffers elsewhere.
+    fn is_staged(&self) -> bool {
+        let gains = self.has_untimed_transfers()
+            && self.device.class == Class::Discrete
+            && self.strategy.is_plain()
+            && self.cell.series.cut.is_whole()
+            && self.cell.size >= WORTH_STAGING;
+        gains || self.strategy.route == Route::Staged
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use super::{Order, event_timer};
 use crate::model::cell::{Cache, Scope};
 use crate::model::device::Device;
 use crate::model::sample::Phase;
-use crate::model::strategy::Route;
+
 use crate::model::visit::{Setup, Status, Unmeasured};
 use crate::opencl::{self, Context, Kernel, Program, Queue, Result, Staging};
 use crate::sensors::PciAddress;
@@ -60,7 +60,6 @@ impl Session {
     pub fn prepare(&mut self, order: &Order, jobs: &[Job], watch: &mut Stopwatch) -> Result<()> {
         let (series, queue) = (&order.cell.series, self.queues[0].clone());
         watch.enter(Phase::Context);
-
         while self.queues.len() < series.cut.queues.max(series.frames()) as usize {
             self.queues.push(Queue::new(&queue.context)?);
         }
@@ -76,7 +75,7 @@ impl Session {
             .flat_map(Job::launches)
             .try_for_each(|launch| self.build(&launch.source, &nonce))?;
         watch.enter(Phase::Alloc);
-        if order.strategy.route == Route::Staged && self.staging.is_none() {
+        if order.is_staged() && self.staging.is_none() {
             self.staging = Some(Staging::new(&queue)?);
         }
         watch.pause();

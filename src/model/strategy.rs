@@ -179,6 +179,11 @@ impl Strategy {
         (self.input | self.output | self.inout) & flag != 0
     }
 
+    /// Whether it copies to and from buffers that have no flags.
+    pub fn is_plain(&self) -> bool {
+        *self == Self::uniform(&self.name, 0, Route::Copy)
+    }
+
     /// Whether the application keeps ordinary arrays beside the buffers.
     pub fn has_host_arrays(&self) -> bool {
         matches!(self.route, Route::Copy | Route::Staged) || self.sets(CL_MEM_COPY_HOST_PTR)

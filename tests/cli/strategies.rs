@@ -98,3 +98,19 @@ fn only_explicit_copies_have_transfer_rates() {
     assert_eq!(has("upload_gbps"), [true, true, true, false, false, false]);
     assert_eq!(has("download_gbps"), [true, true, true, true, false, false]);
 }
+
+#[test]
+fn a_discrete_gpu_stages_large_transfers_only_where_they_are_untimed() {
+    let run = |rules: &str, scope: &str, status| {
+        let sandbox = Sandbox::new().layer(rules);
+        let sweep = format!("[[sweep]]\nkernels = 'saxpy'\nsizes = 40000004\nscope = '{scope}'");
+        let rows = sandbox.run(&format!("{ONCE}[device.all]\nclass = 'discrete'\n{sweep}"), status);
+        (rows[0].text("status").to_owned(), !sandbox.calls("create size=8388608").is_empty())
+    };
+    assert_eq!(run("", "kernel", 0), ("ok".into(), true));
+    assert_eq!(
+        run("at=kernel,do=corrupt,from_end=0,from=40000004", "kernel", 1),
+        ("wrong".into(), true)
+    );
+    assert_eq!(run("", "transfer", 0), ("ok".into(), false));
+}

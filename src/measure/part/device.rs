@@ -20,7 +20,7 @@ pub struct DevicePart<'a> {
     series: &'a Series,
     route: Route,
     queue: Arc<Queue>,
-    /// Set for the staged route.
+    /// Set if the transfers are staged.
     staging: Option<&'a Staging>,
     /// One for each launch.
     kernels: Vec<Kernel>,
@@ -100,7 +100,7 @@ impl<'a> DevicePart<'a> {
             series,
             route: strategy.route,
             queue: queue.clone(),
-            staging: session.staging.as_ref().filter(|_| strategy.route == Route::Staged),
+            staging: session.staging.as_ref().filter(|_| order.is_staged()),
             kernels: session.kernels(order, job)?,
             poisoner: (order.own.is_some() && order.verify)
                 .then(|| session.program(&support_source()).kernel("poison"))
