@@ -1,9 +1,12 @@
 //! What the harness adds to a launch: `empty`, against the same kernel in a loop of plain calls.
 
+use std::env;
+use std::process::Command;
 use std::ptr::{null, null_mut};
 use std::time::Instant;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use clsweep::config::Selector;
 use clsweep::model::device::Device;
 use clsweep::stats;
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
@@ -25,14 +28,14 @@ pub fn measure(tools: &Tools, device: &Device) -> Result<()> {
     let config = format!(
         "measure = {{ rounds = 1, samples = {LAUNCHES} }}\nsweep = {{ kernels = 'empty', sizes = 4, scope = 'kernel' }}"
     );
-    let id = get_platforms()?[device.platform_index].get_devices(CL_DEVICE_TYPE_ALL)?
-        [device.device_index];
-    let context = Context::from_device(&id.into())?;
     let [own, with_event, without] = tools.medians(|| {
         let results = tools.run(Some(&config), Some(device))?.results();
         let (_, figures) = results.series[0].measured().next().context("nothing was measured")?;
-        Ok([figures.total.median.as_f64(), bare(&context, true)?, bare(&context, false)?]
-            .map(|nanos| nanos / 1e3))
+        let mut bare = Command::new(env::current_exe()?);
+        bare.args(["--bare", &device.indices()]);
+        let [with_event, without]: [f64; 2] =
+            serde_json::from_str(&tools.finish(&mut bare)?.stdout)?;
+        Ok([figures.total.median.as_f64(), with_event, without].map(|nanos| nanos / 1e3))
     })?;
     print(
         &format!("µs above a bare launch with its event ({own:.2} against {with_event:.2})"),
@@ -44,6 +47,15 @@ pub fn measure(tools: &Tools, device: &Device) -> Result<()> {
         own - without,
         Goal::None,
     );
+    Ok(())
+}
+
+/// Runs in a process of its own, as clsweep's side does: launch times differ between processes.
+pub fn print_bare(selector: &Selector) -> Result<()> {
+    let &Selector::Indices(platform, device) = selector else { bail!("--bare takes indices") };
+    let id = get_platforms()?[platform].get_devices(CL_DEVICE_TYPE_ALL)?[device];
+    let context = Context::from_device(&id.into())?;
+    println!("{:?}", [bare(&context, true)?, bare(&context, false)?]);
     Ok(())
 }
 

@@ -34,6 +34,9 @@ struct Options {
     /// A Python that has Kernel Tuner and PyOpenCL
     #[arg(long, default_value = "python3")]
     python: PathBuf,
+    /// Only print the yardsticks of `launch` for this device.
+    #[arg(long, hide = true)]
+    bare: Option<Selector>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -59,6 +62,9 @@ type OnDevice = fn(&Tools, &Device) -> Result<()>;
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if let Some(selector) = &options.bare {
+        return launch::print_bare(selector);
+    }
     let tools = Tools::new(options.clsweep, options.python, options.runs)?;
     let is_wanted = |topic| options.topics.is_empty() || options.topics.contains(&topic);
     let on_each: [(Topic, OnDevice); 4] = [
