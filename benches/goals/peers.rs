@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use clsweep::model::cell::Scope;
 use clsweep::model::device::Device;
 use itertools::{Itertools, chain};
 
@@ -86,7 +87,7 @@ pub fn peak(tools: &Tools, device: &Device) -> Result<()> {
         let largest = results
             .series
             .iter()
-            .filter(|result| result.series.sweep == "memory")
+            .filter(|result| result.series.scope == Scope::Kernel)
             .filter_map(|result| result.measured().next_back());
         let own_rate = largest
             .filter_map(|(_, figures)| Some(figures.kernel_bandwidth()?.0))

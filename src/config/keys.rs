@@ -83,6 +83,7 @@ const WAIT: Shape = Suggested(|| words(Wait::USUAL));
 pub const SWEEP: &[Field] = &[
     optional("name", Text, "The sweep's name in tables and charts."),
     optional("devices", OneOrList(&SELECTOR), "A class, PLATFORM:DEVICE or part of a name; + makes a split."),
+    optional("min_vram", VALUE, "Leaves out the devices with less memory of their own."),
     required("kernels", OneOrList(&KERNEL_NAME), "Built-in kernels, or the config's own."),
     optional("buffers", OneOrList(&STRATEGY), "How buffers are allocated, and how data reaches them."),
     required("sizes", OneOrList(&Either(&[VALUE, Table(RANGE)])), "Bytes in each buffer. KB is 1024."),

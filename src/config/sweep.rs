@@ -30,6 +30,8 @@ pub type Params = BTreeMap<String, Vec<Value>>;
 pub struct Sweep {
     pub name: String,
     pub devices: Vec<Selector>,
+    /// Devices with less memory of their own are left out.
+    pub min_vram: Bytes,
     pub kernels: Vec<Kernel>,
     pub buffers: Vec<Strategy>,
     pub sizes: Vec<Bytes>,
@@ -82,6 +84,7 @@ impl Sweep {
         Ok(Self {
             name: table.get("name").map_or(Ok(default_name), Node::name)?,
             devices: axis(&table, "devices", Selector::All, Node::parse)?,
+            min_vram: table.get("min_vram").map_or(Ok(Bytes(0)), Node::parse)?,
             buffers: axis(&table, "buffers", strategies[0].clone(), buffer)?,
             sizes: sizes::read(table.require("sizes")?)?,
             work_groups: axis(&table, "work_groups", WorkGroup::Auto, work_group)?,

@@ -1,10 +1,11 @@
 //! Which devices each sweep runs on.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
 use crate::config::{Config, Selector};
-use crate::model::device::Device;
+use crate::model::device::{Class, Device};
+use crate::model::units::Bytes;
 
 pub fn correct_classes(config: &Config, devices: &mut [Device]) {
     for (selector, class) in &config.classes {
@@ -23,7 +24,7 @@ pub fn select(config: &Config, available: &[Device]) -> Result<(Vec<Vec<Device>>
             .unique_by(|device| device.label.clone());
         chosen.sorted_by_key(|device| place(device, available)).collect_vec()
     };
-    let selected = config.sweeps.iter().map(|sweep| matching(&sweep.devices)).collect_vec();
+    let mut selected = config.sweeps.iter().map(|sweep| matching(&sweep.devices)).collect_vec();
     let of_sweeps = config.sweeps.iter().flat_map(|sweep| &sweep.devices).unique();
     if selected.iter().all(Vec::is_empty) {
         let line = |device: &Device| {
@@ -41,11 +42,23 @@ pub fn select(config: &Config, available: &[Device]) -> Result<(Vec<Vec<Device>>
             available.iter().map(line).join("\n")
         );
     }
+    for (devices, sweep) in selected.iter_mut().zip(&config.sweeps) {
+        devices
+            .retain(|device| device.workers().iter().any(|device| vram(device) >= sweep.min_vram));
+    }
+    ensure!(
+        !selected.iter().all(Vec::is_empty),
+        "`min_vram` leaves out every device; `clsweep devices` lists their memory"
+    );
     let all = of_sweeps.chain(config.classes.iter().map(|(selector, _)| selector));
     let unmatched = all.filter(|selector| selector.choose(available).is_empty());
     let warning =
         |selector| format!("no device matches `{selector}`; `clsweep devices` lists them");
     Ok((selected, unmatched.map(warning).collect()))
+}
+
+fn vram(device: &Device) -> Bytes {
+    if device.class == Class::Discrete { device.global_memory } else { Bytes(0) }
 }
 
 /// Devices keep the machine's order, and splits follow them.

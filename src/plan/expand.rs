@@ -54,7 +54,6 @@ impl Expansion<'_> {
                     sweep: self.sweep.name.clone(),
                     device: device.label.clone(),
                     kernel: kernel.name().into(),
-
                     ..Series::default()
                 };
                 values.iter().for_each(|set| set(&mut series));

@@ -55,6 +55,17 @@ fn selectors_choose_by_class_indices_and_name() {
 }
 
 #[test]
+fn min_vram_leaves_out_shared_and_smaller_memories_without_a_warning() {
+    let sweep = |least: &str| format!("kernels = 'copy'\nsizes = 4\nmin_vram = '{least}'\n");
+    let plan = plan(&format!("{}[[sweep]]\n{}", sweep("4GB"), sweep("5GB")));
+    let devices = plan.cells.iter().map(|cell| &cell.series.device).collect_vec();
+    assert_eq!(devices, ["Big Card"]);
+    assert!(plan.warnings.is_empty());
+    let refusal = plan_on(HOST, &sweep("5GB")).err().unwrap().to_string();
+    assert!(refusal.contains("`min_vram` leaves out every device"), "{refusal}");
+}
+
+#[test]
 fn each_limit_skips_with_its_name() {
     let obstacle = |lines: &str| {
         let host = Host { free_memory: Bytes(3 << 30), ..HOST };

@@ -46,7 +46,6 @@ struct Answers<'a> {
     cases: &'a [Case<'a>],
     /// By size and problem: a case for each device.
     on_devices: HashMap<(Bytes, Vec<String>), Vec<&'a Case<'a>>>,
-
     streams: Vec<&'a Case<'a>>,
 }
 
@@ -81,7 +80,7 @@ fn is_stream(case: &Case) -> bool {
     let series = case.series();
     series.scope == Scope::Kernel
         && series.passes == 1
-        && ["copy", "copy_buffer", "saxpy"].contains(&series.kernel.as_str())
+        && ["copy", "copy_buffer", "saxpy", "reduction"].contains(&series.kernel.as_str())
 }
 
 fn problem(case: &Case) -> (Bytes, Vec<String>) {
@@ -94,8 +93,12 @@ fn against(own: Rival, other: Rival) -> String {
     let factor = other.median.as_f64().max(1.0) / own.median.as_f64().max(1.0);
     let (size, direction) =
         if factor >= 1.0 { (factor, "as fast as") } else { (1.0 / factor, "as slow as") };
-    let doubt = if own.ties_with(&other) { "perhaps " } else { "" };
-    format!("{doubt}{}× {direction}", significant(size, 3))
+    match own.ties_with(&other) {
+        true if size < 1.05 => "about as fast as".into(),
+        is_tie => {
+            format!("{}{}× {direction}", if is_tie { "perhaps " } else { "" }, significant(size, 3))
+        }
+    }
 }
 
 fn gbps(rate: f64) -> String {
