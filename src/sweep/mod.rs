@@ -41,13 +41,13 @@ pub fn run(
         forecast.learn(&visit);
         history.push(visit);
     }
-    let mut stage = String::new();
+    let mut stage = None;
     let mut schedule = Schedule::new(plan);
     'sweep: while let Some(batch) = schedule.next_batch(&history) {
         // Where a process's threads and memory land affects its times, so rounds must differ in that too.
-        if batch.stage != stage {
+        // The first keeps the worker of the trial builds, which has launched none of them.
+        if stage.replace(batch.stage.clone()).is_some_and(|last| last != batch.stage) {
             supervisor.retire_worker();
-            stage.clone_from(&batch.stage);
         }
         let mut tasks = batch.tasks.into_iter().peekable();
         while let Some(Task { cell, round, purpose }) = tasks.next() {

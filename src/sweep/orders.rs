@@ -62,6 +62,5 @@ pub fn try_own_kernels(plan: &Plan, supervisor: &mut Supervisor) -> Result<()> {
             bail!("{fault}");
         }
     }
-    supervisor.retire_worker();
     Ok(())
 }
