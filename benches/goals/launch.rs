@@ -50,7 +50,8 @@ pub fn measure(tools: &Tools, device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// Runs in a process of its own, as clsweep's side does: launch times differ between processes.
+/// Runs in a process of its own, as clsweep's side does. A loader may also cut `OCL_ICD_FILENAMES`
+/// short in the process that loads it, and so for that one's children.
 pub fn print_bare(selector: &Selector) -> Result<()> {
     let &Selector::Indices(platform, device) = selector else { bail!("--bare takes indices") };
     let id = get_platforms()?[platform].get_devices(CL_DEVICE_TYPE_ALL)?[device];
