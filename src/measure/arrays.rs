@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::Order;
 use super::part::Result;
-
 use crate::model::device::Class;
 use crate::model::units::Bytes;
 use crate::opencl::{HostArray, Pages};

@@ -10,7 +10,6 @@ use super::{Order, event_timer};
 use crate::model::cell::{Cache, Scope};
 use crate::model::device::Device;
 use crate::model::sample::Phase;
-
 use crate::model::visit::{Setup, Status, Unmeasured};
 use crate::opencl::{self, Context, Kernel, Program, Queue, Result, Staging};
 use crate::sensors::PciAddress;
