@@ -11,7 +11,8 @@ use crate::stats;
 const FEWEST_FOR_PRECISION: usize = 10;
 /// A GPU's first few short launches are about 1% slow, so a visit goes on until it has either this
 /// many samples or has lasted this long.
-const SETTLED: (usize, Duration) = (30, Duration::from_millis(5));
+const SETTLING_SAMPLES: usize = 30;
+const SETTLING_TIME: Duration = Duration::from_millis(5);
 /// More would only lengthen the stored run: the spread between rounds outweighs them.
 const MOST_SAMPLES: usize = 100;
 
@@ -58,7 +59,7 @@ impl Tally {
 /// Why to stop after samples with these totals, if it is time to.
 fn should_stop(quota: Quota, totals: &[f64], elapsed: Duration) -> Option<Stop> {
     let count = totals.len();
-    let is_settled = count >= SETTLED.0 || elapsed >= SETTLED.1;
+    let is_settled = count >= SETTLING_SAMPLES || elapsed >= SETTLING_TIME;
     match quota {
         Quota::Exactly(wanted) => (count >= wanted).then_some(Stop::Samples),
         Quota::Adaptive { at_least, least_time, .. }
@@ -98,8 +99,8 @@ mod tests {
     #[test]
     fn steady_samples_stop_on_precision_and_noisy_ones_on_time() {
         let noisy: Vec<f64> = (0..20).map(|i| 100.0 + 5.0 * f64::from(i)).collect();
-        assert_eq!(should_stop(QUOTA, &[100.0; 9], SETTLED.1), None);
-        assert_eq!(should_stop(QUOTA, &[100.0; 10], SETTLED.1), Some(Stop::Precision));
+        assert_eq!(should_stop(QUOTA, &[100.0; 9], SETTLING_TIME), None);
+        assert_eq!(should_stop(QUOTA, &[100.0; 10], SETTLING_TIME), Some(Stop::Precision));
         assert_eq!(should_stop(QUOTA, &[100.0; 29], EARLY), None);
         assert_eq!(should_stop(QUOTA, &[100.0; 30], EARLY), Some(Stop::Precision));
         assert_eq!(should_stop(QUOTA, &noisy, EARLY), None);

@@ -93,12 +93,12 @@ fn against(own: Rival, other: Rival) -> String {
     let factor = other.median.as_f64().max(1.0) / own.median.as_f64().max(1.0);
     let (size, direction) =
         if factor >= 1.0 { (factor, "as fast as") } else { (1.0 / factor, "as slow as") };
-    match own.ties_with(&other) {
-        true if size < 1.05 => "about as fast as".into(),
-        is_tie => {
-            format!("{}{}× {direction}", if is_tie { "perhaps " } else { "" }, significant(size, 3))
-        }
+    let is_tie = own.ties_with(&other);
+    if is_tie && size < 1.05 {
+        return "about as fast as".into();
     }
+    let doubt = if is_tie { "perhaps " } else { "" };
+    format!("{doubt}{}× {direction}", significant(size, 3))
 }
 
 fn gbps(rate: f64) -> String {
