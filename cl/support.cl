@@ -17,7 +17,27 @@ __kernel void evict(__global uint4 *data, const uint absent) {
         data[i] = 0;
 }
 
-// Overwrites an output before a check, so that nothing in it is left from an earlier sample.
-__kernel void poison(__global uint *data, const uint word) {
-    data[get_global_id(0)] = word;
+// The next two work on `size` bytes. An item takes `span` words, and the first also takes the bytes
+// that make no whole word.
+
+// Copies a buffer, to save what a kernel will change or to put it back.
+__kernel void restore(__global const uint *restrict from, __global uint *restrict to,
+                      const ulong size, const ulong span) {
+    const ulong first = get_global_id(0) * span, end = min(first + span, size / 4);
+    for (ulong i = first; i < end; i++)
+        to[i] = from[i];
+    if (first == 0)
+        for (ulong i = size / 4 * 4; i < size; i++)
+            ((__global uchar *)to)[i] = ((__global const uchar *)from)[i];
+}
+
+// Overwrites an output before a check, so that nothing in it is left from an earlier sample. All
+// four bytes of `word` are the same.
+__kernel void poison(__global uint *data, const uint word, const ulong size, const ulong span) {
+    const ulong first = get_global_id(0) * span, end = min(first + span, size / 4);
+    for (ulong i = first; i < end; i++)
+        data[i] = word;
+    if (first == 0)
+        for (ulong i = size / 4 * 4; i < size; i++)
+            ((__global uchar *)data)[i] = word;
 }

@@ -7,11 +7,15 @@
 pub mod analysis;
 pub mod cli;
 pub mod config;
+#[cfg(test)]
+mod fixtures;
 mod grouping;
+pub mod job;
 pub mod measure;
 pub mod model;
 pub mod opencl;
 pub mod os;
+pub mod overwrite;
 pub mod plan;
 pub mod report;
 pub mod sensors;

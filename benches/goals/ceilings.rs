@@ -4,7 +4,7 @@ use anyhow::Result;
 use clsweep::analysis::figures::Figures;
 use clsweep::analysis::results::SeriesResult;
 use clsweep::model::cell::Axis;
-use clsweep::model::device::HOST;
+
 use clsweep::model::units::{Bytes, Rate};
 
 use self::Yardstick::{Host, Other};
@@ -21,14 +21,17 @@ enum Yardstick {
     PinnedOrHostCopy,
 }
 
-type Measure = (&'static str, fn(&Figures) -> Option<Rate>);
-const KERNEL: Measure = ("", Figures::kernel_bandwidth);
-const UP: Measure = (" up", Figures::upload_rate);
-const DOWN: Measure = (" down", Figures::download_rate);
-const JOB: Measure = ("", |figures| Rate::of(figures.work.buffer_bytes.0, figures.total.median));
+/// Configs and results call the native code this.
+const HOST: &str = "host";
+
+type NamedRate = (&'static str, fn(&Figures) -> Option<Rate>);
+const KERNEL: NamedRate = ("", Figures::kernel_bandwidth);
+const UP: NamedRate = (" up", Figures::upload_rate);
+const DOWN: NamedRate = (" down", Figures::download_rate);
+const JOB: NamedRate = ("", |figures| Rate::of(figures.work.buffer_bytes.0, figures.total.median));
 
 /// The sweep, what is measured in it and how, its yardstick, and the ratio to reach.
-const GOALS: [(&str, &str, Measure, Yardstick, f64); 13] = [
+const GOALS: [(&str, &str, NamedRate, Yardstick, f64); 13] = [
     ("gpu-kernels", "copy", KERNEL, Other("copy_buffer"), 0.98),
     ("gpu-kernels", "saxpy", KERNEL, Other("copy_buffer"), 0.98),
     ("gpu-kernels", "convolution", KERNEL, Other("copy_buffer"), 0.90),

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clsweep::model::cell::{Cell, WorkGroup};
@@ -30,14 +31,15 @@ work_groups = [1, 4, 16, 32, 64]
 /// Makes a cell that of the copy with this number.
 type Relabel = fn(&mut Cell, u32);
 const SHAPES: [(&str, Relabel); 4] = [
-    ("more problems", |cell, copy| cell.series.passes += copy),
+    ("more problems", |cell, copy| Arc::make_mut(&mut cell.series).passes += copy),
     ("more rivals", |cell, copy| {
         let items = cell.series.work_group.local_size().map_or(1, |sides| sides[0] as u32);
-        cell.series.work_group = WorkGroup::Planar(items, 1 + copy);
+        Arc::make_mut(&mut cell.series).work_group = WorkGroup::Planar(items, 1 + copy);
     }),
     ("more sizes", |cell, copy| cell.size.0 += 4 * u64::from(copy)),
     ("more problems, of one size each", |cell, copy| {
-        cell.series.passes = copy * CELLS + (cell.size.0 / Bytes::PAGE.0) as u32;
+        Arc::make_mut(&mut cell.series).passes =
+            copy * CELLS + (cell.size.0 / Bytes::PAGE.0) as u32;
         cell.size = Bytes::PAGE;
     }),
 ];

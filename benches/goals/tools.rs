@@ -77,11 +77,9 @@ impl Tools {
             command.arg(file).arg("--no-charts");
         }
         let seconds = self.finish(&mut command)?.seconds;
-        Ok(Run {
-            seconds,
-            header: Header::open(folder.path())?,
-            visits: Lines::open(folder.path())?.visits()?,
-        })
+        let header = Header::open(folder.path())?;
+        let visits = Lines::open(folder.path(), &header)?.visits()?;
+        Ok(Run { seconds, header, visits })
     }
 
     pub fn repeated<T>(&self, mut once: impl FnMut() -> Result<T>) -> Result<Vec<T>> {

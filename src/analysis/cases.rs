@@ -7,12 +7,13 @@ use super::results::{Results, SeriesResult, sizes_of};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Scope, Series, varying};
 use crate::model::units::{Bytes, Rate};
+use crate::model::work::Character;
 
 /// Fewer values of a param than this show no trend.
 const FEWEST_VALUES: usize = 3;
 
 #[derive(Clone, Copy)]
-pub struct Rival<'a> {
+pub struct Entry<'a> {
     pub series: &'a Series,
     pub figures: &'a Figures,
 }
@@ -21,25 +22,28 @@ pub struct Rival<'a> {
 pub struct Case<'a> {
     pub size: Bytes,
     /// In the config's order; never empty.
-    pub rivals: Vec<Rival<'a>>,
-    /// Those on which the rivals differ.
+    pub rivals: Vec<Entry<'a>>,
+    /// The rivals differ on these axes.
     pub choices: Vec<Axis>,
+    /// These axes name a rival, also among those that have no figure.
+    naming_axes: &'a [Axis],
 }
 
 impl<'a> Case<'a> {
     pub fn all(results: &'a Results) -> Vec<Self> {
-        results.rivalries().iter().filter_map(|rivals| Self::at_largest(rivals)).collect()
+        results.rivalries().iter().filter_map(|rivals| Self::at_largest(results, rivals)).collect()
     }
 
-    pub fn at_largest(rivals: &[&'a SeriesResult]) -> Option<Self> {
+    pub fn at_largest(results: &'a Results, rivals: &[&'a SeriesResult]) -> Option<Self> {
         let size = *sizes_of(rivals).last()?;
         let rivals = rivals
             .iter()
-            .filter_map(|result| Some(Rival { series: &result.series, figures: result.at(size)? }))
+            .filter_map(|result| Some(Entry { series: &result.series, figures: result.at(size)? }))
             .collect_vec();
         Some(Self {
             size,
-            choices: varying(Axis::CHOICES, rivals.iter().map(|rival| rival.series)),
+            naming_axes: results.choices(rivals[0].series),
+            choices: varying(Axis::choices(), rivals.iter().map(|rival| rival.series)),
             rivals,
         })
     }
@@ -49,15 +53,19 @@ impl<'a> Case<'a> {
         self.rivals[0].series
     }
 
-    pub fn name(&self, rival: Rival) -> String {
-        rival.series.name_among(&self.choices)
+    pub fn character(&self) -> Character {
+        self.rivals[0].figures.work.character
     }
 
-    pub fn fastest(&self) -> Rival<'a> {
+    pub fn name(&self, rival: Entry) -> String {
+        rival.series.name_among(self.naming_axes)
+    }
+
+    pub fn fastest(&self) -> Entry<'a> {
         self.fastest_where(|_| true).unwrap_or(self.rivals[0])
     }
 
-    pub fn fastest_where(&self, is_eligible: impl Fn(&Series) -> bool) -> Option<Rival<'a>> {
+    pub fn fastest_where(&self, is_eligible: impl Fn(&Series) -> bool) -> Option<Entry<'a>> {
         self.rivals
             .iter()
             .copied()
@@ -71,13 +79,13 @@ impl<'a> Case<'a> {
 }
 
 /// Cases that differ only in one param, which is a number.
-pub struct Trend<'a, 'c> {
+pub struct ParamSweep<'a, 'c> {
     pub param: &'a str,
     /// Ascending in the param's value.
     pub cases: Vec<(f64, &'c Case<'a>)>,
 }
 
-pub fn trends<'a, 'c>(cases: &'c [Case<'a>]) -> Vec<Trend<'a, 'c>> {
+pub fn param_sweeps<'a, 'c>(cases: &'c [Case<'a>]) -> Vec<ParamSweep<'a, 'c>> {
     let members = cases.iter().flat_map(|case| {
         case.series()
             .params
@@ -87,9 +95,9 @@ pub fn trends<'a, 'c>(cases: &'c [Case<'a>]) -> Vec<Trend<'a, 'c>> {
     let groups = group_by(members.filter(|&(_, value, _)| value > 0.0), |&(param, _, case)| {
         let mut others = case.series().clone();
         others.params.remove(param);
-        (param, case.size, others.contest())
+        (param, case.size, others.rivalry())
     });
-    let trend = |group: Vec<(&'a str, f64, &'c Case<'a>)>| Trend {
+    let sweep = |group: Vec<(&'a str, f64, &'c Case<'a>)>| ParamSweep {
         param: group[0].0,
         cases: group
             .into_iter()
@@ -97,14 +105,14 @@ pub fn trends<'a, 'c>(cases: &'c [Case<'a>]) -> Vec<Trend<'a, 'c>> {
             .sorted_by(|a, b| a.0.total_cmp(&b.0))
             .collect(),
     };
-    groups.into_iter().filter(|group| group.len() >= FEWEST_VALUES).map(trend).collect()
+    groups.into_iter().filter(|group| group.len() >= FEWEST_VALUES).map(sweep).collect()
 }
 
 /// A device's peaks, and where its kernels stand under them.
 pub struct Roofline<'a, 'c> {
     pub bandwidth: f64,
     pub flops: f64,
-    /// Operations per byte and GFLOP/s: of `flops` at each intensity, and of the other kernels.
+    /// The points are operations per byte and GFLOP/s. These are the arithmetic kernel's.
     pub sweep: Vec<(f64, f64)>,
     pub others: Vec<(&'c Case<'a>, f64, f64)>,
     pub of: &'c Case<'a>,
@@ -112,15 +120,13 @@ pub struct Roofline<'a, 'c> {
 
 impl<'a, 'c> Roofline<'a, 'c> {
     /// Only launches of the same size count, since a smaller one may run from the cache.
-    pub fn new(trend: &Trend<'a, 'c>, cases: &'c [Case<'a>]) -> Option<Self> {
-        let of = trend.cases[0].1;
-        (of.series().kernel == "flops"
-            && trend.param == "intensity"
-            && of.series().scope == Scope::Kernel)
-            .then_some(())?;
-        let conditions = |case: &Case| {
-            (case.size, case.series().coordinates([Axis::Device, Axis::Scope, Axis::Cache]))
-        };
+    pub fn new(sweep: &ParamSweep<'a, 'c>, cases: &'c [Case<'a>]) -> Option<Self> {
+        let of = sweep.cases[0].1;
+        if of.character() != Character::Arithmetic || of.series().scope != Scope::Kernel {
+            return None;
+        }
+        let conditions =
+            |case: &Case| (case.size, case.series().only([Axis::Device, Axis::Scope, Axis::Cache]));
         let peers = cases.iter().filter(|case| conditions(case) == conditions(of));
         let place = |case: &'c Case<'a>| {
             let work = case.rivals[0].figures.work;
@@ -135,7 +141,7 @@ impl<'a, 'c> Roofline<'a, 'c> {
         Some(Self {
             bandwidth: peak(Figures::kernel_bandwidth)?,
             flops: peak(Figures::kernel_flops)?,
-            sweep: trend
+            sweep: sweep
                 .cases
                 .iter()
                 .filter_map(|(_, case)| place(case))
@@ -143,7 +149,7 @@ impl<'a, 'c> Roofline<'a, 'c> {
                 .collect(),
             others: peers
                 .clone()
-                .filter(|case| case.series().kernel != "flops")
+                .filter(|case| case.character() != Character::Arithmetic)
                 .filter_map(place)
                 .collect(),
             of,

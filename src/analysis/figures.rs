@@ -5,7 +5,8 @@ use itertools::Itertools;
 use crate::model::energy::{Clock, Energy};
 use crate::model::sample::{Phase, PhaseColumns, PhaseTimes, Samples, Span, busy_time};
 use crate::model::units::{Bytes, Nanos, Rate};
-use crate::model::visit::{Frame, Measurement, Purpose, Setup, Stop, VisitKey, Work};
+use crate::model::visit::{Frame, Measurement, Purpose, Setup, Stop, VisitKey};
+use crate::model::work::Work;
 use crate::stats;
 
 /// Fewer ticks of a coarse CPU clock give no share worth reporting.

@@ -5,21 +5,23 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::allocation;
 use super::causes::{Cause, Explanation, Sides};
 use super::cliffs::{self, Cliff, Features, Spike};
 use super::curve::Curve;
 use super::results::{Results, SeriesResult, by_device};
-use super::winners::{Reign, reigns};
+use super::winners::{WinningRange, winning_ranges};
 use crate::grouping::group_by;
-use crate::model::cell::{Axis, HostAllocator, Series, varying};
+use crate::model::cell::{HostAllocator, Series};
 use crate::model::device::{Class, Device};
+use crate::opencl::Strategy;
 
 #[derive(Default)]
 pub struct Findings {
     /// The largest first.
     pub cliffs: Vec<SharedCliff>,
     pub spikes: Vec<(Subject, Spike)>,
-    pub contests: Vec<Contest>,
+    pub rankings: Vec<Ranking>,
     /// Where in `cliffs` each subject is.
     places: HashMap<Subject, Vec<(usize, usize)>>,
 }
@@ -33,15 +35,17 @@ pub struct Subject {
     pub problem: String,
     /// `None` for a table's column, and for the fastest choices on a device.
     pub series: Option<Series>,
+    /// The fastest choices on a device, or on a class of devices, have that class here.
+    pub class: Option<Class>,
 }
 
 impl Subject {
-    /// Among rivals that differ in `choices`.
-    pub fn of(results: &Results, series: &Series, choices: &[Axis]) -> Self {
+    pub fn of(results: &Results, series: &Series) -> Self {
         Self {
-            name: series.name_among(choices),
+            name: series.name_among(results.choices(series)),
             problem: results.problem_label(series),
             series: Some(series.clone()),
+            class: None,
         }
     }
 
@@ -65,26 +69,30 @@ impl SharedCliff {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Arena {
-    /// Choices on one device, or a table's columns.
+    /// A table's columns compete.
+    Table,
+    /// The choices on this device compete.
     Device(String),
-    /// The fastest choice on each device.
+    /// The devices compete, each with its fastest choice.
     Devices,
-    /// The fastest choice on any integrated GPU, and on any discrete one.
+    /// The fastest choice on any integrated GPU competes with that on any discrete one.
     GpuClasses,
 }
 
-pub struct Contest {
+pub struct Ranking {
     pub arena: Arena,
+    /// All rankings of one problem have this key. A table has only the one problem.
+    pub problem: Series,
     pub entrants: Vec<(Subject, Curve)>,
-    pub reigns: Vec<Reign>,
+    pub ranges: Vec<WinningRange>,
 }
 
-impl Contest {
-    fn new(arena: Arena, entrants: Vec<(Subject, Curve)>) -> Self {
-        let reigns = reigns(&entrants.iter().map(|(_, curve)| curve).collect_vec());
-        Self { arena, entrants, reigns }
+impl Ranking {
+    fn new(arena: Arena, problem: Series, entrants: Vec<(Subject, Curve)>) -> Self {
+        let ranges = winning_ranges(&entrants.iter().map(|(_, curve)| curve).collect_vec());
+        Self { arena, problem, entrants, ranges }
     }
 
     pub fn subject(&self, entrant: usize) -> &Subject {
@@ -92,11 +100,11 @@ impl Contest {
     }
 
     /// Each clear change of winner.
-    pub fn crossovers(&self) -> impl Iterator<Item = (&Reign, &Reign)> {
-        self.reigns
+    pub fn crossovers(&self) -> impl Iterator<Item = (&WinningRange, &WinningRange)> {
+        self.ranges
             .iter()
             .tuple_windows()
-            .filter(|(below, above): &(&Reign, &Reign)| below.yields_to(above))
+            .filter(|(below, above): &(&WinningRange, &WinningRange)| below.yields_to(above))
     }
 
     fn fastest(&self) -> Curve {
@@ -106,28 +114,36 @@ impl Contest {
 
 impl Findings {
     pub fn of_table(columns: Vec<(String, Curve)>) -> Self {
-        let entrant =
-            |(name, curve)| (Subject { name, problem: String::new(), series: None }, curve);
-        let contest =
-            Contest::new(Arena::Device(String::new()), columns.into_iter().map(entrant).collect());
-        Self::new(vec![contest], |_, _| Explanation::UNKNOWN)
+        let entrant = |(name, curve)| {
+            (Subject { name, problem: String::new(), series: None, class: None }, curve)
+        };
+        let ranking = Ranking::new(
+            Arena::Table,
+            Series::default(),
+            columns.into_iter().map(entrant).collect(),
+        );
+        Self::new(vec![ranking], |_, _| Explanation::UNKNOWN)
     }
 
-    pub fn of_run(results: &Results, devices: &[Device]) -> Self {
-        let contests = results
+    pub fn of_run(results: &Results, devices: &[Device], strategies: &[Strategy]) -> Self {
+        let rankings = results
             .problems()
             .into_par_iter()
-            .flat_map(|problem| contests(results, &problem, devices));
-        Self::new(contests.collect(), |subject, cliff| {
-            let explained =
-                subject.series.as_ref().and_then(|series| explain(results, series, cliff, devices));
+            .flat_map(|problem| rankings(results, &problem, devices));
+        Self::new(rankings.collect(), |subject, cliff| {
+            let explained = subject
+                .series
+                .as_ref()
+                .and_then(|series| explain(results, series, cliff, devices, strategies));
             explained.unwrap_or(Explanation::UNKNOWN)
         })
     }
 
-    fn new(contests: Vec<Contest>, explain: impl Fn(&Subject, &Cliff) -> Explanation) -> Self {
-        let own = contests.iter().filter(|contest| matches!(contest.arena, Arena::Device(_)));
-        let entrants = own.flat_map(|contest| &contest.entrants).collect_vec();
+    fn new(rankings: Vec<Ranking>, explain: impl Fn(&Subject, &Cliff) -> Explanation) -> Self {
+        let own = rankings
+            .iter()
+            .filter(|ranking| matches!(ranking.arena, Arena::Table | Arena::Device(_)));
+        let entrants = own.flat_map(|ranking| &ranking.entrants).collect_vec();
         let features: Vec<Features> =
             entrants.par_iter().map(|(_, curve)| cliffs::find(curve)).collect();
         let (mut found, mut spikes) = (Vec::new(), Vec::new());
@@ -148,7 +164,7 @@ impl Findings {
                 .enumerate()
                 .map(move |(index, found)| (found.subject.clone(), (number, index)))
         });
-        Self { places: places.into_group_map(), cliffs, spikes, contests }
+        Self { places: places.into_group_map(), cliffs, spikes, rankings }
     }
 
     /// The cliffs that show in any of `subjects`, the largest first, each as it shows in them.
@@ -165,41 +181,43 @@ impl Findings {
     }
 }
 
-fn contests(results: &Results, problem: &[&SeriesResult], devices: &[Device]) -> Vec<Contest> {
-    let label = results.problem_label(&problem[0].series);
+fn rankings(results: &Results, problem: &[&SeriesResult], devices: &[Device]) -> Vec<Ranking> {
+    let key = problem[0].series.problem();
     let on_device = |rivals: Vec<&SeriesResult>| {
-        let choices = varying(Axis::CHOICES, rivals.iter().map(|rival| &rival.series));
-        let entrant = |rival: &&SeriesResult| {
-            (Subject::of(results, &rival.series, &choices), Curve::of_series(rival))
-        };
-        Contest::new(
-            Arena::Device(rivals[0].series.device.clone()),
-            rivals.iter().map(entrant).collect(),
-        )
+        let entrant =
+            |rival: &&SeriesResult| (Subject::of(results, &rival.series), Curve::of_series(rival));
+        let arena = Arena::Device(rivals[0].series.device.clone());
+        Ranking::new(arena, key.clone(), rivals.iter().map(entrant).collect())
     };
-    let mut contests = by_device(problem).into_iter().map(on_device).collect_vec();
+    let mut rankings = by_device(problem).into_iter().map(on_device).collect_vec();
 
-    let named = |name: &str, curve| {
-        (Subject { name: name.into(), problem: label.clone(), series: None }, curve)
+    let label = results.problem_label(&problem[0].series);
+    let subject = |name: &str, class| Subject {
+        name: name.into(),
+        problem: label.clone(),
+        series: None,
+        class,
     };
-    let fastest = contests
-        .iter()
-        .map(|contest| named(contest.subject(0).device(), contest.fastest()))
-        .collect_vec();
+    let of_device = |ranking: &Ranking| {
+        let label = ranking.subject(0).device();
+        let class = devices.iter().find(|device| device.label == label).map(|device| device.class);
+        (subject(label, class), ranking.fastest())
+    };
+    let fastest = rankings.iter().map(of_device).collect_vec();
     let of_class = |class: Class| {
-        let has_class = |label: &str| {
-            devices.iter().any(|device| device.label == label && device.class == class)
-        };
-        let members =
-            fastest.iter().filter(|(subject, _)| has_class(&subject.name)).map(|(_, curve)| curve);
-        Some(named(class.noun(), Curve::fastest_of(members)))
-            .filter(|(_, curve)| !curve.points.is_empty())
+        let members = fastest.iter().filter(|(subject, _)| subject.class == Some(class));
+        let curve = Curve::fastest_of(members.map(|(_, curve)| curve));
+        (!curve.points.is_empty()).then(|| (subject(class.noun(), Some(class)), curve))
     };
     let classes: Option<Vec<_>> =
         [Class::Integrated, Class::Discrete].into_iter().map(of_class).collect();
-    contests.extend((fastest.len() > 1).then(|| Contest::new(Arena::Devices, fastest)));
-    contests.extend(classes.map(|classes| Contest::new(Arena::GpuClasses, classes)));
-    contests
+    if fastest.len() > 1 {
+        rankings.push(Ranking::new(Arena::Devices, key.clone(), fastest));
+    }
+    if let Some(classes) = classes {
+        rankings.push(Ranking::new(Arena::GpuClasses, key, classes));
+    }
+    rankings
 }
 
 fn explain(
@@ -207,6 +225,7 @@ fn explain(
     series: &Series,
     cliff: &Cliff,
     devices: &[Device],
+    strategies: &[Strategy],
 ) -> Option<Explanation> {
     let both_sides = |series: &Series| {
         let result = results.of(series)?;
@@ -216,7 +235,13 @@ fn explain(
     let retained = Series { host_allocator: HostAllocator::Retain, ..series.clone() };
     let retained = both_sides(&retained).filter(|_| retained != *series);
     let device = devices.iter().find(|device| device.label == series.device);
-    Some(Sides { cliff, below, above }.explain(device, retained))
+    let sides = Sides { cliff, below, above };
+    let mut explanation = sides.explain(device, retained);
+    if matches!(explanation.cause, Cause::HostAllocator | Cause::PageFaults) {
+        let strategy = Strategy::of(series, strategies);
+        allocation::add_owner(&mut explanation, results, series, strategy, &sides);
+    }
+    Some(explanation)
 }
 
 /// Brings together the series that show the same cliff, and lends them what was proved on one.

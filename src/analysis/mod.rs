@@ -1,5 +1,6 @@
 //! Stored visits to figures and findings. Pure.
 
+pub mod allocation;
 pub mod cases;
 pub mod causes;
 pub mod cliffs;

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::figures::Figures;
 use crate::grouping::group_by;
-use crate::model::cell::{Axis, Cell, Series, varying};
+use crate::model::cell::{Axis, Cell, HostArrays, Series, varying};
 use crate::model::units::Bytes;
 use crate::model::visit::{Purpose, Status, Unmeasured, Visit};
 
@@ -20,8 +20,10 @@ pub struct Results {
     /// The devices whose event times are withheld, each with the evidence.
     pub false_events: BTreeMap<String, String>,
     places: HashMap<Series, usize>,
-    /// For each sweep and kernel, the axes that tell its problems apart.
-    telling_axes: HashMap<[String; 2], Vec<Axis>>,
+    /// Each sweep and kernel has the axes that tell its problems apart here.
+    telling_axes: HashMap<Series, Vec<Axis>>,
+    /// Each rivalry has the choices that its series differ in here, those without a figure included.
+    choices: HashMap<Series, Vec<Axis>>,
     has_many_sweeps: bool,
 }
 
@@ -79,7 +81,7 @@ impl Results {
             result.figures.iter_mut().for_each(|figures| figures.settle_events(is_trusted));
         }
         let gather = |cells: Vec<(Cell, CellResult)>| SeriesResult {
-            series: cells[0].0.series.clone(),
+            series: Series::clone(&cells[0].0.series),
             cells: cells.into_iter().map(|(cell, result)| (cell.size, result)).collect(),
         };
         let mut series =
@@ -88,10 +90,14 @@ impl Results {
         series.sort_by_key(|result| sweeps.iter().position(|name| *name == result.series.sweep));
 
         let swept = series.iter().filter(|result| result.is_swept()).map(|result| &result.series);
-        let families = group_by(swept, |series| family(series)).into_iter();
+        let families = group_by(swept.clone(), |series| family(series)).into_iter();
+        let rivalries = group_by(swept, |series| series.rivalry()).into_iter();
         Self {
             telling_axes: families
                 .map(|all| (family(all[0]), varying(Axis::problem(), all.iter().copied())))
+                .collect(),
+            choices: rivalries
+                .map(|all| (all[0].rivalry(), varying(Axis::choices(), all.iter().copied())))
                 .collect(),
             places: series.iter().map(|result| result.series.clone()).zip(0..).collect(),
             has_many_sweeps: sweeps.len() > 1,
@@ -110,12 +116,30 @@ impl Results {
             .series
             .iter()
             .filter(|result| result.is_swept() && result.measured().next().is_some());
-        group_by(measured, |result| result.series.coordinates(Axis::problem()))
+        group_by(measured, |result| result.series.problem())
     }
 
     /// The same series, grouped so that each group is one problem on one device.
     pub fn rivalries(&self) -> Vec<Vec<&SeriesResult>> {
         self.problems().iter().flat_map(|problem| by_device(problem)).collect()
+    }
+
+    /// The axes that tell the series from its rivals. A rival that has no figure counts too, so that
+    /// a lone survivor keeps its name.
+    pub fn choices(&self, series: &Series) -> &[Axis] {
+        self.choices.get(&series.rivalry()).map_or(&[], Vec::as_slice)
+    }
+
+    /// The series that differ from this one only in keeping their arrays, in any sweep.
+    pub fn with_kept_arrays<'a>(
+        &'a self,
+        series: &'a Series,
+    ) -> impl Iterator<Item = &'a SeriesResult> {
+        let shared = Axis::all().filter(|axis| ![Axis::Sweep, Axis::HostArrays].contains(axis));
+        self.series.iter().filter(move |other| {
+            other.series.host_arrays == Some(HostArrays::Kept)
+                && shared.clone().all(|axis| other.series.agrees_on(axis, series))
+        })
     }
 
     /// What tells the problem of `series` from the others of its sweep and kernel.
@@ -161,14 +185,14 @@ fn forget_harmless_limits(series: &mut [SeriesResult]) {
             .filter_map(|cell| cell.figures.as_mut().ok())
             .collect_vec();
         let highest = all.iter().filter_map(|figures| figures.clock_mhz).fold(0.0, f64::max);
-        all.iter_mut().for_each(|figures| {
-            drop(figures.throttled.take_if(|clock| clock.mhz > LOWERED_CLOCK * highest))
-        });
+        for figures in &mut all {
+            figures.throttled.take_if(|clock| clock.mhz > LOWERED_CLOCK * highest);
+        }
     }
 }
 
-fn family(series: &Series) -> [String; 2] {
-    [series.sweep.clone(), series.kernel.clone()]
+fn family(series: &Series) -> Series {
+    series.only([Axis::Sweep, Axis::Kernel])
 }
 
 impl SeriesResult {

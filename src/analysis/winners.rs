@@ -13,7 +13,7 @@ const HIGHEST_PRICE: f64 = 100.0;
 
 /// A range of sizes with one winner. Curves are named by their index.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reign {
+pub struct WinningRange {
     pub from: Bytes,
     pub to: Bytes,
     pub winner: usize,
@@ -31,15 +31,15 @@ pub struct Rival {
     pub is_tied: bool,
 }
 
-impl Reign {
+impl WinningRange {
     pub fn ties(&self) -> impl Iterator<Item = usize> {
         self.rivals.iter().filter(|rival| rival.is_tied).map(|rival| rival.curve)
     }
 
     /// Whether `next` clearly takes over from this winner, by losing here or by winning there.
     pub fn yields_to(&self, next: &Self) -> bool {
-        let beats = |reign: &Self, curve| {
-            reign.rivals.iter().any(|rival| rival.curve == curve && !rival.is_tied)
+        let beats = |range: &Self, curve| {
+            range.rivals.iter().any(|rival| rival.curve == curve && !rival.is_tied)
         };
         beats(self, next.winner) || beats(next, self.winner)
     }
@@ -47,22 +47,23 @@ impl Reign {
 
 /// The ranges that follow the fastest curve as closely as the noise allows. Each change of winner
 /// has a price, which rises until none is left that is a tie on both its sides.
-pub fn reigns(curves: &[&Curve]) -> Vec<Reign> {
+pub fn winning_ranges(curves: &[&Curve]) -> Vec<WinningRange> {
     let swept = || curves.iter().flat_map(|curve| &curve.points).filter(|point| point.is_swept);
     let sizes = swept().map(|point| point.size).sorted().dedup().collect_vec();
     let margin = stats::median(swept().map(|point| point.margin().min(1.0)));
     let mut price = margin.unwrap_or(0.0).max(LEAST_GAIN);
     loop {
         let path = cheapest_path(curves, &sizes, price);
-        let ranges = sizes.iter().copied().zip(path).chunk_by(|&(_, winner)| winner);
-        let reign = |(winner, range): (usize, itertools::Group<_, _, _>)| {
-            reign(curves, winner, &range.map(|(size, _)| size).collect_vec())
+        let runs = sizes.iter().copied().zip(path).chunk_by(|&(_, winner)| winner);
+        let mut ranges = Vec::new();
+        for (winner, run) in &runs {
+            ranges.push(winning_range(curves, winner, &run.map(|(size, _)| size).collect_vec()));
+        }
+        let is_noise = |(a, b): (&WinningRange, &WinningRange)| {
+            a.ties().contains(&b.winner) && b.ties().contains(&a.winner)
         };
-        let reigns = ranges.into_iter().map(reign).collect_vec();
-        let is_noise =
-            |(a, b): (&Reign, &Reign)| a.ties().contains(&b.winner) && b.ties().contains(&a.winner);
-        if price > HIGHEST_PRICE || !reigns.iter().tuple_windows().any(is_noise) {
-            return reigns;
+        if price > HIGHEST_PRICE || !ranges.iter().tuple_windows().any(is_noise) {
+            return ranges;
         }
         price *= 1.5;
     }
@@ -109,7 +110,7 @@ fn cheapest_path(curves: &[&Curve], sizes: &[Bytes], price: f64) -> Vec<usize> {
     path
 }
 
-fn reign(curves: &[&Curve], winner: usize, sizes: &[Bytes]) -> Reign {
+fn winning_range(curves: &[&Curve], winner: usize, sizes: &[Bytes]) -> WinningRange {
     let rival = |curve: usize| {
         let pair = |&size: &Bytes| Some((curves[winner].at(size)?, curves[curve].at(size)?));
         let pairs: Vec<(&Point, &Point)> = sizes.iter().filter_map(pair).collect();
@@ -124,7 +125,7 @@ fn reign(curves: &[&Curve], winner: usize, sizes: &[Bytes]) -> Reign {
         (!pairs.is_empty()).then(|| Rival { curve, factor: lead.exp(), is_tied })
     };
     let rivals = (0..curves.len()).filter(|&curve| curve != winner).filter_map(rival);
-    Reign {
+    WinningRange {
         from: sizes[0],
         to: sizes[sizes.len() - 1],
         winner,
@@ -152,11 +153,11 @@ mod tests {
     }
 
     fn read(a: &[u64], b: &[u64], margin: f64) -> String {
-        let describe = |reign: &Reign| {
-            let tie = if reign.ties().next().is_some() { " tie" } else { "" };
-            format!("{}-{} {}{tie}", reign.from.0, reign.to.0, ["a", "b"][reign.winner])
+        let describe = |range: &WinningRange| {
+            let tie = if range.ties().next().is_some() { " tie" } else { "" };
+            format!("{}-{} {}{tie}", range.from.0, range.to.0, ["a", "b"][range.winner])
         };
-        reigns(&[&curve(a, margin), &curve(b, margin)]).iter().map(describe).join(", ")
+        winning_ranges(&[&curve(a, margin), &curve(b, margin)]).iter().map(describe).join(", ")
     }
 
     #[test]

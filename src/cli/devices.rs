@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::output;
 use crate::model::device::Device;
-use crate::model::strategy::Strategy;
+use crate::opencl::Strategy;
 use crate::report::narrative::device_facts;
 use crate::worker::{self, Listing};
 

@@ -15,18 +15,18 @@ use crate::sweep::Forecast;
 
 pub fn describe(plan: &Plan) -> String {
     let named = [Axis::Sweep, Axis::Device, Axis::Kernel];
-    let others =
-        Axis::CHOICES.into_iter().chain(Axis::problem()).filter(|axis| !named.contains(axis));
-    let others = varying(others, plan.cells.iter().map(|cell| &cell.series));
+    let others = Axis::choices().chain(Axis::problem()).filter(|axis| !named.contains(axis));
+    let others = varying(others, plan.cells.iter().map(|planned| &*planned.cell.series));
     let (mut rows, mut skipped) = (Vec::new(), 0);
     for ((series, obstacle), cells) in
-        &plan.cells.iter().chunk_by(|cell| (&cell.series, plan.obstacle(cell)))
+        &plan.cells.iter().chunk_by(|planned| (&planned.cell.series, planned.job.as_ref().err()))
     {
-        let sizes = cells.map(|cell| cell.size).collect_vec();
+        let sizes = cells.map(|planned| planned.cell.size).collect_vec();
         skipped += if obstacle.is_some() { sizes.len() } else { 0 };
         let [sweep, device, kernel] = named.map(|axis| series.coordinate(axis));
         let range = size_range(sizes[0], sizes[sizes.len() - 1]);
-        let note = obstacle.map(|reason| format!("skipped: {reason}")).unwrap_or_default();
+        let note =
+            obstacle.map(|why| format!("{}: {}", why.status, why.reason)).unwrap_or_default();
         rows.push([
             sweep,
             device,

@@ -24,7 +24,7 @@ pub fn init(name: Option<&str>) -> Result<()> {
             nearest(wanted, &shipped::ALL.map(|config| config.name))
         );
     };
-    let path = config.source().file;
+    let path = config.file().path;
     let files = chain([(path.as_str(), config.text)], config.files.iter().copied());
     if let Some((name, _)) = files.clone().find(|(name, _)| Path::new(name).exists()) {
         bail!("{name} exists already, and is left as it is");

@@ -61,7 +61,7 @@ fn dispatch(command: Command) -> Result<Exit> {
 
 fn open(folder: &Path) -> Result<(Header, Results)> {
     let header = Header::open(folder)?;
-    let cells = Lines::open(folder)?.by_cell(CellResult::of)?;
+    let cells = Lines::open(folder, &header)?.by_cell(CellResult::of)?;
     let results = Results::of_cells(&header.sweeps, cells);
     Ok((header, results))
 }

@@ -8,13 +8,11 @@ use indicatif::{
     FormattedDuration, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle,
 };
 use log::Level;
-use strum::VariantArray;
 
-use crate::measure::Order;
 use crate::model::cell::{Axis, Cell, varying};
 use crate::model::visit::{Unmeasured, Visit};
 use crate::plan::Plan;
-use crate::sweep::Observer;
+use crate::sweep::{Observer, Stage};
 
 const DRAWS_PER_SECOND: u8 = 4;
 const STEPS: u64 = 1000;
@@ -23,7 +21,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct Progress {
     bar: ProgressBar,
-    logged: Option<(String, Instant)>,
+    logged: Option<(Stage, Instant)>,
     /// Those that tell the run's cells apart.
     axes: Vec<Axis>,
     /// Each is logged once; the summary counts the cells.
@@ -32,8 +30,7 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(plan: &Plan) -> Self {
-        let axes =
-            varying(Axis::VARIANTS.iter().copied(), plan.cells.iter().map(|cell| &cell.series));
+        let axes = varying(Axis::all(), plan.cells.iter().map(|planned| &*planned.cell.series));
         // Verbose logs would tear the bar.
         let target = match log::log_enabled!(Level::Info) && !log::log_enabled!(Level::Debug) {
             true => ProgressDrawTarget::stderr_with_hz(DRAWS_PER_SECOND),
@@ -52,20 +49,20 @@ impl Progress {
 }
 
 impl Observer for Progress {
-    fn starting(&mut self, stage: &str, order: &Order, time_left: Duration) {
+    fn starting(&mut self, stage: Stage, cell: &Cell, time_left: Duration) {
         let status = format!("{} left, {stage}", FormattedDuration(time_left));
         if !self.bar.is_hidden() {
             let elapsed = self.bar.elapsed();
             let done = elapsed.div_duration_f64(elapsed.saturating_add(time_left));
             self.bar.set_position(self.bar.position().max((done * STEPS as f64) as u64));
-            self.bar.set_message(format!("{status}: {}", describe(&order.cell, &self.axes)));
+            self.bar.set_message(format!("{status}: {}", describe(cell, &self.axes)));
         } else if self
             .logged
             .as_ref()
-            .is_none_or(|(last, at)| last != stage || at.elapsed() > LOG_INTERVAL)
+            .is_none_or(|(last, at)| *last != stage || at.elapsed() > LOG_INTERVAL)
         {
             log::info!("{status}");
-            self.logged = Some((stage.into(), Instant::now()));
+            self.logged = Some((stage, Instant::now()));
         }
     }
 

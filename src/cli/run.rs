@@ -9,9 +9,9 @@ use super::args::RunOptions;
 use super::progress::Progress;
 use super::{Exit, devices, dry_run, output};
 use crate::analysis::results::Results;
-use crate::config::{self, Config, Selector, Source, shipped};
+use crate::config::{self, Config, ConfigFile, Selector, shipped};
 use crate::model::visit::Visit;
-use crate::plan::{self, Host, Plan};
+use crate::plan::{self, HostLimits, Plan};
 use crate::report::run::Report;
 use crate::report::words::count;
 use crate::store::{self, Header, Machine, Writer};
@@ -25,21 +25,26 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
     let selectors = stored
         .filter(|_| options.devices.is_empty())
         .map_or_else(|| options.devices.clone(), stored_selectors);
-    let source = given.or(stored.map(Header::source)).unwrap_or_else(|| shipped::QUICK.source());
+    let source = given.or(stored.map(Header::config_file)).unwrap_or_else(|| shipped::QUICK.file());
     let mut config = Config::parse(&source)?;
     if !selectors.is_empty() {
         config.sweeps.iter_mut().for_each(|sweep| sweep.devices = selectors.clone());
     }
     let mut listing = worker::list_devices(config.measure.timeout)?;
     let (plan, warnings) = make_plan(&config, &mut listing)?;
-    let mut supervisor = Supervisor::new(listing.drivers, plan.measure.timeout);
-    sweep::try_own_kernels(&plan, &mut supervisor)?;
+    let mut supervisor =
+        Supervisor::new(listing.drivers, plan.measure.timeout, plan.host.free_memory);
+    sweep::try_custom_kernels(&plan, &mut supervisor)?;
     if options.dry_run {
         output::print(&dry_run::describe(&plan))?;
     }
-    let measurable = plan.cells.iter().filter(|cell| plan.obstacle(cell).is_none()).count();
+    let measurable = plan.jobs().count();
     if measurable == 0 {
-        let reasons = plan.cells.iter().filter_map(|cell| plan.obstacle(cell)).unique();
+        let reasons = plan
+            .cells
+            .iter()
+            .filter_map(|planned| Some(&planned.job.as_ref().err()?.reason))
+            .unique();
         bail!(
             "nothing can be measured, since every cell is skipped:\n  {}",
             reasons.format("\n  ")
@@ -60,7 +65,7 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
     let devices = plan
         .devices
         .iter()
-        .flat_map(|device| device.workers())
+        .flat_map(|device| device.participants())
         .map(|device| &device.label)
         .unique()
         .join(" and ");
@@ -84,7 +89,7 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
 
 /// The run to continue. With a config and a folder that holds no run yet there is none, so that a
 /// job script can always pass `--resume`.
-fn find_run(options: &RunOptions, given: Option<&Source>) -> Result<Option<(PathBuf, Header)>> {
+fn find_run(options: &RunOptions, given: Option<&ConfigFile>) -> Result<Option<(PathBuf, Header)>> {
     let folder = match &options.out {
         Some(folder) if given.is_some() && !store::holds_run(folder) => return Ok(None),
         Some(folder) => folder.clone(),
@@ -105,7 +110,7 @@ fn reopen(
     folder: &Path,
     stored: &Header,
     now: &Header,
-    source: &Source,
+    source: &ConfigFile,
 ) -> Result<(Writer, Vec<Visit>)> {
     let differences = stored.differences(now, source);
     if !differences.is_empty() {
@@ -115,12 +120,12 @@ fn reopen(
             differences.join("\n  ")
         );
     }
-    let (writer, visits) = Writer::reopen(folder)?;
+    let (writer, visits) = Writer::reopen(folder, stored)?;
     log::info!("Resuming {} after {}", folder.display(), count(visits.len(), "visit"));
     Ok((writer, visits))
 }
 
-fn read_source(path: &Path) -> Result<Source> {
+fn read_source(path: &Path) -> Result<ConfigFile> {
     let (file, stem) =
         (path.display().to_string(), path.file_stem().unwrap_or_default().to_string_lossy());
     if path.extension().is_some_and(|extension| extension == "cl") {
@@ -132,7 +137,12 @@ fn read_source(path: &Path) -> Result<Source> {
         bail!("there is no file {file}; `clsweep init {stem}` writes {stem}.toml into this folder");
     }
     let text = text_file::read(path, config::MAX_FILE)?;
-    Ok(Source { file, stem: stem.into(), text, folder: path.parent().map(Path::to_owned) })
+    Ok(ConfigFile {
+        path: file,
+        stem: stem.into(),
+        text,
+        folder: path.parent().map(Path::to_owned),
+    })
 }
 
 /// Logs the warnings as they arise, and returns them to be stored with the run.
@@ -140,13 +150,16 @@ fn make_plan(config: &Config, listing: &mut Listing) -> Result<(Plan, Vec<String
     plan::correct_classes(config, &mut listing.devices);
     let mut warnings = devices::warnings(listing);
     warnings.iter().for_each(|warning| log::warn!("{warning}"));
-    let host =
-        Host { has_glibc: os::allocator::IS_CONTROLLABLE, free_memory: Machine::free_memory()? };
+    let host = HostLimits {
+        has_glibc: os::allocator::IS_CONTROLLABLE,
+        free_memory: Machine::free_memory()?,
+    };
     listing.devices.push(Machine::this()?.as_device());
     let plan = Plan::new(config, &listing.devices, host)?;
-    let of_devices = plan.devices.iter().flat_map(|device| device.workers()).flat_map(|device| {
-        device.sensors.warnings.iter().map(|warning| format!("{} {warning}", device.label))
-    });
+    let of_devices =
+        plan.devices.iter().flat_map(|device| device.participants()).flat_map(|device| {
+            device.sensors.warnings.iter().map(|warning| format!("{} {warning}", device.label))
+        });
     let later = plan.warnings.iter().cloned().chain(of_devices.unique()).collect_vec();
     later.iter().for_each(|warning| log::warn!("{warning}"));
     warnings.extend(later);

@@ -1,78 +1,105 @@
-//! The `args` of a config's own kernel.
+//! The `args` of a custom kernel.
 
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
 use strum::VariantArray;
 
-use super::kernels::Reader;
+use super::kernels::KernelReader;
 use super::keys;
 use super::node::{Fault, Node};
-use crate::model::strategy::Role;
-use crate::workload::own::{Contents, Element, Kind, Npy, OwnArgument};
+use crate::job::Element;
+use crate::job::check::Matching;
+use crate::job::inputs::Npy;
+use crate::model::buffer::Role;
+use crate::workload::custom::{Argument, ArgumentKind, Values};
 
-/// `ROLE TYPE`, `ROLE TYPE[LENGTH]` or `TYPE = VALUE`.
+/// An argument is `ROLE TYPE`, `ROLE TYPE[LENGTH]` or `TYPE = VALUE`.
 static ARGUMENT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:(?<role>\w+)\s+(?<of>\w+(?: \w+)?)\s*(?:\[(?<length>.+)\])?|(?<scalar>\w+(?: \w+)?)\s*=(?<value>.+))$").expect("the pattern is valid")
+    let buffer = r"(?<role>\w+)\s+(?<of>\w+(?: \w+)?)\s*(?:\[(?<length>.+)\])?";
+    let scalar = r"(?<scalar>\w+(?: \w+)?)\s*=(?<value>.+)";
+    Regex::new(&format!("^(?:{buffer}|{scalar})$")).expect("the pattern is valid")
 });
 
-impl Reader<'_> {
-    pub fn argument(&self, node: Node) -> Result<OwnArgument, Fault> {
-        let table = node.is_table().then(|| node.table(keys::ARGUMENT)).transpose()?;
-        let spelled = table.as_ref().map_or(Ok(node), |table| table.require("arg"))?;
-        let text = spelled.text()?;
+/// These are the values of `check`.
+pub const CHECKS: [Option<Matching>; 4] =
+    [Some(Matching::Each), Some(Matching::Sum), Some(Matching::AnyOrder), None];
+
+pub fn check_name(check: &Option<Matching>) -> String {
+    check.map_or("none".into(), |matching| matching.to_string())
+}
+
+impl KernelReader<'_> {
+    pub fn argument(&self, node: Node) -> Result<Argument, Fault> {
+        if !node.is_table() {
+            return self.plain_argument(node);
+        }
+        let table = node.table(keys::ARGUMENT)?;
+        let spelled = table.require("arg")?;
+        let mut argument = self.plain_argument(spelled)?;
+        let role = argument.role();
+        let key_for = |key, suits: fn(Role) -> bool| match table.get(key) {
+            Some(node) if !role.is_some_and(suits) => {
+                Err(node.fault(format!("`{}` takes none", spelled.text()?)))
+            }
+            node => Ok(node),
+        };
+        if let Some(node) = key_for("values", Role::is_uploaded)? {
+            argument.values = self.values(node, argument.element)?;
+        }
+        if let Some(node) = key_for("check", Role::is_downloaded)? {
+            argument.matching = node.one_of(&CHECKS, check_name)?;
+        }
+        if let Some(node) = key_for("expected", Role::is_downloaded)? {
+            if argument.matching.is_none() {
+                return Err(node.fault("`check` is `none`, so the file would never be used"));
+            }
+            argument.expected = Some(self.npy(node, argument.element)?);
+        }
+        Ok(argument)
+    }
+
+    fn plain_argument(&self, node: Node) -> Result<Argument, Fault> {
+        let text = node.text()?;
         let malformed = || {
-            spelled.fault(format!("`{text}` is no argument; write one like \"input float\", \"output uint[256]\", \"inout float\", \"local float[TILE * TILE]\" or \"int = n\""))
+            node.fault(format!(
+                "`{text}` is no argument; write one like \"input float\", \"output uint[256]\", \"inout float\", \"local float[TILE * TILE]\" or \"int = n\""
+            ))
         };
         let parts = ARGUMENT.captures(&text).ok_or_else(malformed)?;
         let part = |name| parts.name(name).map(|part| part.as_str());
         let kind = match part("role").map(str::to_lowercase).as_deref() {
-            None => Kind::Scalar,
-            Some("local") if part("length").is_some() => Kind::Local,
-            Some(role) => Kind::Buffer(
-                *Role::VARIANTS
-                    .iter()
-                    .find(|known| known.to_string() == role)
-                    .ok_or_else(malformed)?,
-            ),
+            None => ArgumentKind::Scalar,
+            Some("local") if part("length").is_some() => ArgumentKind::Local,
+            Some(word) => {
+                let role = Role::VARIANTS.iter().find(|role| role.to_string() == word);
+                ArgumentKind::Buffer(*role.ok_or_else(malformed)?)
+            }
         };
-        let element: Element = part("of")
-            .or(part("scalar"))
-            .unwrap_or_default()
-            .to_lowercase()
-            .parse()
-            .map_err(|message: String| spelled.fault(message))?;
-        if kind == Kind::Scalar && element.lanes > 1 {
-            return Err(spelled.fault("a scalar argument cannot be a vector"));
+        let type_name = part("of").or(part("scalar")).unwrap_or_default().to_lowercase();
+        let element: Element = type_name.parse().map_err(|message: String| node.fault(message))?;
+        if kind == ArgumentKind::Scalar && element.lanes > 1 {
+            return Err(node.fault("a scalar argument cannot be a vector"));
         }
-        let of_role = |key, fits: fn(Role) -> bool| match (
-            table.as_ref().and_then(|table| table.get(key)),
-            kind,
-        ) {
-            (Some(node), Kind::Buffer(role)) if fits(role) => Ok(Some(node)),
-            (Some(node), _) => Err(node.fault(format!("`{text}` takes none"))),
-            (None, _) => Ok(None),
-        };
-        Ok(OwnArgument {
+        let is_output = matches!(kind, ArgumentKind::Buffer(role) if role.is_downloaded());
+        Ok(Argument {
             kind,
             element,
-            amount: self.expression_at(spelled, part("length").or(part("value")).unwrap_or("n"))?,
-            contents: of_role("values", Role::is_uploaded)?
-                .map_or(Ok(Contents::Default), |node| self.contents(node, element))?,
-            expected: of_role("expected", Role::is_downloaded)?
-                .map(|node| self.npy(node, element))
-                .transpose()?,
+            amount: self.expression_at(node, part("length").or(part("value")).unwrap_or("n"))?,
+            values: Values::Default,
+            expected: None,
+            matching: is_output.then_some(Matching::Each),
         })
     }
 
-    fn contents(&self, node: Node, element: Element) -> Result<Contents, Fault> {
+    fn values(&self, node: Node, element: Element) -> Result<Values, Fault> {
         Ok(match node.items()?[..] {
-            [low, high] => Contents::Random([self.expression(low)?, self.expression(high)?]),
-            [one] if one.text()?.eq_ignore_ascii_case("indices") => Contents::Indices,
+            [low, high] => Values::Random([self.expression(low)?, self.expression(high)?]),
+            [one] if one.text()?.eq_ignore_ascii_case("indices") => Values::Indices,
             [one] if one.text()?.to_lowercase().ends_with(".npy") => {
-                Contents::File(self.npy(one, element)?)
+                Values::File(self.npy(one, element)?)
             }
-            [one] => Contents::Constant(self.expression(one)?),
+            [one] => Values::Constant(self.expression(one)?),
             _ => {
                 return Err(
                     node.fault("expected [LOW, HIGH], a constant, \"indices\" or a .npy file")
@@ -86,21 +113,21 @@ impl Reader<'_> {
     }
 }
 
-pub fn check_arguments(arguments: &[OwnArgument]) -> Result<(), &'static str> {
-    let has_role = |argument: &OwnArgument, test: fn(Role) -> bool| matches!(argument.kind, Kind::Buffer(role) if test(role));
-    let is_random = |argument: &OwnArgument| {
-        has_role(argument, Role::is_uploaded)
-            && matches!(argument.contents, Contents::Default | Contents::Random(_))
+pub fn check_arguments(arguments: &[Argument]) -> Result<(), &'static str> {
+    let is_output = |argument: &Argument| argument.role().is_some_and(Role::is_downloaded);
+    if !arguments.iter().any(is_output) {
+        return Err("there is no output or inout, so nothing could be verified");
+    }
+    let is_random = |argument: &Argument| {
+        argument.role().is_some_and(Role::is_uploaded)
+            && matches!(argument.values, Values::Default | Values::Random(_))
     };
-    if !arguments.iter().any(|argument| has_role(argument, Role::is_downloaded)) {
-        Err("there is no output or inout, so nothing could be verified")
-    } else if arguments.iter().any(|argument| argument.expected.is_some())
+    if arguments.iter().any(|argument| argument.expected.is_some())
         && arguments.iter().any(is_random)
     {
-        Err(
+        return Err(
             "an `expected` file cannot match random inputs; give each input `values` from a file, a constant or indices",
-        )
-    } else {
-        Ok(())
+        );
     }
+    Ok(())
 }

@@ -4,57 +4,64 @@ use std::fmt::Display;
 
 use strum::VariantArray;
 
-use self::Shape::{Count, Either, Flag, Named, Number, OneOrList, Suggested, Table, Text, Words};
-use crate::model::cell::{Cache, Enqueue, HostAllocator, Layout, Scope, Wait};
+use self::ValueType::{
+    Count, Either, Flag, Named, Number, OneOrList, Suggested, Sweeps, Table, Text, Words,
+};
+use super::{arguments, axes};
+use crate::model::cell::Axis;
 use crate::model::device::Class;
-use crate::model::strategy::{FLAG_NAMES, Route, Strategy};
-use crate::workload::Kernel;
+use crate::opencl::{MemFlags, Route, Strategy};
+use crate::workload::Workload;
 
+#[derive(Clone, Copy)]
 pub struct Field {
     pub name: &'static str,
-    pub shape: Shape,
+    pub value_type: ValueType,
     pub meaning: &'static str,
     pub is_required: bool,
 }
 
 /// What a value looks like. Its reader may ask more of it.
-pub enum Shape {
+#[derive(Clone, Copy)]
+pub enum ValueType {
     Text,
     Number,
     Count,
     Flag,
     Words(fn() -> Vec<String>),
-    /// These words, or any other.
+    /// These words are offered, and any other is taken too.
     Suggested(fn() -> Vec<String>),
-    OneOrList(&'static Shape),
-    Either(&'static [Shape]),
+    OneOrList(&'static ValueType),
+    Either(&'static [ValueType]),
     Table(&'static [Field]),
     /// A table whose keys the user chooses.
-    Named(&'static Shape),
+    Named(&'static ValueType),
+    /// One table with the keys of [`sweep`], or a list of them.
+    Sweeps,
 }
 
-const fn optional(name: &'static str, shape: Shape, meaning: &'static str) -> Field {
-    Field { name, shape, meaning, is_required: false }
+pub const fn optional(name: &'static str, value_type: ValueType, meaning: &'static str) -> Field {
+    Field { name, value_type, meaning, is_required: false }
 }
 
-const fn required(name: &'static str, shape: Shape, meaning: &'static str) -> Field {
-    Field { name, shape, meaning, is_required: true }
+const fn required(name: &'static str, value_type: ValueType, meaning: &'static str) -> Field {
+    Field { name, value_type, meaning, is_required: true }
 }
 
-fn words(values: impl IntoIterator<Item = impl Display>) -> Vec<String> {
+pub fn words(values: impl IntoIterator<Item = impl Display>) -> Vec<String> {
     values.into_iter().map(|value| value.to_string()).collect()
 }
 
-const VALUE: Shape = Either(&[Number, Text]);
-const OR_AUTO: Shape = Either(&[Count, Suggested(|| words(["auto"]))]);
-const FLAGS: Shape =
-    OneOrList(&Either(&[Count, Suggested(|| words(FLAG_NAMES.map(|(name, _)| name)))]));
+pub const VALUE: ValueType = Either(&[Number, Text]);
+pub const OR_AUTO: ValueType = Either(&[Count, Suggested(|| words(["auto"]))]);
+const FLAGS: ValueType =
+    OneOrList(&Either(&[Count, Suggested(|| words(MemFlags::NAMED.map(|(name, _)| name)))]));
 
 #[rustfmt::skip]
 pub const ROOT: &[Field] = &[
     optional("name", Text, "The run's name; without it, the file's."),
     optional("measure", Table(MEASURE), "How many samples to take, and what else to do."),
-    required("sweep", OneOrList(&Table(SWEEP)), "Every combination of these axes is measured."),
+    required("sweep", Sweeps, "Every combination of these axes is measured."),
     optional("buffer", Named(&Table(BUFFER)), "Buffer strategies of your own, by name."),
     optional("device", Named(&Table(DEVICE)), "Corrections to what drivers report, by selector."),
     optional("kernel", Named(&Table(KERNEL)), "Kernels of your own, by name."),
@@ -73,37 +80,28 @@ pub const MEASURE: &[Field] = &[
     optional("energy", Flag, "Give each cell a pass for the sensors."),
 ];
 
-const SELECTOR: Shape =
+const SELECTOR: ValueType =
     Suggested(|| words(["all", "gpu", "cpu", "integrated", "discrete", "accelerator", "host"]));
-const KERNEL_NAME: Shape = Suggested(|| words(Kernel::built_in().iter().map(Kernel::name)));
-const STRATEGY: Shape = Suggested(|| words(Strategy::presets().iter().map(|preset| &preset.name)));
-const WAIT: Shape = Suggested(|| words(Wait::USUAL));
+const KERNEL_NAME: ValueType = Suggested(|| words(Workload::built_in().iter().map(Workload::name)));
+const STRATEGY: ValueType =
+    Suggested(|| words(Strategy::presets().iter().map(|preset| &preset.name)));
 
 #[rustfmt::skip]
-pub const SWEEP: &[Field] = &[
+const SWEEP_SUBJECTS: &[Field] = &[
     optional("name", Text, "The sweep's name in tables and charts."),
     optional("devices", OneOrList(&SELECTOR), "A class, PLATFORM:DEVICE or part of a name; + makes a split."),
     optional("min_vram", VALUE, "Leaves out the devices with less memory of their own."),
     required("kernels", OneOrList(&KERNEL_NAME), "Built-in kernels, or the config's own."),
     optional("buffers", OneOrList(&STRATEGY), "How buffers are allocated, and how data reaches them."),
     required("sizes", OneOrList(&Either(&[VALUE, Table(RANGE)])), "Bytes in each buffer. KB is 1024."),
-    optional("work_groups", OneOrList(&OR_AUTO), "Items in a work group, or \"16x16\" for a 2-D kernel."),
-    optional("scope", OneOrList(&Words(|| words(Scope::VARIANTS))), "What is timed, from widest to narrowest."),
-    optional("width", OneOrList(&OR_AUTO), "Bytes in each access; auto is the form tuned for the device."),
-    optional("access_flags", OneOrList(&Flag), "Add READ_ONLY, WRITE_ONLY and HOST_* flags by role."),
-    optional("alignment", OneOrList(&VALUE), "The alignment of host memory, in bytes."),
-    optional("cache", OneOrList(&Words(|| words(Cache::VARIANTS))), "Cold empties it before each sample."),
-    optional("host_allocator", OneOrList(&Words(|| words(HostAllocator::VARIANTS))), "How glibc's malloc is set."),
-    optional("passes", OneOrList(&Count), "Launches for each transfer."),
     optional("params", Named(&OneOrList(&Either(&[VALUE, Flag]))), "The kernels' own axes."),
-    optional("layout", OneOrList(&Words(|| words(Layout::VARIANTS))), "Which elements an item of copy takes."),
-    optional("shares", OneOrList(&VALUE), "Of a split: the first device's (\"25%\"), or all (\"50:30:20\")."),
-    optional("parts", OneOrList(&Count), "Pieces with their own buffers, on each device."),
-    optional("queues", OneOrList(&Count), "Command queues on each device."),
-    optional("enqueue", OneOrList(&Words(|| words(Enqueue::VARIANTS))), "The order of the parts' commands."),
-    optional("stages", OneOrList(&Count), "Worker threads in a pipeline."),
-    optional("wait", OneOrList(&WAIT), "How the host waits for a kernel."),
 ];
+
+/// The keys of a `[[sweep]]`.
+pub fn sweep() -> Vec<Field> {
+    let of_axes = Axis::all().filter_map(axes::key_of).map(|key| key.field);
+    SWEEP_SUBJECTS.iter().copied().chain(of_axes).collect()
+}
 
 pub const RANGE: &[Field] = &[
     required("from", VALUE, "The first size."),
@@ -146,6 +144,7 @@ pub const KERNEL: &[Field] = &[
     optional("flops", VALUE, "Operations in one pass."),
     optional("reference", Either(&[Text, Table(REFERENCE)]), "The kernel that gives the right outputs."),
     optional("tolerance", Number, "How far a float may be off, as a fraction."),
+    optional("absolute_tolerance", Number, "How much further any float may be off."),
 ];
 
 pub const REFERENCE: &[Field] =
@@ -155,6 +154,11 @@ pub const ARGUMENT: &[Field] = &[
     required("arg", Text, "Such as \"input uint[256]\"."),
     optional("values", OneOrList(&VALUE), "[LOW, HIGH], a constant, \"indices\" or a .npy file."),
     optional("expected", Text, "A .npy file with the right output."),
+    optional(
+        "check",
+        Words(|| words(arguments::CHECKS.iter().map(arguments::check_name))),
+        "What must agree.",
+    ),
 ];
 
 /// What a key was likely meant as, where its spelling cannot tell.
@@ -167,11 +171,13 @@ pub fn advice(key: &str, known: &[Field]) -> Option<String> {
         "iterations" | "repeats" => "samples",
         other => other,
     };
-    let home = [("[measure]", MEASURE), ("[[sweep]]", SWEEP)]
-        .into_iter()
-        .find(|(_, table)| has(table, synonym));
-    match has(known, synonym) {
-        true => Some(format!("did you mean `{synonym}`?")),
-        false => home.map(|(name, _)| format!("`{synonym}` belongs in {name}")),
+    if has(known, synonym) {
+        Some(format!("did you mean `{synonym}`?"))
+    } else if has(MEASURE, synonym) {
+        Some(format!("`{synonym}` belongs in [measure]"))
+    } else if has(&sweep(), synonym) {
+        Some(format!("`{synonym}` belongs in [[sweep]]"))
+    } else {
+        None
     }
 }

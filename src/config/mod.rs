@@ -1,12 +1,14 @@
 //! TOML to a checked [`Config`]. Every error names its file, line and cause.
 
 mod arguments;
+mod axes;
 mod buffers;
 mod includes;
 mod kernels;
 mod keys;
 mod measure;
 mod node;
+mod options;
 mod schema;
 mod selector;
 pub mod shipped;
@@ -21,13 +23,13 @@ use toml::de::DeTable;
 
 pub use self::measure::{Measure, parse_percent};
 pub use self::node::nearest;
-use self::node::{Fault, Node, Table};
+use self::node::{Fault, Node, TomlTable};
 pub use self::schema::schema;
 pub use self::selector::Selector;
 pub use self::sweep::Sweep;
 use crate::model::device::Class;
 use crate::model::units::Bytes;
-use crate::workload::Kernel;
+use crate::workload::Workload;
 
 /// The most cells that one run may plan.
 pub const MAX_CELLS: u64 = 1_000_000;
@@ -44,29 +46,29 @@ pub struct Config {
 
 /// A config's text, and where it came from.
 #[derive(Clone, Debug)]
-pub struct Source {
-    /// As errors name it.
-    pub file: String,
+pub struct ConfigFile {
+    /// Errors name the file like this.
+    pub path: String,
     /// The run's name, unless the text gives one.
     pub stem: String,
-    /// What its kernels' files are relative to; `None` for text that came from no file.
+    /// Its kernels' files are relative to this. Text that came from no file has none.
     pub folder: Option<PathBuf>,
     pub text: String,
 }
 
 impl Config {
-    pub fn parse(source: &Source) -> Result<Self> {
-        Self::read(source).map_err(|fault| anyhow!(fault.describe(&source.file, &source.text)))
+    pub fn parse(source: &ConfigFile) -> Result<Self> {
+        Self::read(source).map_err(|fault| anyhow!(fault.describe(&source.path, &source.text)))
     }
 
-    /// Those that a sweep uses, each once.
-    pub fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+    /// The kernels that some sweep uses, each once.
+    pub fn kernels(&self) -> impl Iterator<Item = &Workload> {
         self.sweeps.iter().flat_map(|sweep| &sweep.kernels).unique_by(|kernel| kernel.name())
     }
 
-    fn read(source: &Source) -> Result<Self, Fault> {
+    fn read(source: &ConfigFile) -> Result<Self, Fault> {
         let document = DeTable::parse(&source.text).map_err(Fault::from)?;
-        let root = Table::root(&document, keys::ROOT)?;
+        let root = TomlTable::root(&document, keys::ROOT)?;
         let name =
             root.get("name").map(Node::name).transpose()?.unwrap_or_else(|| source.stem.clone());
         let strategies = buffers::read_definitions(root.get("buffer"))?;
@@ -116,8 +118,8 @@ fn read_classes(node: Option<Node>) -> Result<Vec<(Selector, Class)>, Fault> {
 
 #[cfg(test)]
 pub fn parse_text(text: &str) -> Result<Config> {
-    Config::parse(&Source {
-        file: "test.toml".into(),
+    Config::parse(&ConfigFile {
+        path: "test.toml".into(),
         stem: "test".into(),
         folder: Some(concat!(env!("CARGO_MANIFEST_DIR"), "/configs").into()),
         text: text.into(),

@@ -141,8 +141,8 @@ impl<'a> Node<'a> {
     }
 
     /// A table with no keys but `known`.
-    pub fn table(self, known: &[Field]) -> Result<Table<'a>, Fault> {
-        Table::new(self.entries()?, self.value.span(), known)
+    pub fn table(self, known: &[Field]) -> Result<TomlTable<'a>, Fault> {
+        TomlTable::new(self.entries()?, self.value.span(), known)
     }
 }
 
@@ -160,12 +160,12 @@ fn entries<'a>(table: &'a DeTable<'a>) -> Result<Vec<(Key<'a>, Node<'a>)>, Fault
     }
 }
 
-pub struct Table<'a> {
+pub struct TomlTable<'a> {
     entries: Vec<(&'static str, Node<'a>)>,
     span: Range<usize>,
 }
 
-impl<'a> Table<'a> {
+impl<'a> TomlTable<'a> {
     pub fn root(document: &'a Spanned<DeTable<'a>>, known: &[Field]) -> Result<Self, Fault> {
         Self::new(entries(document.get_ref())?, document.span(), known)
     }

@@ -1,6 +1,6 @@
 //! The configs that are compiled into the program.
 
-use super::Source;
+use super::ConfigFile;
 
 pub struct Shipped {
     pub name: &'static str,
@@ -47,9 +47,9 @@ impl Shipped {
         self.text.lines().next().unwrap_or_default().trim_start_matches("# ")
     }
 
-    pub fn source(&self) -> Source {
-        Source {
-            file: format!("{}.toml", self.name),
+    pub fn file(&self) -> ConfigFile {
+        ConfigFile {
+            path: format!("{}.toml", self.name),
             stem: self.name.into(),
             text: self.text.into(),
             folder: None,

@@ -1,11 +1,12 @@
 use itertools::Itertools;
 
 use super::*;
-use crate::model::cell::WorkGroup;
+
+use crate::model::cell::{Axis, Setting, WorkGroup};
 use crate::model::device::example;
-use crate::model::strategy::Route;
 use crate::model::visit::Quota;
-use crate::plan::{Host, Plan};
+use crate::opencl::Route;
+use crate::plan::{HostLimits, Plan};
 
 fn sweep_with(lines: &str) -> String {
     let sizes = if lines.contains("sizes") { "" } else { "sizes = 4096\n" };
@@ -43,7 +44,8 @@ fn a_config_as_people_type_it_equals_the_clean_one() {
         sizes = ['32 mb', 33554432]\r\nwork_groups = ['64', 64, '16 X 16']\r\nscope = ' Kernel'\r\n";
     let config = parse_text(clean).unwrap();
     assert_eq!(parse_text(typed).unwrap(), config);
-    assert_eq!(config.sweeps[0].work_groups, [WorkGroup::Linear(64), WorkGroup::Planar(16, 16)]);
+    let work_groups = [WorkGroup::Linear(64), WorkGroup::Planar(16, 16)];
+    assert_eq!(config.sweeps[0].settings[&Axis::WorkGroup], work_groups.map(Setting::WorkGroup));
 }
 
 #[test]
@@ -117,7 +119,11 @@ fn a_defined_strategy_adds_each_roles_flags_to_the_common_ones() {
         input = 4\noutput = '0x2'\nroute = 'Map'\n";
     let config = parse_text(&(sweep_with("buffers = 'mine'") + definition)).unwrap();
     let mine = &config.sweeps[0].buffers[0];
-    assert_eq!((mine.input, mine.output, mine.inout, mine.route), (52, 18, 48, Route::Map));
+    let calls = mine.calls().replace("CL_MEM_", "");
+    assert!(calls.contains("READ_ONLY | ALLOC_HOST_PTR | COPY_HOST_PTR for an input"), "{calls}");
+    assert!(calls.contains("WRITE_ONLY | ALLOC_HOST_PTR for an output"), "{calls}");
+    assert!(calls.contains(", ALLOC_HOST_PTR | COPY_HOST_PTR for an inout"), "{calls}");
+    assert_eq!(mine.route, Route::Map);
 }
 
 #[test]
@@ -149,35 +155,61 @@ fn many_sweeps_are_refused_before_their_sizes_fill_the_memory() {
 
 const VALUE: &str = r"(-?[0-9]{1,22}|[0-9]\.[0-9]{1,9}|1e[0-9]{1,3}|nan|true|'[0-9]{0,20}\.?[0-9]?[ kKmMGTE]{0,2}(B|s|%|x[0-9]{1,10})?'|'(auto|kernel|pinned|cold|é)')";
 
+const LINES: [&str; 15] = [
+    "sizes = @",
+    "sizes = [@, '1E']",
+    "sizes = { from = @, to = '15E', factor = 1e6 }",
+    "sizes = { from = 4, to = 4096, factor = @ }",
+    "sizes = { from = 4, to = 4096, step = @ }",
+    "work_groups = @",
+    "width = @",
+    "alignment = @",
+    "passes = @",
+    "scope = @",
+    "buffers = @",
+    "params.row = @",
+    "[measure]\nrounds = @",
+    "[measure]\ntimeout = @",
+    "[measure]\nsamples = @",
+];
+
+fn assert_refused_or_planned(lines: &str) {
+    let config = match parse_text(&sweep_with(lines)) {
+        Ok(config) => config,
+        Err(error) => return assert!(error.to_string().starts_with("test.toml:")),
+    };
+    let mut device = example("any", Class::Discrete);
+    device.max_allocation = Bytes(1 << 50);
+    device.global_memory = Bytes(1 << 50);
+    let host = HostLimits { has_glibc: true, free_memory: Bytes(1 << 40) };
+    let Ok(plan) = Plan::new(&config, &[device], host) else { return };
+    assert!(plan.cells.iter().all(|planned| planned.cell.size.0 % 4 == 0));
+    assert!(plan.jobs().all(|(cell, _)| cell.size < host.free_memory));
+}
+
 proptest::proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
     fn any_value_of_any_key_is_refused_with_its_line_or_planned(
-        lines in proptest::collection::vec(
-            (proptest::sample::select(&[
-                "sizes = @", "sizes = [@, '1E']", "sizes = { from = @, to = '15E', factor = 1e6 }", "sizes = { from = 4, to = 4096, factor = @ }",
-                "sizes = { from = 4, to = 4096, step = @ }", "work_groups = @", "width = @", "alignment = @", "passes = @", "scope = @",
-                "buffers = @", "params.row = @", "[measure]\nrounds = @", "[measure]\ntimeout = @", "[measure]\nsamples = @",
-            ][..]), VALUE), 1..3)
+        lines in proptest::collection::vec((proptest::sample::select(&LINES[..]), VALUE), 1..3)
     ) {
-        let lines = lines.iter().map(|(line, value)| line.replace('@', value)).join("\n");
-        match parse_text(&sweep_with(&lines)) {
-            Err(error) => assert!(error.to_string().starts_with("test.toml:")),
-            Ok(config) => {
-                let mut device = example("any", Class::Discrete);
-                (device.max_allocation, device.global_memory) = (Bytes(1 << 50), Bytes(1 << 50));
-                let Ok(plan) = Plan::new(&config, &[device], Host { has_glibc: true, free_memory: Bytes(1 << 40) }) else { return Ok(()) };
-                assert!(plan.cells.iter().take(50).all(|cell| cell.size.0 % 4 == 0 && (plan.obstacle(cell).is_some() || cell.size.0 < 1 << 40)));
-            }
-        }
+        let mut lines = lines.iter().map(|(line, value)| line.replace('@', value));
+        assert_refused_or_planned(&lines.join("\n"));
     }
 
     #[test]
-    fn a_shipped_config_with_a_slip_of_the_hand_never_panics(which in 0..shipped::ALL.len(), at in 0.0..1.0, cut in 0..9usize, typed in "[\\PC\n]{0,3}") {
+    fn a_shipped_config_with_a_slip_of_the_hand_never_panics(
+        which in 0..shipped::ALL.len(),
+        place in 0.0..1.0,
+        deleted in 0..9usize,
+        typed in "[\\PC\n]{0,3}",
+    ) {
         let mut text = shipped::ALL[which].text.to_owned();
-        let [from, to] = [0, cut].map(|length| text.floor_char_boundary((at * text.len() as f64) as usize + length));
+        let from = text.floor_char_boundary((place * text.len() as f64) as usize);
+        let to = text.floor_char_boundary(from + deleted);
         text.replace_range(from..to, &typed);
-        assert!(parse_text(&text).err().is_none_or(|error| error.to_string().starts_with("test.toml:")));
+        let error = parse_text(&text).err();
+        assert!(error.is_none_or(|error| error.to_string().starts_with("test.toml:")));
     }
 }

@@ -2,56 +2,45 @@
 
 use std::time::Duration;
 
-use super::part::Result;
-use super::{Aim, Order};
-use crate::model::cell::{Scope, Wait};
+use super::{Failure, Result};
+use crate::job::formula::Affine;
 use crate::model::units::Nanos;
 use crate::model::visit::{Measurement, Quota, Status};
 use crate::stats;
-use crate::workload::MOST_STEPS;
 
+pub const QUOTA: Quota = Quota::Exactly(15);
 const ATTEMPTS: usize = 16;
-const SAMPLES: usize = 15;
 const CLOSE_ENOUGH: f64 = 0.03;
-/// What a noisy machine, or a kernel's least time, may leave between the wanted and the found.
+/// A noisy machine, or a kernel's least time, may leave this factor between the wanted and the found.
 const FAR_OFF: f64 = 1.5;
 /// While fixed costs dominate, a launch says little about longer ones.
 const LARGEST_LEAP: f64 = 16.0;
 
+/// `measure` times the kernel with a number of steps.
 pub fn steps_for(
     duration: Duration,
-    order: &Order,
-    mut measure: impl FnMut(&Order, u32) -> Result<Measurement>,
+    mut measure: impl FnMut(u32) -> Result<Measurement>,
 ) -> Result<u32> {
-    let mut trial = Order {
-        quota: Quota::Exactly(SAMPLES),
-        verify: false,
-        aim: Aim::Time,
-        heir: None,
-        ..order.clone()
-    };
-    let series = &mut trial.cell.series;
-    (series.scope, series.wait, series.passes) = (Scope::Kernel, Wait::Finish, 1);
-
-    let (wanted, mut steps, mut tried) = (Nanos::from(duration), 1, Vec::new());
+    let wanted = Nanos::from(duration);
+    let mut steps = 1;
+    let mut tried: Vec<(u32, f64)> = Vec::new();
     while tried.len() < ATTEMPTS && tried.iter().all(|&(known, _)| known != steps) {
-        let samples = measure(&trial, steps)?.samples;
+        let samples = measure(steps)?.samples;
         let time = stats::median(samples.kernel_times().map(Nanos::as_f64)).unwrap_or(1.0);
         let shortfall = wanted.as_f64() / time;
         tried.push((steps, shortfall));
         if shortfall.ln().abs() > CLOSE_ENOUGH {
-            steps = ((f64::from(steps) * shortfall.min(LARGEST_LEAP)).round() as u32)
-                .clamp(1, MOST_STEPS);
+            let scaled = f64::from(steps) * shortfall.min(LARGEST_LEAP);
+            steps = (scaled.round() as u32).clamp(1, Affine::MOST_STEPS);
         }
     }
-    let (steps, shortfall) = tried
-        .into_iter()
-        .min_by(|a, b| a.1.ln().abs().total_cmp(&b.1.ln().abs()))
-        .expect("one was tried");
+    let nearest = tried.into_iter().min_by(|a, b| a.1.ln().abs().total_cmp(&b.1.ln().abs()));
+    let (steps, shortfall) = nearest.expect("one was tried");
+    if shortfall.ln().abs() <= FAR_OFF.ln() {
+        return Ok(steps);
+    }
     let advice = if shortfall > 1.0 { "larger" } else { "smaller" };
-    (shortfall.ln().abs() <= FAR_OFF.ln()).then_some(steps).ok_or_else(|| {
-        Status::Skipped.because(format!(
-            "the kernel cannot be made to last {wanted} at this size; choose a {advice} one"
-        ))
-    })
+    let reason =
+        format!("the kernel cannot be made to last {wanted} at this size; choose a {advice} one");
+    Err(Failure::harmless(Status::Skipped.because(reason)))
 }

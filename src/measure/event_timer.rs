@@ -1,12 +1,12 @@
 //! Checks a device's event timer against the wall clock. Some drivers return constants (rusticl
 //! 22), and some count in the wrong unit (Apple Silicon).
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use super::support_kernel;
-use crate::model::units::{Bytes, Nanos};
-use crate::opencl::{Allocation, Binding, Buffer, Queue, Result};
+use super::session::Session;
+use super::support::Spinner;
+use crate::model::units::Nanos;
+use crate::opencl::Result;
 
 /// Long enough that launching is a small part of it.
 const LONG_LAUNCH: Nanos = Nanos(4_000_000);
@@ -22,14 +22,11 @@ pub fn fits_in(event: Nanos, wall: Nanos) -> bool {
 }
 
 /// Says how the timer is false, if it is.
-pub fn find_fault(queue: &Arc<Queue>) -> Result<Option<String>> {
-    let kernel = support_kernel(&queue.context, "spin")?;
-    let result = Buffer::new(queue, &Allocation::plain(Bytes(4)), None)?;
-    let launch = |steps: u32| -> Result<(Option<Nanos>, Nanos)> {
-        kernel.bind([Binding::Buffer(&result), Binding::Scalar(&steps.to_ne_bytes())])?;
+pub fn find_fault(session: &Session) -> Result<Option<String>> {
+    let mut spinner = Spinner::new(session)?;
+    let mut launch = |steps: u32| -> Result<(Option<Nanos>, Nanos)> {
         let start = Instant::now();
-        let event = queue.launch(&kernel, &[1], Some(&[1]))?;
-        queue.finish()?;
+        let event = spinner.spin(steps)?;
         let wall = start.elapsed().into();
         Ok((event.duration(), wall))
     };

@@ -1,114 +1,45 @@
-//! Makes a visit's inputs, and for an own kernel the outputs that it is checked against.
+//! Keeps the latest inputs, since a custom kernel's are slow to make and the same for all its rivals.
 
 use std::sync::Arc;
 
-use itertools::Itertools;
-
-use super::Order;
-use super::part::{Data, DevicePart, Part, Result, Step};
-use super::session::Session;
-use crate::model::cell::{Axis, Series};
-use crate::model::strategy::{Route, Strategy};
+use super::Result;
+use crate::job::Part;
+use crate::job::inputs::{Draw, Inputs};
 use crate::model::visit::Status;
-use crate::workload::own::{Input, Launched, POISONS, Shaped};
-use crate::workload::{Check, Job, Launch};
 
-/// An own kernel's inputs are the same in every visit and slow to make, so the cells that hand
-/// their buffers on hand these on too.
 #[derive(Default)]
-pub struct Inputs {
-    made_for: Option<Shaped>,
-    /// Those that are timed, and those that are verified.
-    made: [Option<Arc<[Input]>>; 2],
-    /// What a baseline made of the latter.
-    launched: Option<(Passes, Arc<Launched>)>,
+pub struct InputCache {
+    /// There is at most one timed draw and one checked draw, of the same contents.
+    made: Vec<(Part, Draw, Arc<Inputs>)>,
 }
 
-/// The launches of one pass, and the number of passes.
-type Passes = (Vec<Launch>, u32);
-
-impl Inputs {
-    pub fn timed(&mut self, job: &Job) -> Result<Data> {
-        self.data(job, false)
+impl InputCache {
+    pub fn timed(&mut self, part: &Part) -> Result<Arc<Inputs>> {
+        self.get(part, Draw::Timed)
     }
 
-    pub fn verified(&mut self, job: &Job) -> Result<Data> {
-        self.data(job, true)
+    /// A formula can predict any draw, so each of its checks gets a new one. Other kernels always get
+    /// the same, so that one launch serves the checks of all its rivals.
+    pub fn checked(&mut self, part: &Part) -> Result<Arc<Inputs>> {
+        let seed = if part.formula.is_some() { fastrand::u64(..) } else { 0 };
+        self.get(part, Draw::Checked { seed })
     }
 
-    fn data(&mut self, job: &Job, is_verified: bool) -> Result<Data> {
-        let shaped = match &job.check {
-            Check::OnHost(reference) => {
-                return Ok(Data::random(job, reference.values(is_verified), is_verified));
-            }
-            Check::Own(shaped) => shaped,
+    fn get(&mut self, part: &Part, draw: Draw) -> Result<Arc<Inputs>> {
+        let checks = |part: &Part| {
+            part.resources.iter().map(|resource| resource.check.clone()).collect::<Vec<_>>()
         };
-        if self.made_for.as_ref() != Some(shaped) {
-            *self = Self { made_for: Some(shaped.clone()), ..Self::default() };
+        self.made.retain(|(known, known_draw, _)| {
+            let is_replaced =
+                *known_draw != draw && *known_draw != Draw::Timed && draw != Draw::Timed;
+            known.has_same_inputs(part) && checks(known) == checks(part) && !is_replaced
+        });
+        if let Some((.., inputs)) = self.made.iter().find(|(_, known_draw, _)| *known_draw == draw)
+        {
+            return Ok(inputs.clone());
         }
-        let inputs = match &mut self.made[usize::from(is_verified)] {
-            Some(inputs) => inputs,
-            empty => empty.insert(
-                shaped.inputs(is_verified).map_err(|why| Status::Error.because(why))?.into(),
-            ),
-        };
-        Ok(Data::own(inputs.clone(), is_verified))
+        let inputs = Arc::new(Inputs::new(part, draw).map_err(|why| Status::Error.because(why))?);
+        self.made.push((part.clone(), draw, inputs.clone()));
+        Ok(inputs)
     }
-
-    /// Gives `data` the outputs of the baseline's launch on its inputs.
-    pub fn add_baseline(
-        &mut self,
-        session: &Session,
-        order: &Order,
-        baseline: &Job,
-        data: &mut Data,
-    ) -> Result<()> {
-        let wanted = (baseline.launches().to_vec(), order.cell.series.passes);
-        self.launched.take_if(|(known, _)| *known != wanted);
-        let (_, launched) = match &mut self.launched {
-            Some(launched) => launched,
-            empty => empty.insert((wanted, launch(session, order, baseline, data)?.into())),
-        };
-        data.launched = launched.clone();
-        Ok(())
-    }
-}
-
-/// The launch that an own kernel's outputs are checked against, if the visit needs one.
-pub fn baseline(order: &Order) -> Result<Option<Job>> {
-    let job = order
-        .own
-        .as_ref()
-        .zip(order.baseline.as_ref())
-        .map(|(own, baseline)| own.checking_job(baseline));
-    job.transpose().map_err(|unfit| Status::Skipped.because(unfit.to_string()))
-}
-
-/// Runs it with default buffers.
-fn launch(session: &Session, order: &Order, job: &Job, data: &Data) -> Result<Launched> {
-    let plain = Order {
-        cell: Series { passes: order.cell.series.passes, ..Series::default() }.at(order.cell.size),
-        strategy: Strategy::uniform("default", 0, Route::Copy),
-        ..order.clone()
-    };
-    let mut buffers = job.buffers.iter().map(|buffer| vec![0.0; buffer.own.len()]).collect_vec();
-    let arrays = buffers.iter_mut().map(Vec::as_mut_slice).collect();
-    let mut part = DevicePart::new(session, &session.queues[0], &plain, job, arrays)?;
-    let mut data = data.clone();
-    data.poison = Some(POISONS[1]);
-    [Step::Allocate, Step::Fill, Step::Upload, Step::Kernel, Step::Download, Step::Release]
-        .into_iter()
-        .try_for_each(|step| part.take(step, &data))?;
-    drop(part);
-
-    let form = order
-        .baseline
-        .iter()
-        .map(|cell| cell.series.label(&[Axis::Tuning, Axis::WorkGroup]))
-        .join("");
-    let name = match order.own.as_ref().and_then(|own| own.reference.as_ref()) {
-        Some(reference) => reference.entry.clone(),
-        None => format!("the baseline ({form})"),
-    };
-    Ok(Launched { name, buffers })
 }

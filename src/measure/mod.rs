@@ -1,100 +1,130 @@
-//! Turns one visit to a cell into samples. Runs in the worker process.
+//! Executes jobs. All of this runs in the worker process.
 
-mod arrays;
-mod bench;
 mod calibration;
+mod commands;
 mod event_timer;
-mod eviction;
+mod executor;
 mod inputs;
 mod lane;
-mod part;
 mod pipeline;
+mod runner;
 mod sampler;
+mod sampling;
+mod screening;
 mod session;
+mod signature;
 mod stopping;
 mod stopwatch;
+mod storage;
+mod support;
 mod visit;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::bench::Bench;
+pub use self::executor::Executor;
 pub use self::stopping::Tally;
-use crate::model::cell::{Cell, Scope};
-use crate::model::device::{Class, Device};
-use crate::model::strategy::{Route, Strategy};
+use crate::job::check::Mismatch;
+use crate::job::{Job, Variant};
+use crate::model::cell::Scope;
 use crate::model::units::Bytes;
-use crate::model::visit::{Quota, Status, Unmeasured};
-use crate::opencl::{self, Context, Kernel, Program};
-use crate::workload::Source;
-use crate::workload::own::OwnKernel;
+use crate::model::visit::{Measurement, Quota, Status, Unmeasured};
+use crate::opencl;
 
-/// From here on, staging saves about what its pinned memory takes to allocate.
-const WORTH_STAGING: Bytes = Bytes(32 * Bytes::MIB);
-
-/// All that a worker needs for one visit.
+/// What a worker is to do with a job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Order {
-    pub cell: Cell,
-    pub device: Device,
-    pub strategy: Strategy,
-    /// The kernel's definition, if it is the config's own.
-    pub own: Option<Arc<OwnKernel>>,
-    /// The cell whose launch gives an own kernel's right outputs, if the visit needs them.
-    pub baseline: Option<Cell>,
-    pub aim: Aim,
-    pub quota: Quota,
-    pub verify: bool,
-    /// How much of the host's memory may stay taken by what earlier visits left.
+pub struct Task {
+    pub job: Arc<Job>,
+    pub action: Action,
+    /// What earlier tasks left may keep this much of the host's memory.
     pub spare_memory: Bytes,
-    /// The next cell, if it is to take over this one's buffers.
-    pub heir: Option<Cell>,
 }
 
-impl Order {
-    /// Whether the host's arrays only carry the data to the device and back, so that no figure
-    /// depends on how. An energy pass has its memory as a figure.
-    fn has_untimed_transfers(&self) -> bool {
-        self.cell.series.scope == Scope::Kernel
-            && !self.device.includes_host()
-            && self.aim != Aim::Energy
-    }
-
-    /// Large untimed transfers are staged too, where that cannot move the buffers elsewhere.
-    fn is_staged(&self) -> bool {
-        let gains = self.has_untimed_transfers()
-            && self.device.class == Class::Discrete
-            && self.strategy.is_plain()
-            && self.cell.series.cut.is_whole()
-            && self.cell.size >= WORTH_STAGING;
-        gains || self.strategy.route == Route::Staged
+impl Task {
+    /// Whether the task times a process from its start.
+    pub fn needs_fresh_process(&self) -> bool {
+        self.job.scope == Scope::Process && matches!(self.action, Action::Time { .. })
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Aim {
-    Time,
-    /// The pass for the sensors, which needs no quota.
-    Energy,
-    /// Only to see that the kernel builds and takes its arguments.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Action {
+    /// See that the kernel and its reference build, and take their arguments.
     Build,
+    /// Launch the job's reference kernel by itself, so that a failure is known to be its own.
+    LaunchReference,
+    /// Launch the job's variant on buffers with guards, and check its outputs.
+    Screen { against: Option<Variant> },
+    /// Take samples, and then check the job's route if that is asked for.
+    Time { quota: Quota, check: Option<RouteCheck> },
+    /// Run the job over and over while the sensors are read.
+    ReadSensors,
 }
 
-impl From<opencl::Error> for Unmeasured {
-    fn from(error: opencl::Error) -> Self {
-        let status = match error {
-            opencl::Error::WorkGroup { .. } => Status::Skipped,
-            _ => Status::Error,
-        };
-        status.because(error.to_string())
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RouteCheck {
+    /// This launch gives the outputs that no formula or file gives.
+    pub against: Option<Variant>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Answer {
+    Done,
+    Screened(Agreement),
+    Measured(Box<Measurement>),
+}
+
+/// Whether a variant's outputs are those of the launch that it was checked against.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Agreement {
+    Agrees,
+    /// The text says where they differ.
+    Differs(String),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub why: Unmeasured,
+    /// Whether the driver, or the worker's memory, may now be in any state.
+    pub spoils_worker: bool,
+}
+
+type Result<T> = std::result::Result<T, Failure>;
+
+impl Failure {
+    fn harmless(why: Unmeasured) -> Self {
+        Self { why, spoils_worker: false }
     }
 }
 
-fn support_source() -> Source {
-    Source { texts: vec![include_str!("../../cl/support.cl").into()], options: String::new() }
+impl From<Unmeasured> for Failure {
+    fn from(why: Unmeasured) -> Self {
+        Self { why, spoils_worker: true }
+    }
 }
 
-fn support_kernel(context: &Arc<Context>, entry: &str) -> opencl::Result<Kernel> {
-    Program::build(context, &support_source())?.kernel(entry)
+impl From<opencl::Error> for Failure {
+    fn from(error: opencl::Error) -> Self {
+        let reason = error.to_string();
+        match error {
+            opencl::Error::WorkGroup { .. } | opencl::Error::RequiredWorkGroup(_) => {
+                Self::harmless(Status::Refused.because(reason))
+            }
+            opencl::Error::Build(_) => Self::harmless(Status::Error.because(reason)),
+            _ => Status::Error.because(reason).into(),
+        }
+    }
+}
+
+impl From<Mismatch> for Failure {
+    fn from(mismatch: Mismatch) -> Self {
+        match mismatch {
+            Mismatch::Wrong(text) => Status::Wrong.because(text).into(),
+            Mismatch::Disagrees(text) => Status::Wrong
+                .because(format!("it differs from a launch on plain buffers: {text}"))
+                .into(),
+            Mismatch::Unverifiable(text) => Self::harmless(Status::Unverified.because(text)),
+        }
+    }
 }

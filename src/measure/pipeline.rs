@@ -14,24 +14,26 @@ use std::time::Instant;
 
 use itertools::chain;
 
-use super::part::{Data, DevicePart, Part, Result, Step};
+use super::Result;
+use super::runner::{Data, DeviceRunner, Runner, Step};
+use super::storage::Slots;
 use crate::model::sample::{PhaseTimes, Sample};
-use crate::model::strategy::Strategy;
+
 use crate::model::units::Nanos;
-use crate::model::visit::{Frame, Work};
-use crate::opencl::Queue;
+use crate::model::visit::Frame;
+use crate::opencl::{Queue, Strategy};
 use crate::os::process;
 
 pub struct Pipeline<'a> {
     /// Each thread's steps and queue.
     threads: Vec<(Vec<Step>, &'a Arc<Queue>)>,
     data: Data,
-    frames: Vec<DevicePart<'a>>,
+    frames: Vec<DeviceRunner<'a>>,
 }
 
 /// A frame on its way.
 struct Passage<'a> {
-    part: DevicePart<'a>,
+    runner: DeviceRunner<'a>,
     start: Option<Instant>,
     phases: PhaseTimes,
     stage_ns: Vec<Nanos>,
@@ -39,26 +41,27 @@ struct Passage<'a> {
 }
 
 impl<'a> Pipeline<'a> {
-    /// With a queue and a frame for each thread.
+    /// There must be a queue and a frame for each thread.
     pub fn set_up(
-        frames: Vec<DevicePart<'a>>,
+        frames: Vec<DeviceRunner<'a>>,
         queues: &'a [Arc<Queue>],
         data: Data,
         strategy: &Strategy,
     ) -> Result<Self> {
-        let (workers, shares_pointer) = (frames.len() - 2, strategy.memory.has_one_pointer());
+        let workers = frames.len() - 2;
+        let shares_pointer = strategy.memory.has_one_pointer();
         let worker = |stage: usize| {
-            let download = if stage + 1 == workers {
-                Some(Step::Download)
-            } else {
-                (!shares_pointer).then_some(Step::HandOn)
-            };
-            chain!(
-                (stage == 0 || !shares_pointer).then_some(Step::Upload),
-                [Step::Kernel],
-                download
-            )
-            .collect()
+            let mut steps = Vec::new();
+            if stage == 0 || !shares_pointer {
+                steps.push(Step::Upload);
+            }
+            steps.push(Step::Kernel);
+            if stage + 1 == workers {
+                steps.push(Step::Download);
+            } else if !shares_pointer {
+                steps.push(Step::HandOn);
+            }
+            steps
         };
         let steps = chain!(
             [vec![Step::Open, Step::Fill]],
@@ -66,12 +69,11 @@ impl<'a> Pipeline<'a> {
             [vec![Step::Consume, Step::Close]]
         );
         let mut pipeline = Self { threads: steps.zip(queues).collect(), data, frames };
-        // Touched in advance, as a frame's first round would otherwise weigh on the first samples.
-        for (frame, step) in itertools::iproduct!(
-            0..workers + 2,
-            [Step::Allocate, Step::Open, Step::Fill, Step::Upload]
-        ) {
-            pipeline.frames[frame].take(step, &pipeline.data)?;
+        // Each frame is touched in advance, or its first round would weigh on the first samples.
+        for frame in &mut pipeline.frames {
+            for step in [Step::Allocate, Step::Open, Step::Fill, Step::Upload] {
+                frame.take(step, &pipeline.data)?;
+            }
         }
         Ok(pipeline)
     }
@@ -107,18 +109,16 @@ impl<'a> Pipeline<'a> {
         })
     }
 
-    /// The phases are summed over the stages, so the work is too.
-    pub fn work(&self) -> Work {
-        std::iter::repeat_n(self.frames[0].work(), self.frames.len() - 2).sum()
-    }
-
     /// Sends one more frame through, with new inputs, and checks every element.
-    pub fn verify(&mut self, data: &Data) -> Result<()> {
+    pub fn check(&mut self, data: &Data) -> Result<()> {
         self.circulate(1, data, |_| false)
     }
 
-    pub fn tear_down(mut self) -> Result<()> {
-        self.frames.iter_mut().try_for_each(|frame| frame.take(Step::Release, &self.data))
+    pub fn tear_down(mut self) -> Result<Slots> {
+        for frame in &mut self.frames {
+            frame.take(Step::Release, &self.data)?;
+        }
+        Ok(self.frames.iter_mut().map(Runner::take_slots).collect())
     }
 
     /// Keeps `count` frames going round while `goes_on` says so. Those then under way are dropped
@@ -129,7 +129,8 @@ impl<'a> Pipeline<'a> {
         data: &Data,
         mut goes_on: impl FnMut(&Passage) -> bool,
     ) -> Result<()> {
-        let (is_over, (entrance, mut exit)) = (&AtomicBool::new(false), channel());
+        let is_over = &AtomicBool::new(false);
+        let (entrance, mut exit) = channel();
         let (threads, frames) = (&self.threads, &mut self.frames);
         thread::scope(|scope| {
             for (steps, queue) in threads {
@@ -137,9 +138,9 @@ impl<'a> Pipeline<'a> {
                 let inbox = std::mem::replace(&mut exit, next);
                 scope.spawn(move || work(steps, queue, data, is_over, inbox, onwards));
             }
-            let send = |part| {
+            let send = |runner| {
                 let passage = Passage {
-                    part,
+                    runner,
                     start: None,
                     phases: PhaseTimes::default(),
                     stage_ns: Vec::new(),
@@ -150,13 +151,13 @@ impl<'a> Pipeline<'a> {
             frames.drain(..count).for_each(send);
             let mut last = exit.recv().expect("no thread panics");
             while last.outcome.is_ok() && goes_on(&last) {
-                send(last.part);
+                send(last.runner);
                 last = exit.recv().expect("no thread panics");
             }
             is_over.store(true, Ordering::Relaxed);
             drop(entrance);
-            frames.insert(0, last.part);
-            frames.extend(exit.iter().map(|passage| passage.part));
+            frames.insert(0, last.runner);
+            frames.extend(exit.iter().map(|passage| passage.runner));
             last.outcome
         })
     }
@@ -173,14 +174,14 @@ fn work<'a>(
     for mut passage in inbox {
         let start = Instant::now();
         passage.start.get_or_insert(start);
-        passage.part.move_to(queue);
+        passage.outcome = passage.outcome.and_then(|()| passage.runner.move_to(queue));
         for &step in steps.iter().take_while(|_| !is_over.load(Ordering::Relaxed)) {
             let since = Instant::now();
-            passage.outcome = passage.outcome.and_then(|()| passage.part.take(step, data));
+            passage.outcome = passage.outcome.and_then(|()| passage.runner.take(step, data));
             passage.phases.charge(step.phase(), since.elapsed().into());
         }
         passage.stage_ns.push(start.elapsed().into());
-        passage.part.drain_events();
+        passage.runner.drain_events();
         let _ = onwards.send(passage);
     }
 }

@@ -1,130 +1,154 @@
-//! Which steps make up a sample in each scope, and which run once around the samples.
+//! Which steps make up a sample in each scope, and which run around the samples.
 
 use std::sync::Mutex;
 
 use itertools::Itertools;
 use rayon::ThreadPool;
 
-use super::Order;
+use super::Result;
 use super::event_timer::fits_in;
 use super::lane::Lane;
-use super::part::{Data, Part, Result, Step};
+use super::runner::{Data, Runner, Step};
 use super::stopwatch::Stopwatch;
-use crate::model::cell::{Scope, Series};
+use super::storage::Slots;
+use crate::job::Job;
+use crate::model::cell::Scope;
 use crate::model::device::Class;
 use crate::model::sample::{Phase, PhaseTimes, Sample, Span, busy_time};
-use crate::model::strategy::Route;
 use crate::model::units::{Bytes, Nanos};
-use crate::model::visit::Work;
-use crate::opencl::Buffer;
+use crate::opencl::Route;
 use crate::os;
-use crate::workload::Job;
+use crate::overwrite::Threads;
 
 pub struct Sampler<'a> {
+    job: &'a Job,
     lanes: Vec<Mutex<Lane<'a>>>,
-    /// For a split, one for each lane.
+    /// A split has one thread for each lane.
     threads: Option<&'a ThreadPool>,
-    series: &'a Series,
-    /// All the steps from allocation to release.
+    /// These are all the job's steps, from allocation to release.
     route: Vec<Step>,
     data: Data,
-    /// Each lane's commands in the latest sample.
+    /// Each lane has its commands of the latest sample here.
     spans: Vec<Vec<Span>>,
 }
 
-/// The buffers that one cell in `kernel` scope leaves to the next, which spares it their first use.
-pub struct Legacy {
-    /// Of each part.
-    buffers: Vec<Vec<Option<Buffer>>>,
-    /// Whether they hold inputs that the heir can be timed on.
-    has_inputs: bool,
+fn route(job: &Job) -> Vec<Step> {
+    use Step::{Allocate, Close, Consume, Download, Fill, Kernel, Open, Release, Upload};
+    let is_host = job.shares.iter().all(|share| share.device.class == Class::Host);
+    match job.strategy.route {
+        _ if is_host && job.has_fresh_arrays => vec![Allocate, Fill, Kernel, Consume, Release],
+        _ if is_host => vec![Fill, Kernel, Consume],
+        Route::Map => vec![Allocate, Open, Fill, Upload, Kernel, Download, Consume, Close, Release],
+        _ => vec![Allocate, Fill, Upload, Kernel, Download, Consume, Release],
+    }
 }
 
 impl<'a> Sampler<'a> {
-    pub fn set_up(
+    pub fn new(
+        job: &'a Job,
         lanes: Vec<Lane<'a>>,
         threads: Option<&'a ThreadPool>,
         data: Data,
-        order: &'a Order,
-        legacy: Option<Legacy>,
-    ) -> Result<Self> {
-        use Step::*;
-        let route = match (order.device.class, order.strategy.route) {
-            (Class::Host, _) => vec![Fill, Kernel, Consume],
-            (_, Route::Map) => {
-                vec![Allocate, Open, Fill, Upload, Kernel, Download, Consume, Close, Release]
-            }
-            _ => vec![Allocate, Fill, Upload, Kernel, Download, Consume, Release],
-        };
-        let (series, lanes) = (&order.cell.series, lanes.into_iter().map(Mutex::new).collect());
-        let mut sampler = Self { lanes, threads, series, route, data, spans: Vec::new() };
-        let has_inputs = legacy.as_ref().is_some_and(|legacy| legacy.has_inputs);
-        if let Some(legacy) = legacy {
-            sampler
-                .parts()
-                .zip(legacy.buffers)
-                .for_each(|(part, buffers)| drop(part.swap_buffers(buffers)));
-        } else {
-            sampler.run(|step| step == Allocate && !series.scope.times(step.phase()))?;
-        }
-        if series.scope == Scope::Kernel && !has_inputs {
-            // Not a mapped buffer, whose pages would be placed near whichever thread came first.
-            sampler.data.fills_on_all_threads = order.strategy.has_host_arrays();
-            sampler.run(|step| matches!(step, Open | Fill | Upload))?;
-        }
-        Ok(sampler)
+    ) -> Self {
+        let lanes = lanes.into_iter().map(Mutex::new).collect();
+        Self { job, lanes, threads, route: route(job), data, spans: Vec::new() }
     }
 
-    pub fn work(&mut self) -> Work {
-        self.parts().map(|part| part.work()).sum()
+    /// Takes the steps that the scope leaves out of its samples, unless they have been taken.
+    pub fn set_up(&mut self, has_buffers: bool, has_inputs: bool) -> Result<()> {
+        if !has_buffers && !self.job.scope.allocates() {
+            self.run(|step| step == Step::Allocate)?;
+        }
+        if self.job.scope == Scope::Kernel && !has_inputs {
+            // A mapped buffer's pages would be placed near whichever thread came first.
+            if self.job.strategy.copies_arrays() {
+                self.data.threads = Threads::All;
+            }
+            self.run(|step| matches!(step, Step::Open | Step::Fill | Step::Upload))?;
+            self.runners().try_for_each(|runner| runner.save())?;
+        }
+        Ok(())
+    }
+
+    /// In `kernel` scope, puts back what the last launch changed. Other scopes fill their inputs anew.
+    pub fn restore(&mut self) -> Result<()> {
+        if self.job.scope == Scope::Kernel && self.job.first_part().restored_bytes() > Bytes(0) {
+            self.runners().try_for_each(|runner| runner.restore())?;
+        }
+        Ok(())
     }
 
     pub fn sample(&mut self) -> Result<Sample> {
-        match self.series.scope {
+        match self.job.scope {
             Scope::Kernel => self.run(|step| step == Step::Kernel),
             _ => self.whole_route(),
         }
     }
 
-    /// A sample with nothing that the scope leaves out, since a sensor cannot be paused.
+    /// Takes a sample with as little as it can of what the scope leaves out, since a sensor cannot
+    /// be paused.
     pub fn bare_sample(&mut self) -> Result<Sample> {
-        let scope = self.series.scope;
-        self.run(|step| scope.times(step.phase()))
+        self.restore()?;
+        let scope = self.job.scope;
+        let must_fill = scope == Scope::Transfer && self.needs_restoring();
+        self.run(|step| scope.times(step.phase()) || (must_fill && step == Step::Fill))
+    }
+
+    /// Whether a bare sample must do untimed work, or its kernel would get other data than is timed.
+    pub fn needs_restoring(&self) -> bool {
+        let part = self.job.first_part();
+        let changes_data = part.restored_bytes() > Bytes(0);
+        // A buffer that is mapped to be overwritten loses its contents.
+        let loses_data = part.depends_on_data && self.job.strategy.route == Route::Map;
+        match self.job.scope {
+            Scope::Kernel => changes_data,
+            Scope::Transfer => changes_data || loses_data,
+            Scope::Process | Scope::Full | Scope::Roundtrip => false,
+        }
+    }
+
+    /// Does only the untimed work of a bare sample, for as long as `goes_on` says so.
+    pub fn restore_while(&mut self, mut goes_on: impl FnMut() -> bool) -> Result<()> {
+        let must_fill = self.job.scope == Scope::Transfer;
+        self.run(|step| must_fill && step == Step::Open)?;
+        while goes_on() {
+            self.restore()?;
+            self.run(|step| must_fill && step == Step::Fill)?;
+        }
+        self.run(|step| must_fill && step == Step::Upload)?;
+        Ok(())
     }
 
     /// The worker's memory at the point where all the job's buffers are in use.
     pub fn resident_memory(&mut self) -> Result<Option<Bytes>> {
-        let owns_buffers = self.series.scope == Scope::Full;
-        self.run(|step| owns_buffers && step != Step::Release)?;
+        let allocates = self.job.scope.allocates();
+        self.run(|step| allocates && step != Step::Release)?;
         let resident = os::resident_memory();
-        self.run(|step| owns_buffers && step == Step::Release).map(|_| resident)
+        self.run(|step| allocates && step == Step::Release)?;
+        Ok(resident)
     }
 
-    /// Takes the whole route once more, untimed and with new inputs, and checks every element.
-    pub fn verify(&mut self, data: Data) -> Result<()> {
+    /// Takes the whole route once more, untimed and with the inputs of a check.
+    pub fn check(&mut self, data: Data) -> Result<()> {
         self.data = data;
-        self.whole_route().map(drop)
+        self.whole_route()?;
+        Ok(())
     }
 
-    pub fn tear_down(mut self) -> Result<()> {
-        self.run(|step| step == Step::Release).map(drop)
-    }
-
-    /// Instead of [`Self::tear_down`].
-    pub fn bequeath(mut self, job: &Job, heir: &Series) -> Legacy {
-        let is_same_problem =
-            (&heir.kernel, &heir.params) == (&self.series.kernel, &self.series.params);
-        Legacy {
-            buffers: self.parts().map(|part| part.swap_buffers(Vec::new())).collect(),
-            has_inputs: is_same_problem && job.inputs_last,
+    /// Releases the buffers, unless the job shares them, and gives up the slots.
+    pub fn tear_down(mut self) -> Result<Slots> {
+        if self.job.buffer_key().is_none() {
+            self.run(|step| step == Step::Release)?;
         }
+        Ok(self.runners().map(|runner| runner.take_slots()).collect())
     }
 
     /// The latest sample's commands, for a job in parts on one device.
     pub fn timeline(&self) -> Vec<Span> {
-        let ([spans], false) = (&self.spans[..], self.series.cut.is_whole()) else {
+        if self.job.is_whole() || self.spans.len() != 1 {
             return Vec::new();
-        };
+        }
+        let spans = &self.spans[0];
         let origin = spans.iter().map(|span| span.start_ns.0).min().unwrap_or(0);
         let from_origin = |span: &Span| Span {
             start_ns: Nanos(span.start_ns.0 - origin),
@@ -132,71 +156,73 @@ impl<'a> Sampler<'a> {
             ..*span
         };
         // Back-to-back passes would only lengthen the stored run.
-        let join = |a: Span, b: Span| match (a.queue, a.phase) == (b.queue, b.phase)
-            && self.series.passes > 1
-            && a.phase == Phase::Kernel
-        {
-            true => Ok(Span { end_ns: b.end_ns, ..a }),
-            false => Err((a, b)),
+        let join = |a: Span, b: Span| {
+            let are_passes =
+                self.job.passes > 1 && a.phase == Phase::Kernel && b.phase == Phase::Kernel;
+            if are_passes && a.queue == b.queue {
+                Ok(Span { end_ns: b.end_ns, ..a })
+            } else {
+                Err((a, b))
+            }
         };
         spans.iter().map(from_origin).coalesce(join).collect()
     }
 
     fn whole_route(&mut self) -> Result<Sample> {
-        let scope = self.series.scope;
-        self.run(|step| {
-            scope.times(step.phase()) || !matches!(step, Step::Allocate | Step::Release)
-        })
+        let allocates = self.job.scope.allocates();
+        self.run(|step| allocates || !matches!(step, Step::Allocate | Step::Release))
     }
 
-    /// Takes some of the route's steps, on the clock where the scope times them. In a job in parts,
-    /// the lanes meet only where the clock starts or stops.
+    /// Takes some of the route's steps, on the clock where the scope times them.
     fn run(&mut self, is_taken: impl Fn(Step) -> bool) -> Result<Sample> {
-        let (scope, is_whole) = (self.series.scope, self.series.cut.is_whole());
-        let (releases, steps): (Vec<_>, Vec<_>) = self
-            .route
-            .iter()
-            .filter(|&&step| is_taken(step))
-            .partition(|&&step| step == Step::Release);
+        let scope = self.job.scope;
+        let is_whole = self.job.is_whole();
+        let mut steps = self.route.iter().copied().filter(|&step| is_taken(step)).collect_vec();
+        let release = steps.pop_if(|step| *step == Step::Release);
+        // In a job in parts, the lanes meet only where the clock starts or stops.
+        let run_together =
+            |a: &Step, b: &Step| !is_whole && scope.times(a.phase()) == scope.times(b.phase());
+
         let mut watch = Stopwatch::new(scope);
-        for section in steps.chunk_by(|a: &Step, b: &Step| {
-            !is_whole && scope.times(a.phase()) == scope.times(b.phase())
-        }) {
+        for section in steps.chunk_by(run_together) {
             watch.enter(section[0].phase());
             self.in_each_lane(section)?;
         }
-        // A driver may keep a buffer alive for as long as an event that used it.
         watch.pause();
-        let timed =
-            |spans: Vec<Span>| spans.into_iter().filter(|span| scope.times(span.phase)).collect();
-        let spans: Vec<_> = self.lanes_mut().map(|lane| lane.drain_spans().map(timed)).collect();
-        self.spans = spans.into_iter().collect::<Option<_>>().unwrap_or_default();
-        if !releases.is_empty() {
+        // A driver may keep a buffer alive for as long as an event that used it.
+        self.collect_spans();
+        if let Some(release) = release {
             watch.enter(Phase::Release);
-            self.in_each_lane(&releases)?;
+            self.in_each_lane(&[release])?;
         }
         let mut sample = watch.finish();
+
         let host_times =
             self.lanes_mut().map(|lane| std::mem::take(&mut lane.host_times)).collect_vec();
         if !is_whole && scope != Scope::Kernel {
-            sample.wall_ns = PhaseTimes::from_fn(|phase| {
-                host_times
-                    .iter()
-                    .filter_map(|times| times[phase])
-                    .max()
-                    .filter(|_| scope.times(phase))
-            });
+            let slowest = |phase| host_times.iter().filter_map(|times| times[phase]).max();
+            sample.wall_ns =
+                PhaseTimes::from_fn(|phase| slowest(phase).filter(|_| scope.times(phase)));
         }
         sample.event_ns = event_times(&self.spans, &sample);
         Ok(sample)
+    }
+
+    fn collect_spans(&mut self) {
+        let scope = self.job.scope;
+        let timed =
+            |spans: Vec<Span>| spans.into_iter().filter(|span| scope.times(span.phase)).collect();
+        // Every lane is drained, even after one whose events have no times.
+        let spans = self.lanes_mut().map(|lane| lane.drain_spans().map(timed)).collect_vec();
+        self.spans = spans.into_iter().collect::<Option<_>>().unwrap_or_default();
     }
 
     fn lanes_mut(&mut self) -> impl Iterator<Item = &mut Lane<'a>> {
         self.lanes.iter_mut().map(|lane| lane.get_mut().expect("no thread panics"))
     }
 
-    fn parts(&mut self) -> impl Iterator<Item = &mut Box<dyn Part + 'a>> {
-        self.lanes_mut().flat_map(|lane| &mut lane.parts)
+    fn runners(&mut self) -> impl Iterator<Item = &mut Box<dyn Runner + 'a>> {
+        self.lanes_mut().flat_map(|lane| &mut lane.runners)
     }
 
     fn in_each_lane(&self, steps: &[Step]) -> Result<()> {
@@ -213,12 +239,9 @@ impl<'a> Sampler<'a> {
 /// For each phase, the longest that a device was busy with it, unless the wall clock rules that out.
 fn event_times(lanes: &[Vec<Span>], sample: &Sample) -> PhaseTimes {
     PhaseTimes::from_fn(|phase| {
-        let busy = lanes
-            .iter()
-            .map(|spans| busy_time(spans.iter().filter(|span| span.phase == phase)))
-            .max();
-        busy.filter(|&time| {
-            time.0 > 0 && fits_in(time, sample.wall_ns[phase].unwrap_or(sample.total_ns))
-        })
+        let busy = |spans: &Vec<Span>| busy_time(spans.iter().filter(|span| span.phase == phase));
+        let longest = lanes.iter().map(busy).max()?;
+        let wall = sample.wall_ns[phase].unwrap_or(sample.total_ns);
+        (longest.0 > 0 && fits_in(longest, wall)).then_some(longest)
     })
 }

@@ -1,38 +1,42 @@
-//! An open OpenCL device, and what its visits share.
+//! An open OpenCL device, and what its tasks share.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::eviction::Eviction;
 use super::stopwatch::Stopwatch;
-use super::{Order, event_timer};
-use crate::model::cell::{Cache, Scope};
+use super::support::Eviction;
+use crate::job::{Job, ProgramSource, Share};
+use crate::model::cell::Scope;
 use crate::model::device::Device;
+use crate::model::pci::PciAddress;
 use crate::model::sample::Phase;
-use crate::model::visit::{Setup, Status, Unmeasured};
-use crate::opencl::{self, Context, Kernel, Program, Queue, Result, Staging};
-use crate::sensors::PciAddress;
-use crate::workload::{Job, Launch, Source};
+use crate::model::visit::Setup;
+use crate::opencl::{self, Context, Program, Queue, Result, Staging};
 
 pub struct Session {
-    device: Device,
+    pub device: Arc<Device>,
     pub address: Option<PciAddress>,
     pub queues: Vec<Arc<Queue>>,
-    /// Why its event times are false, if they are.
+    /// This says why the device's event times are false, if they are.
     pub false_events: Option<String>,
     pub setup: Setup,
-    programs: HashMap<Source, Program>,
+    programs: RefCell<HashMap<ProgramSource, Rc<Program>>>,
+    /// Each build gets these options too.
+    more_options: String,
     pub staging: Option<Staging>,
-    pub eviction: Option<Eviction>,
+    pub eviction: RefCell<Option<Eviction>>,
 }
 
 impl Session {
-    pub fn open(device: &Device, watch: &mut Stopwatch) -> Result<Self> {
+    pub fn open(device: &Arc<Device>, watch: &mut Stopwatch) -> Result<Self> {
         watch.enter(Phase::Platform);
         let start = Instant::now();
         let located = opencl::locate(device)?;
-        let (platform_ns, address) = (start.elapsed().into(), located.pci_address());
+        let platform_ns = start.elapsed().into();
+        let address = located.pci_address();
         watch.enter(Phase::Context);
         let start = Instant::now();
         let queues = vec![Queue::new(&Context::new(located)?)?];
@@ -44,72 +48,54 @@ impl Session {
             queues,
             false_events: None,
             setup,
-            programs: HashMap::new(),
+            programs: RefCell::default(),
+            more_options: String::new(),
             staging: None,
-            eviction: None,
+            eviction: RefCell::default(),
         })
     }
 
-    pub fn check_event_timer(&mut self) -> Result<()> {
-        self.false_events = event_timer::find_fault(&self.queues[0])?;
-        Ok(())
-    }
-
-    /// Makes whatever the visit needs that outlives it.
-    pub fn prepare(&mut self, order: &Order, jobs: &[Job], watch: &mut Stopwatch) -> Result<()> {
-        let (series, queue) = (&order.cell.series, self.queues[0].clone());
+    /// Makes whatever the job needs that outlives its visit.
+    pub fn prepare(
+        &mut self,
+        job: &Job,
+        share: &Share,
+        is_staged: bool,
+        watch: &mut Stopwatch,
+    ) -> Result<()> {
         watch.enter(Phase::Context);
-        while self.queues.len() < series.cut.queues.max(series.frames()) as usize {
-            self.queues.push(Queue::new(&queue.context)?);
+        let first_queue = self.queues[0].clone();
+        while self.queues.len() < job.queues.max(job.frames()) as usize {
+            self.queues.push(Queue::new(&first_queue.context)?);
         }
         watch.enter(Phase::Build);
-        let is_cold = |scope| series.cache == Some(Cache::Cold) && series.scope == scope;
-        // For a driver whose cache the worker's environment does not move.
-        let nonce = if is_cold(Scope::Process) {
-            format!(" -DCLSWEEP_{}", fastrand::u64(..))
-        } else {
-            String::new()
-        };
-        jobs.iter()
-            .flat_map(Job::launches)
-            .try_for_each(|launch| self.build(&launch.source, &nonce))?;
+        if job.is_cold && job.scope == Scope::Process {
+            // A new option misses even a cache that the worker's environment does not move.
+            self.more_options = format!(" -DCLSWEEP_{}", fastrand::u64(..));
+        }
+        for launch in share.parts.iter().flat_map(|part| part.launches()) {
+            self.program(&launch.program)?;
+        }
         watch.enter(Phase::Alloc);
-        if order.is_staged() && self.staging.is_none() {
-            self.staging = Some(Staging::new(&queue)?);
+        if is_staged && self.staging.is_none() {
+            self.staging = Some(Staging::new(&first_queue)?);
         }
         watch.pause();
-        if is_cold(Scope::Kernel) && self.eviction.is_none() {
-            self.eviction = Some(Eviction::new(&queue, &self.device)?);
+        if job.is_cold && job.scope == Scope::Kernel && self.eviction.get_mut().is_none() {
+            *self.eviction.get_mut() = Some(Eviction::new(self)?);
         }
         Ok(())
     }
 
-    pub fn build(&mut self, source: &Source, more_options: &str) -> Result<()> {
-        if !self.programs.contains_key(source) {
-            let whole = Source { options: source.options.clone() + more_options, ..source.clone() };
-            self.programs.insert(source.clone(), Program::build(&self.queues[0].context, &whole)?);
+    /// Each program is built once.
+    pub fn program(&self, source: &ProgramSource) -> Result<Rc<Program>> {
+        let mut programs = self.programs.borrow_mut();
+        if let Some(program) = programs.get(source) {
+            return Ok(program.clone());
         }
-        Ok(())
-    }
-
-    /// One for each of the job's launches, whose programs must be built.
-    pub fn kernels(
-        &self,
-        order: &Order,
-        job: &Job,
-    ) -> std::result::Result<Vec<Kernel>, Unmeasured> {
-        let kernel = |launch: &Launch| {
-            let kernel = self.program(&launch.source).kernel(&launch.entry)?;
-            if let Some(own) = &order.own {
-                own.check_signature(&launch.entry, &kernel.parameters()?)
-                    .map_err(|mismatch| Status::Error.because(mismatch))?;
-            }
-            Ok(kernel)
-        };
-        job.launches().iter().map(kernel).collect()
-    }
-
-    pub fn program(&self, source: &Source) -> &Program {
-        &self.programs[source]
+        let options = format!("{}{}", source.options, self.more_options);
+        let program = Rc::new(Program::build(&self.queues[0].context, &source.text, &options)?);
+        programs.insert(source.clone(), program.clone());
+        Ok(program)
     }
 }

@@ -1,128 +1,243 @@
-//! The course of a visit once everything is set up: the first call, the samples, the check.
+//! The course of one visit: setting the job up, sampling it, checking its route and tearing it down.
 
-use std::sync::Arc;
+use itertools::Itertools;
 
-use super::inputs::Inputs;
-use super::part::Result;
+use super::executor::{Executor, only_session};
+use super::inputs::InputCache;
+use super::lane::Lane;
 use super::pipeline::Pipeline;
+use super::runner::{Data, DeviceRunner, HostRunner, Runner};
 use super::sampler::Sampler;
+use super::sampling::{Aim, Sampling};
+use super::screening::Screener;
 use super::session::Session;
-use super::stopping::Tally;
 use super::stopwatch::Stopwatch;
-use super::{Aim, Order};
-use crate::model::cell::{Cache, Scope};
-use crate::model::sample::{PhaseTimes, Sample};
-use crate::model::visit::{Measurement, Quota};
-use crate::os;
-use crate::sensors::{Meter, Probes};
-use crate::workload::Job;
+use super::storage::{Slot, Slots};
+use super::support::Rewriter;
+use super::{Result, RouteCheck};
+use crate::job::{Job, Part};
+use crate::model::cell::Scope;
+use crate::model::device::Class;
+use crate::model::sample::Phase;
+use crate::model::units::Bytes;
+use crate::model::visit::{Measurement, Setup};
+use crate::opencl::{Pages, Route};
+use crate::os::allocator;
 
-pub struct Visit<'a> {
-    pub order: &'a Order,
-    /// Any of its parts.
+/// From this size on, staging saves about what its pinned memory takes to allocate.
+const WORTH_STAGING: Bytes = Bytes(32 * Bytes::MIB);
+
+/// One visit to a job.
+#[derive(Clone, Copy)]
+pub struct VisitPlan<'a> {
     pub job: &'a Job,
-    pub baseline: Option<&'a Job>,
-    pub sessions: Vec<&'a Session>,
-    pub probes: Option<&'a Arc<Probes>>,
-    /// With all that is known before sampling.
-    pub measurement: Measurement,
-    pub on_progress: &'a mut dyn FnMut(),
+    pub aim: Aim,
+    pub check: Option<&'a RouteCheck>,
+    pub spare_memory: Bytes,
 }
 
-impl Visit<'_> {
-    /// `startup` has timed what came before, which counts in `process` scope.
-    pub fn sample(
-        mut self,
-        sampler: &mut Sampler,
-        inputs: &mut Inputs,
-        startup: Stopwatch,
-    ) -> Result<Measurement> {
-        self.measurement.work = sampler.work();
-        let first = self.take(sampler, Sampler::sample)?;
-        if self.order.cell.series.scope == Scope::Process {
-            self.measurement.first = [startup.finish().then(first)][..].into();
-        } else if self.order.aim == Aim::Energy {
-            self.measurement.resident_bytes = sampler.resident_memory()?;
-            let mut tally = self.tally();
-            while tally.wants_more(self.take(sampler, Sampler::bare_sample)?) {}
-            self.record(tally, first);
-        } else {
-            let mut tally = self.tally();
-            while tally.wants_more(self.take(sampler, Sampler::sample)?) {}
-            self.record(tally, first);
-            self.measurement.timeline =
-                if self.trusts_events() { sampler.timeline() } else { Vec::new() };
-        }
-        if self.order.verify {
-            let mut data = inputs.verified(self.job)?;
-            if let Some(baseline) = self.baseline {
-                inputs.add_baseline(self.sessions[0], self.order, baseline, &mut data)?;
-                (self.on_progress)();
-            }
-            sampler.verify(data)?;
-        }
-        Ok(self.measurement)
-    }
-
-    pub fn run_pipeline(
-        mut self,
-        mut pipeline: Pipeline,
-        inputs: &mut Inputs,
-    ) -> Result<Measurement> {
-        let (mut first, mut frames, mut tally) = (None, Vec::new(), self.tally());
-        let wants_more = |sample, frame| {
-            if first.is_none() {
-                first = Some(sample);
-                return true;
-            }
-            frames.extend((self.order.aim == Aim::Time).then_some(frame));
-            tally.wants_more(sample)
-        };
-        pipeline.run(wants_more, self.on_progress)?;
-        self.record(tally, first.unwrap_or_default());
-        let work = pipeline.work();
-        let measurement =
-            Measurement { frames, work, resident_bytes: os::resident_memory(), ..self.measurement };
-        if self.order.verify {
-            pipeline.verify(&inputs.verified(self.job)?)?;
-        }
-        pipeline.tear_down().map(|()| measurement)
-    }
-
-    /// A fresh process has not checked its event timer.
-    fn trusts_events(&self) -> bool {
-        self.measurement.false_events.is_none() && self.order.cell.series.scope != Scope::Process
-    }
-
-    fn take<'s>(
+impl Executor {
+    pub(super) fn visit(
         &mut self,
-        sampler: &mut Sampler<'s>,
-        how: fn(&mut Sampler<'s>) -> Result<Sample>,
-    ) -> Result<Sample> {
-        if self.order.cell.series.cache == Some(Cache::Cold) {
-            self.sessions
-                .iter()
-                .flat_map(|session| &session.eviction)
-                .try_for_each(|eviction| eviction.run())?;
+        visit: VisitPlan,
+        mut startup: Stopwatch,
+        on_progress: &mut dyn FnMut(),
+    ) -> Result<Measurement> {
+        let job = visit.job;
+        self.make_room(visit);
+        for (session, share) in self.sessions.iter_mut().zip(&job.shares) {
+            if let Some(session) = session {
+                session.prepare(job, share, visit.is_staged(), &mut startup)?;
+            }
         }
-        let sample = how(sampler)?;
-        (self.on_progress)();
-        Ok(if self.trusts_events() {
-            sample
+        on_progress();
+
+        let loan = self.storage.lend(job, visit.pages())?;
+        let data = Data::timed(self.inputs.timed(job.first_part())?);
+        let sampling = Sampling {
+            job,
+            aim: visit.aim,
+            sessions: self.sessions.iter().flatten().collect(),
+            probes: self.probes.as_ref(),
+            measurement: known_in_advance(&self.sessions, job, loan.has_buffers)?,
+            on_progress,
+        };
+        let mut checks = Checks {
+            visit,
+            inputs: &mut self.inputs,
+            screener: &mut self.screener,
+            sessions: &self.sessions,
+        };
+        let measurement;
+        let slots;
+        if job.stages > 0 {
+            let session = only_session(&self.sessions)?;
+            let frame = |slots| device_runner(session, 0, visit, job.first_part(), slots);
+            let frames = loan.slots.into_iter().map(frame).try_collect()?;
+            allocator::forget_history(job.host_allocator);
+            let mut pipeline = Pipeline::set_up(frames, &session.queues, data, &job.strategy)?;
+            measurement = sampling.run_pipeline(&mut pipeline)?;
+            checks.run(on_progress, |data| pipeline.check(&data))?;
+            slots = pipeline.tear_down()?;
         } else {
-            Sample { event_ns: PhaseTimes::default(), ..sample }
-        })
+            let lanes = lanes(&self.sessions, visit, loan.slots, &mut startup)?;
+            allocator::forget_history(job.host_allocator);
+            let mut sampler = Sampler::new(job, lanes, self.threads.as_ref(), data);
+            sampler.set_up(loan.has_buffers, loan.has_inputs)?;
+            measurement = sampling.run(&mut sampler, startup)?;
+            checks.run(on_progress, |data| sampler.check(data))?;
+            slots = sampler.tear_down()?;
+        }
+        self.storage.take_back(job, visit.pages(), slots, visit.check.is_some());
+        Ok(measurement)
     }
 
-    fn tally(&self) -> Tally {
-        match self.order.aim == Aim::Energy {
-            true => Tally::new(Quota::Exactly(1), self.probes.map(Meter::start)),
-            false => Tally::new(self.order.quota, None),
+    /// Frees what earlier tasks left, if the visit has no use for it or the host cannot spare it.
+    fn make_room(&mut self, visit: VisitPlan) {
+        self.screener.keep_only(visit.check.and_then(|check| check.against.as_ref()));
+        // A pipeline and a pass for the sensors have their memory as a figure.
+        let reports_memory = visit.job.stages > 0 || visit.aim == Aim::Sensors;
+        if reports_memory || !self.storage.has_buffers_for(visit.job, visit.pages()) {
+            self.storage.release_buffers();
+        }
+        let sessions = self.sessions.iter_mut().flatten();
+        let evictions =
+            sessions.filter_map(|session| Some(session.eviction.get_mut().as_ref()?.size()));
+        let idle: Bytes = evictions.chain([self.storage.idle_size()]).sum();
+        if reports_memory || idle > visit.spare_memory {
+            self.storage.free_idle_arrays();
+            for session in self.sessions.iter_mut().flatten() {
+                session.eviction.take();
+                session.staging = None;
+            }
         }
     }
+}
 
-    fn record(&mut self, tally: Tally, first: Sample) {
-        self.measurement.clock = self.probes.and_then(|probes| probes.clock());
-        tally.record(first, &mut self.measurement);
+impl VisitPlan<'_> {
+    /// Whether the host's arrays only carry the data to the device and back, so that no figure
+    /// depends on how they do it.
+    fn has_untimed_transfers(self) -> bool {
+        self.job.scope == Scope::Kernel && !self.job.includes_host() && self.aim != Aim::Sensors
     }
+
+    fn pages(self) -> Pages {
+        if self.has_untimed_transfers() { Pages::Cheapest } else { Pages::Present }
+    }
+
+    /// Large untimed transfers are staged too, where that cannot move the buffers elsewhere.
+    fn is_staged(self) -> bool {
+        let job = self.job;
+        let is_large =
+            job.first_part().resources.iter().any(|resource| resource.size() >= WORTH_STAGING);
+        let is_on_discrete_gpu = job.is_whole() && job.shares[0].device.class == Class::Discrete;
+        let gains = self.has_untimed_transfers()
+            && is_on_discrete_gpu
+            && job.strategy.is_plain()
+            && is_large;
+        gains || job.strategy.route == Route::Staged
+    }
+}
+
+/// The checks of a job's route, which follow its samples.
+struct Checks<'a> {
+    visit: VisitPlan<'a>,
+    inputs: &'a mut InputCache,
+    screener: &'a mut Screener,
+    sessions: &'a [Option<Session>],
+}
+
+impl Checks<'_> {
+    fn run(
+        &mut self,
+        on_progress: &mut dyn FnMut(),
+        mut take_route: impl FnMut(Data) -> Result<()>,
+    ) -> Result<()> {
+        let Some(RouteCheck { against }) = self.visit.check else { return Ok(()) };
+        let job = self.visit.job;
+        let part = job.first_part();
+        let contents = part.resources.iter().flat_map(|resource| &resource.contents);
+        for _ in 0..contents.map(|contents| contents.checks_needed()).max().unwrap_or(1) {
+            let inputs = self.inputs.checked(part)?;
+            let mut recording = None;
+            if let Some(other) = against {
+                recording =
+                    Some(self.screener.recording(only_session(self.sessions)?, other, &inputs)?);
+                self.screener.keep_only(Some(other));
+            }
+            on_progress();
+            take_route(Data::checked(inputs, job.repeats(), recording))?;
+        }
+        Ok(())
+    }
+}
+
+fn lanes<'a>(
+    sessions: &'a [Option<Session>],
+    visit: VisitPlan<'a>,
+    slots: Slots,
+    startup: &mut Stopwatch,
+) -> Result<Vec<Lane<'a>>> {
+    let job = visit.job;
+    let mut slots = slots.into_iter();
+    let mut lanes = Vec::new();
+    for (session, share) in sessions.iter().zip(&job.shares) {
+        let mut runners: Vec<Box<dyn Runner>> = Vec::new();
+        for (index, (part, slots)) in share.parts.iter().zip(&mut slots).enumerate() {
+            let Some(session) = session else {
+                runners.push(Box::new(HostRunner::new(job, part, slots)));
+                continue;
+            };
+            startup.enter(Phase::Build);
+            let mut runner =
+                device_runner(session, index % job.queues as usize, visit, part, slots)?;
+            startup.pause();
+            let restores = job.scope == Scope::Kernel && part.restored_bytes() > Bytes(0);
+            let poisons = visit.check.is_some() && part.formula.is_none();
+            if restores || poisons {
+                runner.set_rewriter(Rewriter::new(session)?);
+            }
+            runners.push(Box::new(runner));
+        }
+        lanes.push(Lane::new(job, runners));
+    }
+    Ok(lanes)
+}
+
+fn device_runner<'a>(
+    session: &'a Session,
+    queue: usize,
+    visit: VisitPlan<'a>,
+    part: &'a Part,
+    slots: Vec<Slot>,
+) -> Result<DeviceRunner<'a>> {
+    let staging = session.staging.as_ref().filter(|_| visit.is_staged());
+    DeviceRunner::new(session, &session.queues[queue], staging, visit.job, part, slots)
+}
+
+fn known_in_advance(
+    sessions: &[Option<Session>],
+    job: &Job,
+    inherited_buffers: bool,
+) -> Result<Measurement> {
+    let mut setup = Setup::default();
+    for (session, share) in sessions.iter().zip(&job.shares) {
+        let Some(session) = session else { continue };
+        setup.platform_ns = setup.platform_ns + session.setup.platform_ns;
+        setup.context_ns = setup.context_ns + session.setup.context_ns;
+        let launches = share.parts.iter().flat_map(|part| part.launches());
+        for source in launches.map(|launch| &launch.program).unique() {
+            setup.build_ns =
+                Some(setup.build_ns.unwrap_or_default() + session.program(source)?.build_time);
+        }
+    }
+    let first_launch = job.first_part().launches().next();
+    Ok(Measurement {
+        inherited_buffers,
+        work: job.work,
+        setup,
+        form: first_launch.map(|launch| launch.program.options.clone()).unwrap_or_default(),
+        false_events: sessions.iter().flatten().find_map(|session| session.false_events.clone()),
+        ..Measurement::default()
+    })
 }

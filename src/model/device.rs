@@ -4,12 +4,12 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantArray};
 
+use super::buffer::Memory;
 use super::energy::Sensors;
-use super::strategy::Memory;
 use super::units::Bytes;
 
 /// The label of the device that is native code.
-pub const HOST: &str = "host";
+const HOST: &str = "host";
 
 /// In the order in which charts set devices side by side.
 #[derive(
@@ -93,7 +93,7 @@ pub struct Device {
     pub local_memory: Bytes,
     #[serde(default)]
     pub sensors: Sensors,
-    /// Of a split.
+    /// The devices that a split consists of.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Device>,
 }
@@ -131,12 +131,12 @@ impl Device {
     }
 
     /// The devices that do the work: a split's members, or else this one.
-    pub fn workers(&self) -> &[Self] {
+    pub fn participants(&self) -> &[Self] {
         if self.members.is_empty() { std::slice::from_ref(self) } else { &self.members }
     }
 
     pub fn includes_host(&self) -> bool {
-        self.workers().iter().any(|device| device.class == Class::Host)
+        self.participants().iter().any(|device| device.class == Class::Host)
     }
 
     /// What selects this device alone, such as `PLATFORM:DEVICE`.

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::units::Bytes;
 
+/// Where a job has less of a pass's time, the sensors' noise would outweigh it.
+const LEAST_SHARE: f64 = 0.1;
+
 /// From a cell's energy pass. Whatever no sensor gave is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Energy {
@@ -13,6 +16,38 @@ pub struct Energy {
     pub lack: Option<String>,
     pub gauges: Gauges,
     pub counters: Counters,
+}
+
+impl Energy {
+    /// Takes other work out of the means. `other` is a pass of that work alone, and the job itself
+    /// had `share` of this pass's time.
+    pub fn remove(&mut self, other: &Self, share: f64) {
+        let of_job = |mean: Option<f64>, of_other: Option<f64>| {
+            Some(((mean? - (1.0 - share) * of_other?) / share).max(0.0))
+        };
+        let percent_of_job =
+            |mean, of_other| of_job(mean, of_other).map(|percent| percent.min(100.0));
+        self.watts = of_job(self.watts, other.watts).filter(|&watts| watts > 0.0);
+        self.gauges.busy_percent =
+            percent_of_job(self.gauges.busy_percent, other.gauges.busy_percent);
+        self.counters = Counters {
+            occupancy_percent: percent_of_job(
+                self.counters.occupancy_percent,
+                other.counters.occupancy_percent,
+            ),
+            dram_percent: percent_of_job(self.counters.dram_percent, other.counters.dram_percent),
+            pcie_gbps: of_job(self.counters.pcie_gbps, other.counters.pcie_gbps),
+        };
+        if share < LEAST_SHARE {
+            self.watts = None;
+            self.gauges.busy_percent = None;
+            self.counters = Counters::default();
+            self.lack.get_or_insert_with(|| {
+                "restoring the kernel's data takes nearly all of the pass".into()
+            });
+        }
+        self.lack = self.lack.take().or(other.lack.clone());
+    }
 }
 
 /// Readings of a moment, or their summary over a pass.
@@ -54,4 +89,26 @@ pub struct Sensors {
     pub others: Vec<String>,
     /// About the state that the device is in.
     pub warnings: Vec<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pass(watts: f64, busy: f64) -> Energy {
+        let gauges = Gauges { busy_percent: Some(busy), ..Gauges::default() };
+        Energy { watts: Some(watts), gauges, ..Energy::default() }
+    }
+
+    #[test]
+    fn restoring_is_taken_out_of_the_means_unless_it_drowns_the_job() {
+        let mut mixed = pass(0.25 * 400.0 + 0.75 * 200.0, 0.25 * 90.0 + 0.75 * 10.0);
+        mixed.remove(&pass(200.0, 10.0), 0.25);
+        assert_eq!(mixed, pass(400.0, 90.0));
+
+        let mut drowned = pass(202.0, 11.0);
+        drowned.remove(&pass(200.0, 10.0), 0.01);
+        assert_eq!((drowned.watts, drowned.gauges.busy_percent), (None, None));
+        assert!(drowned.lack.is_some());
+    }
 }

@@ -1,5 +1,6 @@
 //! The values that axes take.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -27,6 +28,11 @@ pub enum Scope {
 }
 
 impl Scope {
+    /// Whether each sample allocates and releases its buffers.
+    pub fn allocates(self) -> bool {
+        self.times(Phase::Alloc)
+    }
+
     pub fn times(self, phase: Phase) -> bool {
         match self {
             Self::Process => true,
@@ -155,28 +161,24 @@ pub enum Layout {
     Blocks,
 }
 
-/// How a job is cut into parts.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Cut {
-    /// Each device's percentage; empty unless the job is split among devices.
-    pub shares: Vec<u32>,
-    /// On each device.
-    pub parts: u32,
-    pub queues: u32,
-    /// `None` for one part.
-    pub enqueue: Option<Enqueue>,
+/// How long a program's ordinary arrays live.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Display, VariantArray, Serialize, Deserialize,
+)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum HostArrays {
+    /// They outlive the job.
+    Kept,
+    /// The program allocates and frees them for each job.
+    Fresh,
+    /// Only the arrays behind the buffers are fresh. Runs of format 1 measured this, for a strategy
+    /// that also copies from other arrays.
+    Mixed,
 }
 
-impl Default for Cut {
-    fn default() -> Self {
-        Self { shares: Vec::new(), parts: 1, queues: 1, enqueue: None }
-    }
-}
-
-impl Cut {
-    pub fn is_whole(&self) -> bool {
-        self.shares.is_empty() && self.parts == 1
-    }
+impl HostArrays {
+    pub const CONFIGURABLE: [Self; 2] = [Self::Kept, Self::Fresh];
 }
 
 /// The order in which the parts' commands are enqueued.
@@ -242,16 +244,18 @@ impl FromStr for Wait {
     }
 }
 
+pub type Params = BTreeMap<String, ParamValue>;
+
 /// The value of a kernel's param, in one spelling.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
-pub enum Value {
+pub enum ParamValue {
     Whole(u64),
     Text(String),
 }
 
-impl Value {
-    /// Also of a fraction such as `1/16`.
+impl ParamValue {
+    /// The number that the value stands for, which may be a fraction such as `1/16`.
     pub fn as_f64(&self) -> Option<f64> {
         let text = self.to_string();
         let (above, below) = text.split_once('/').unwrap_or((&text, "1"));
@@ -260,7 +264,7 @@ impl Value {
     }
 }
 
-impl fmt::Display for Value {
+impl fmt::Display for ParamValue {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Whole(number) => number.fmt(f),

@@ -1,15 +1,19 @@
 //! One visit to a cell: what was asked for, and what came of it.
 
-use std::iter::Sum;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::cell::{Cell, is_default};
+use super::cell::Cell;
 use super::energy::{Clock, Energy};
 use super::sample::{Phase, Samples, Span};
 use super::units::{Bytes, Nanos};
+use super::work::Work;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
 
 /// A line of `samples.jsonl`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +56,12 @@ pub enum Outcome {
     Unmeasured(Unmeasured),
 }
 
+impl From<Result<Measurement, Unmeasured>> for Outcome {
+    fn from(result: Result<Measurement, Unmeasured>) -> Self {
+        result.map(Box::new).map_or_else(Self::Unmeasured, Self::Measured)
+    }
+}
+
 impl Outcome {
     pub fn has_failed(&self) -> bool {
         self.as_result().is_err_and(|why| why.status.is_failure())
@@ -76,8 +86,15 @@ pub struct Unmeasured {
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
+    /// The plan knows that the device, the machine or the config's limits rule the cell out.
     Skipped,
+    /// The cell was tried, and the driver would not launch it.
+    Refused,
+    /// The cell was not tried, because smaller sizes kept failing.
+    GivenUp,
     Wrong,
+    /// The check could not tell whether the output is right.
+    Unverified,
     Error,
     Crashed,
     Timeout,
@@ -89,7 +106,7 @@ impl Status {
     }
 
     pub fn is_failure(self) -> bool {
-        self != Self::Skipped
+        !matches!(self, Self::Skipped | Self::Refused | Self::GivenUp)
     }
 }
 
@@ -143,32 +160,6 @@ pub enum Stop {
     Samples,
 }
 
-/// What one sample does, over all its passes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Work {
-    /// Each byte that the algorithm must read or write, counted once.
-    pub kernel_bytes: Bytes,
-    pub flops: u64,
-    /// All the buffers together.
-    pub buffer_bytes: Bytes,
-    /// Zero unless the route copies explicitly.
-    pub upload_bytes: Bytes,
-    pub download_bytes: Bytes,
-}
-
-impl Sum for Work {
-    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        let add = |a: Bytes, b: Bytes| [a, b].into_iter().sum();
-        parts.fold(Self::default(), |a, b| Self {
-            kernel_bytes: add(a.kernel_bytes, b.kernel_bytes),
-            flops: a.flops.saturating_add(b.flops),
-            buffer_bytes: add(a.buffer_bytes, b.buffer_bytes),
-            upload_bytes: add(a.upload_bytes, b.upload_bytes),
-            download_bytes: add(a.download_bytes, b.download_bytes),
-        })
-    }
-}
-
 /// What the worker paid once, before the first call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
@@ -179,12 +170,13 @@ pub struct Setup {
 
 impl Setup {
     pub fn of(&self, phase: Phase) -> Option<Nanos> {
-        let paid = [
-            (Phase::Platform, Some(self.platform_ns)),
-            (Phase::Context, Some(self.context_ns)),
-            (Phase::Build, self.build_ns),
-        ];
-        paid.into_iter().find(|(own, _)| *own == phase)?.1.filter(|time| time.0 > 0)
+        let paid = match phase {
+            Phase::Platform => Some(self.platform_ns),
+            Phase::Context => Some(self.context_ns),
+            Phase::Build => self.build_ns,
+            _ => None,
+        };
+        paid.filter(|time| time.0 > 0)
     }
 }
 

@@ -4,30 +4,32 @@ use std::ffi::c_void;
 use std::ptr::null;
 
 use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_SUCCESS};
-use opencl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, CL_MEM_SVM_FINE_GRAIN_BUFFER};
+use opencl3::memory::{CL_MEM_READ_WRITE, CL_MEM_SVM_FINE_GRAIN_BUFFER};
 
 use super::extensions::required;
-use super::{Context, During, Result, checked};
-use crate::model::strategy::Memory;
+use super::{Context, During, MemFlags, Result, checked};
+use crate::model::buffer::Memory;
 use crate::model::units::Bytes;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Allocation {
     pub size: Bytes,
-    pub memory: Memory,
-    pub flags: u64,
-    pub nv_flags: Option<u64>,
-    /// Of the memory allocated for USE_HOST_PTR.
-    pub host_alignment: Bytes,
+    pub(super) memory: Memory,
+    pub(super) flags: MemFlags,
+    pub(super) nv_flags: Option<u64>,
 }
 
 impl Allocation {
     pub fn plain(size: Bytes) -> Self {
-        Self { size, memory: Memory::Buffer, flags: 0, nv_flags: None, host_alignment: Bytes::PAGE }
+        Self { size, memory: Memory::Buffer, flags: MemFlags::NONE, nv_flags: None }
     }
 
     pub fn copies_at_creation(&self) -> bool {
-        self.flags & CL_MEM_COPY_HOST_PTR != 0
+        self.flags.has_any(MemFlags::COPY_HOST_PTR)
+    }
+
+    pub fn wraps_array(&self) -> bool {
+        self.flags.has_any(MemFlags::USE_HOST_PTR)
     }
 
     /// Returns a `cl_mem`, or the address of shared memory, of `size` bytes.
@@ -47,12 +49,17 @@ impl Allocation {
         let (handle, call) = unsafe {
             match (self.memory, self.nv_flags) {
                 (Memory::Buffer, None) => {
-                    return cl3::memory::create_buffer(raw, self.flags, size, host)
+                    return cl3::memory::create_buffer(raw, self.flags.0, size, host)
                         .during("clCreateBuffer");
                 }
                 (Memory::Buffer, Some(nv_flags)) => (
                     required(functions.create_buffer_nv)?(
-                        raw, self.flags, nv_flags, size, host, &mut code,
+                        raw,
+                        self.flags.0,
+                        nv_flags,
+                        size,
+                        host,
+                        &mut code,
                     ),
                     "clCreateBufferNV",
                 ),
@@ -83,10 +90,10 @@ impl Allocation {
             }
         };
         checked(code, call)?;
-        Some(handle)
-            .filter(|handle| !handle.is_null())
-            .ok_or(CL_MEM_OBJECT_ALLOCATION_FAILURE)
-            .during(call)
+        if handle.is_null() {
+            return Err(CL_MEM_OBJECT_ALLOCATION_FAILURE).during(call);
+        }
+        Ok(handle)
     }
 }
 

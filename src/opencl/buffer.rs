@@ -1,42 +1,37 @@
-//! Device memory for floats, with the host memory behind it and its mapping.
+//! Device memory: its creation, the commands that may still use it, and its release.
 
 use std::ffi::c_void;
-use std::ptr::{NonNull, null, null_mut};
+use std::ptr::null_mut;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use cl3::command_queue as commands;
-use opencl3::error_codes::CL_MAP_FAILURE;
-use opencl3::memory::{
-    CL_MAP_READ, CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION, CL_MEM_ALLOC_HOST_PTR,
-    CL_MEM_USE_HOST_PTR,
-};
+use opencl3::memory::CL_BUFFER_CREATE_TYPE_REGION;
+use opencl3::types::cl_buffer_region;
 
-use super::host_memory::HeapBlock;
-use super::{Allocation, During, Event, Queue, Result, allocation};
-use crate::model::strategy::Memory;
+use super::mapping::Mapping;
+use super::{Allocation, During, Event, HostMemory, Queue, Result, allocation, require};
+use crate::model::buffer::Memory;
 use crate::model::units::Bytes;
 
-/// Intel's GPUs copy a USE_HOST_PTR buffer whose size is no multiple of a cache line.
-const ZERO_COPY_MULTIPLE: usize = 64;
-
-#[derive(Clone, Copy)]
-pub enum Access {
-    Read,
-    /// The old contents are not wanted, so the driver need not fetch them.
-    Overwrite,
-    ReadWrite,
-}
+static BUFFERS_CREATED: AtomicU64 = AtomicU64::new(0);
 
 pub struct Buffer {
-    /// A `cl_mem`, or the address of shared memory.
+    /// Unlike a handle, this number is never used again for another buffer.
+    pub(super) id: u64,
+    /// This is a `cl_mem`, or the address of shared memory.
     pub(super) handle: *mut c_void,
+    /// Kernels get this sub-buffer instead, where the buffer has margins.
+    interior: Option<*mut c_void>,
     pub(super) memory: Memory,
     pub(super) size: usize,
-    mapping: Option<NonNull<f32>>,
-    /// The one that its commands go to, and that is finished before it is freed.
-    pub queue: Arc<Queue>,
-    /// Freed after the buffer is released, as fields drop after `Drop::drop`.
-    _backing: Option<HeapBlock>,
+    pub(super) mapping: Option<Mapping>,
+    /// All the buffer's commands go to this queue.
+    pub(super) queue: Arc<Queue>,
+    last_command: AtomicU64,
+    /// The host may read the buffer only once something has written it.
+    pub(super) is_written: AtomicBool,
+    /// A USE_HOST_PTR buffer lives in this memory.
+    wrapped: Option<HostMemory>,
 }
 
 // SAFETY: OpenCL's calls on buffers are thread-safe, and the mapping is reached only by `&mut`.
@@ -45,164 +40,153 @@ unsafe impl Send for Buffer {}
 unsafe impl Sync for Buffer {}
 
 impl Buffer {
-    /// `contents` is for COPY_HOST_PTR; the driver refuses the one without the other.
-    pub fn new(
-        queue: &Arc<Queue>,
-        allocation: &Allocation,
-        contents: Option<&[f32]>,
-    ) -> Result<Self> {
-        let (size, flags) = (allocation.size.as_usize(), allocation.flags);
-        assert!(contents.is_none_or(|contents| size_of_val(contents) == size));
-        let padded = size.next_multiple_of(ZERO_COPY_MULTIPLE);
-        let backing = (flags & CL_MEM_USE_HOST_PTR != 0)
-            .then(|| HeapBlock::new(padded, allocation.host_alignment))
-            .transpose()?;
-        let (created_size, host) = match (&backing, contents) {
-            (Some(block), _) => (padded, block.address()),
-            (_, Some(contents)) => (size, contents.as_ptr().cast_mut().cast()),
-            _ => (size, null_mut()),
-        };
-        // SAFETY: `host` is null, or has `created_size` bytes: contents, which the driver only reads
-        // during the call, or the backing, which outlives the buffer.
-        let handle = unsafe { allocation.create(&queue.context, created_size, host) }?;
-        Ok(Self {
-            handle,
-            memory: allocation.memory,
-            size,
-            mapping: None,
-            queue: queue.clone(),
-            _backing: backing,
-        })
+    pub fn new(queue: &Arc<Queue>, allocation: &Allocation) -> Result<Self> {
+        let needs_array = allocation.wraps_array() || allocation.copies_at_creation();
+        require(!needs_array, "its flags need an array")?;
+        // SAFETY: the flags demand no host pointer.
+        unsafe { Self::create(queue, allocation, allocation.size.as_usize(), null_mut()) }
     }
 
-    /// Pinned host memory, the portable way: an ALLOC_HOST_PTR buffer that stays mapped.
-    pub fn pinned(queue: &Arc<Queue>, size: Bytes) -> Result<Self> {
-        let allocation = Allocation { flags: CL_MEM_ALLOC_HOST_PTR, ..Allocation::plain(size) };
-        let mut buffer = Self::new(queue, &allocation, None)?;
-        buffer.map(Access::ReadWrite)?;
+    /// Creates a COPY_HOST_PTR buffer.
+    pub fn copy_of(queue: &Arc<Queue>, allocation: &Allocation, contents: &[u8]) -> Result<Self> {
+        let only_copies = allocation.copies_at_creation() && !allocation.wraps_array();
+        require(only_copies, "its flags do not copy")?;
+        require(contents.len() == allocation.size.as_usize(), "its contents have another size")?;
+        let host = contents.as_ptr().cast_mut().cast();
+        // SAFETY: `contents` has the buffer's size, and the driver only reads it, during the call.
+        let buffer = unsafe { Self::create(queue, allocation, contents.len(), host) }?;
+        buffer.is_written.store(true, Ordering::SeqCst);
         Ok(buffer)
     }
 
-    /// A plain buffer whose contents `fill` writes.
-    pub fn filled(queue: &Arc<Queue>, size: Bytes, fill: impl FnOnce(&mut [f32])) -> Result<Self> {
-        let mut buffer = Self::new(queue, &Allocation::plain(size), None)?;
-        buffer.map(Access::Overwrite)?;
-        fill(buffer.mapped());
-        buffer.unmap()?;
-        queue.finish().map(|()| buffer)
+    /// Creates a USE_HOST_PTR buffer, which owns `array` until [`Self::release`] gives it back.
+    pub fn wrapping(
+        queue: &Arc<Queue>,
+        allocation: &Allocation,
+        mut array: HostMemory,
+    ) -> Result<Self> {
+        require(allocation.wraps_array(), "its flags take no array")?;
+        require(array.size() == allocation.size, "its array has another size")?;
+        let (host, padded_size) = array.padded()?;
+        // SAFETY: the array has that many bytes, and is freed only after the buffer is released.
+        let mut buffer = unsafe { Self::create(queue, allocation, padded_size, host) }?;
+        buffer.wrapped = Some(array);
+        Ok(buffer)
     }
 
-    /// The byte offset of element `first`, from which `data` must fit.
-    pub(super) fn offset(&self, first: usize, data: &[f32]) -> usize {
-        assert!((first + data.len()) * size_of::<f32>() <= self.size);
-        first * size_of::<f32>()
+    /// Creates a plain buffer, of which kernels get the `size` bytes in the middle. The host gets
+    /// all of it. `margin` must be zero, or a multiple of the device's alignment for buffers.
+    pub fn with_margins(queue: &Arc<Queue>, size: Bytes, margin: Bytes) -> Result<Self> {
+        let mut buffer =
+            Self::new(queue, &Allocation::plain([margin, size, margin].into_iter().sum()))?;
+        if margin > Bytes(0) {
+            let region = cl_buffer_region { origin: margin.as_usize(), size: size.as_usize() };
+            // SAFETY: the buffer is alive, and the driver reads the region during the call.
+            let interior = unsafe {
+                cl3::memory::create_sub_buffer(
+                    buffer.handle,
+                    0,
+                    CL_BUFFER_CREATE_TYPE_REGION,
+                    (&raw const region).cast(),
+                )
+            };
+            buffer.interior = Some(interior.during("clCreateSubBuffer")?);
+        }
+        Ok(buffer)
     }
 
-    /// Blocks until [`Self::mapped`] may be used. Memory that needs no mapping has no event.
-    pub fn map(&mut self, access: Access) -> Result<Option<Event>> {
-        // SAFETY: the call blocks.
-        unsafe { self.enqueue_map(access, true) }
-    }
-
-    /// The address can differ from map to map (Mali).
-    ///
     /// # Safety
-    /// Unless the call blocks, [`Self::mapped`] must wait until the queue's commands are complete.
-    pub unsafe fn enqueue_map(&mut self, access: Access, blocks: bool) -> Result<Option<Event>> {
-        assert!(self.mapping.is_none(), "the buffer is mapped already");
-        let flags = match access {
-            Access::Read => CL_MAP_READ,
-            Access::Overwrite => CL_MAP_WRITE_INVALIDATE_REGION,
-            Access::ReadWrite => CL_MAP_READ | CL_MAP_WRITE,
-        };
-        let (queue, blocking, mut address) = (self.queue.handle, blocks.into(), self.handle);
-        // SAFETY: the memory is alive and has at least `size` bytes.
-        let event = unsafe {
-            match self.memory {
-                Memory::Buffer => Some(
-                    commands::enqueue_map_buffer(
-                        queue,
-                        self.handle,
-                        blocking,
-                        flags,
-                        0,
-                        self.size,
-                        &mut address,
-                        0,
-                        null(),
-                    )
-                    .during("clEnqueueMapBuffer")?,
-                ),
-                Memory::SvmCoarse => Some(
-                    commands::enqueue_svm_map(
-                        queue,
-                        blocking,
-                        flags,
-                        address,
-                        self.size,
-                        0,
-                        null(),
-                    )
-                    .during("clEnqueueSVMMap")?,
-                ),
-                Memory::UsmDevice => unreachable!("the host cannot reach device memory"),
-                _ => None,
-            }
-        };
-        let event = event.map(Event);
-        self.mapping =
-            Some(NonNull::new(address.cast()).ok_or(CL_MAP_FAILURE).during("clEnqueueMapBuffer")?);
-        Ok(event)
+    /// `host` must be what the flags demand, for `created_size` bytes.
+    unsafe fn create(
+        queue: &Arc<Queue>,
+        allocation: &Allocation,
+        created_size: usize,
+        host: *mut c_void,
+    ) -> Result<Self> {
+        Ok(Self {
+            id: BUFFERS_CREATED.fetch_add(1, Ordering::Relaxed),
+            // SAFETY: the caller vouches for `host`.
+            handle: unsafe { allocation.create(&queue.context, created_size, host) }?,
+            interior: None,
+            memory: allocation.memory,
+            size: allocation.size.as_usize(),
+            mapping: None,
+            queue: queue.clone(),
+            last_command: AtomicU64::new(0),
+            is_written: AtomicBool::new(false),
+            wrapped: None,
+        })
     }
 
-    pub fn mapped(&mut self) -> &mut [f32] {
-        let address = self.mapping.expect("the buffer is not mapped");
-        // SAFETY: the driver mapped `size` bytes there, and unmapping needs the same `&mut self`.
-        unsafe { std::slice::from_raw_parts_mut(address.as_ptr(), self.size / size_of::<f32>()) }
+    pub fn size(&self) -> Bytes {
+        Bytes(self.size as u64)
     }
 
-    /// Enqueues the unmapping, without waiting for it.
-    pub fn unmap(&mut self) -> Result<Option<Event>> {
-        let (queue, address) = (
-            self.queue.handle,
-            self.mapping.take().expect("the buffer is not mapped").as_ptr().cast(),
-        );
-        // SAFETY: the address came from mapping this memory, and no slice of it is left.
-        let event = unsafe {
-            match self.memory {
-                Memory::Buffer => {
-                    commands::enqueue_unmap_mem_object(queue, self.handle, address, 0, null())
-                        .during("clEnqueueUnmapMemObject")?
-                }
-                Memory::SvmCoarse => commands::enqueue_svm_unmap(queue, address, 0, null())
-                    .during("clEnqueueSVMUnmap")?,
-                _ => return Ok(None),
-            }
-        };
-        Ok(Some(Event(event)))
+    pub(super) fn handle_for_kernels(&self) -> *mut c_void {
+        self.interior.unwrap_or(self.handle)
     }
 
-    /// Unlike a drop, this reports a failure.
-    pub fn release(mut self) -> Result<()> {
-        self.release_handle()
+    /// Sends later commands to another queue of the same context, once the earlier ones are complete.
+    pub fn move_to(&mut self, queue: &Arc<Queue>) -> Result<()> {
+        require(Arc::ptr_eq(&queue.context, &self.queue.context), "it has another context")?;
+        self.wait_for_commands()?;
+        self.last_command = AtomicU64::new(0);
+        self.queue = queue.clone();
+        Ok(())
     }
 
-    fn release_handle(&mut self) -> Result<()> {
+    /// Fails unless a command on `queue` may use the buffer.
+    pub(super) fn check_usable_on(&self, queue: &Queue) -> Result<()> {
+        require(self.mapping.is_none(), "it is mapped")?;
+        require(std::ptr::eq(queue, &*self.queue), "it belongs to another queue")
+    }
+
+    pub(super) fn note_command(&self, event: &Event) {
+        self.last_command.fetch_max(event.number, Ordering::SeqCst);
+    }
+
+    pub(super) fn wait_for_commands(&self) -> Result<()> {
+        self.queue.wait_for(self.last_command.load(Ordering::SeqCst))
+    }
+
+    /// Unlike a drop, this reports a failure, and gives back the array that the buffer wrapped.
+    pub fn release(mut self) -> Result<Option<HostMemory>> {
+        self.release_once()
+    }
+
+    fn release_once(&mut self) -> Result<Option<HostMemory>> {
+        let freed = self.free();
+        self.handle = null_mut();
+        let mut wrapped = self.wrapped.take();
+        if let Err(error) = freed {
+            // The driver may still use the array, so it must never be freed.
+            std::mem::forget(wrapped);
+            return Err(error);
+        }
+        if let Some(array) = &mut wrapped {
+            array.forget_contents();
+        }
+        Ok(wrapped)
+    }
+
+    fn free(&mut self) -> Result<()> {
         if self.mapping.is_some() {
             self.unmap()?;
         }
         // No command may still use the memory that is freed next.
         self.queue.finish()?;
-        let handle = std::mem::replace(&mut self.handle, null_mut());
-        // SAFETY: this was the only owner of the handle.
-        unsafe { allocation::free(&self.queue.context, self.memory, handle) }
+        for handle in self.interior.into_iter().chain([self.handle]) {
+            // SAFETY: this buffer is the handle's only owner, and never uses it again.
+            unsafe { allocation::free(&self.queue.context, self.memory, handle) }?;
+        }
+        Ok(())
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
         if !self.handle.is_null() {
-            let _ = self.release_handle();
+            let _ = self.release_once();
         }
     }
 }

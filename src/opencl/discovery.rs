@@ -13,10 +13,10 @@ use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LO
 use opencl3::platform::{Platform, get_platforms};
 
 use super::{During, Error, Result};
+use crate::model::buffer::Memory;
 use crate::model::device::{Class, Device};
-use crate::model::strategy::Memory;
+use crate::model::pci::PciAddress;
 use crate::model::units::Bytes;
-use crate::sensors::PciAddress;
 
 const NO_LOADER: &str = "no OpenCL loader was found (libOpenCL.so.1, or OpenCL.dll on Windows).
 Install your GPU's driver with its OpenCL part. On Debian or Ubuntu, this gives a loader and a CPU device:

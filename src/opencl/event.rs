@@ -8,28 +8,36 @@ use opencl3::event::{
     CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END,
     CL_PROFILING_COMMAND_START,
 };
-use opencl3::types::{cl_event, cl_int};
+use opencl3::types::{cl_command_queue, cl_event, cl_int};
 
+use super::queue::CommandNumber;
 use super::{During, Result, checked};
 use crate::model::units::Nanos;
 
 /// What a negative execution status is reported under.
 const COMMAND: &str = "an enqueued command";
 
-pub struct Event(pub(super) cl_event);
+pub struct Event {
+    pub(super) handle: cl_event,
+    /// The event keeps its queue alive, so no other queue can get this address.
+    pub(super) queue: cl_command_queue,
+    pub(super) number: CommandNumber,
+    /// Once this command is complete, so is every command up to this number.
+    pub(super) completes: CommandNumber,
+}
 
 // SAFETY: OpenCL's calls on events are thread-safe.
 unsafe impl Send for Event {}
 
 impl Event {
     pub(super) fn wait(&self) -> Result<()> {
-        cl3::event::wait_for_events(&[self.0]).during("clWaitForEvents")
+        cl3::event::wait_for_events(&[self.handle]).during("clWaitForEvents")
     }
 
     /// Asks until the command is complete, with a sleep between questions or without.
     pub(super) fn poll(&self, interval: Option<Duration>) -> Result<()> {
         loop {
-            let status = cl3::event::get_event_info(self.0, CL_EVENT_COMMAND_EXECUTION_STATUS)
+            let status = cl3::event::get_event_info(self.handle, CL_EVENT_COMMAND_EXECUTION_STATUS)
                 .during("clGetEventInfo")?;
             match cl_int::from(status) {
                 ended @ ..=CL_COMPLETE => return checked(ended, COMMAND),
@@ -45,7 +53,7 @@ impl Event {
         }
         let (sender, receiver) = sync_channel::<cl_int>(1);
         cl3::event::set_event_callback(
-            self.0,
+            self.handle,
             CL_COMPLETE,
             wake,
             Box::into_raw(Box::new(sender)).cast(),
@@ -58,7 +66,7 @@ impl Event {
     /// they run backwards.
     pub fn times(&self) -> Option<(Nanos, Nanos)> {
         let time = |name| {
-            cl3::event::get_event_profiling_info(self.0, name).ok().map(u64::from).map(Nanos)
+            cl3::event::get_event_profiling_info(self.handle, name).ok().map(u64::from).map(Nanos)
         };
         Some((time(CL_PROFILING_COMMAND_START)?, time(CL_PROFILING_COMMAND_END)?))
             .filter(|(start, end)| start <= end)
@@ -72,6 +80,6 @@ impl Event {
 impl Drop for Event {
     fn drop(&mut self) {
         // SAFETY: this is the only owner of the handle.
-        let _ = unsafe { cl3::event::release_event(self.0) };
+        let _ = unsafe { cl3::event::release_event(self.handle) };
     }
 }

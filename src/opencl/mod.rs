@@ -1,28 +1,43 @@
-//! OpenCL behind a safe interface. Only the worker process calls it.
+//! OpenCL, with its flags and its drivers' quirks. Strategies are plain data that any process may
+//! use, and only the worker process calls a driver.
+//!
+//! All of the interface is safe except [`Queue::launch`], because a kernel is code that nothing
+//! can check. Buffers and host memory remember the last command that used them, and wait for it
+//! before they lend out their bytes or are freed.
 //!
 //! Buffers, events and queues wrap the plain calls, because opencl3's own types panic when a
 //! release fails.
 
 mod allocation;
 mod buffer;
+mod calls;
 mod context;
 mod discovery;
 mod event;
 mod extensions;
+mod flags;
 mod host_memory;
+mod kernel;
+mod mapping;
 mod program;
 mod queue;
 mod staging;
+mod strategy;
+mod transfer;
 
 pub use self::allocation::Allocation;
-pub use self::buffer::{Access, Buffer};
+pub use self::buffer::Buffer;
 pub use self::context::Context;
 pub use self::discovery::{list_devices, locate};
 pub use self::event::Event;
-pub use self::host_memory::{HostArray, Pages};
-pub use self::program::{Binding, Kernel, Program};
-pub use self::queue::Queue;
+pub use self::flags::MemFlags;
+pub use self::host_memory::{HostMemory, Pages};
+pub use self::kernel::{AddressSpace, Binding, Kernel, Parameter};
+pub use self::mapping::Access;
+pub use self::program::Program;
+pub use self::queue::{Blocking, Queue};
 pub use self::staging::Staging;
+pub use self::strategy::{Route, Strategy};
 
 use opencl3::error_codes::{CL_SUCCESS, ClError, error_text};
 
@@ -38,10 +53,15 @@ pub enum Error {
         "the driver refuses work groups of {asked} items for this kernel, whose limit is {limit}"
     )]
     WorkGroup { asked: u64, limit: usize },
+    #[error("the kernel's reqd_work_group_size is {0}, and the driver refuses any other")]
+    RequiredWorkGroup(String),
     #[error("the host has no memory left for {0} bytes")]
     HostMemory(usize),
     #[error("{0}")]
     Unavailable(String),
+    /// The caller asked for something that would not be sound.
+    #[error("a buffer or kernel is misused: {0}")]
+    Misuse(&'static str),
 }
 
 /// Names the call that returned an error code.
@@ -57,4 +77,8 @@ impl<T, E: Into<ClError>> During<T> for std::result::Result<T, E> {
 
 fn checked(code: i32, call: &'static str) -> Result<()> {
     if code == CL_SUCCESS { Ok(()) } else { Err(Error::Call { call, code }) }
+}
+
+fn require(is_met: bool, misuse: &'static str) -> Result<()> {
+    if is_met { Ok(()) } else { Err(Error::Misuse(misuse)) }
 }

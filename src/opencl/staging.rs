@@ -6,39 +6,42 @@
 //! relays use one queue, because OpenCL leaves writes to one buffer from several queues undefined,
 //! and the link takes one transfer at a time anyway.
 
+use std::mem::MaybeUninit;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::thread::available_parallelism;
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::{Buffer, Error, Event, Queue, Result};
+use super::{Blocking, Buffer, Error, Event, HostMemory, Queue, Result, require};
 use crate::model::units::Bytes;
+use crate::overwrite::Threads;
 
-/// Below this the gaps between transfers limit a PCIe 5 link.
-const CHUNK: Bytes = Bytes(8 * Bytes::MIB);
+/// With shorter chunks, the gaps between transfers limit a PCIe 5 link.
+const CHUNK: usize = 8 << 20;
 /// A shorter piece takes less time to copy than a thread takes to wake.
-const SHORTEST_PIECE: Bytes = Bytes(512 * Bytes::KIB);
-/// What one thread copies at a time.
-const GRAIN: Bytes = Bytes(128 * Bytes::KIB);
-/// Enough that the others keep the threads copying while one enqueues or waits.
+const SHORTEST_PIECE: usize = 512 << 10;
+/// One thread copies this much at a time.
+const GRAIN: usize = 128 << 10;
+/// With this many relays, the others keep the threads copying while one enqueues or waits.
 const RELAYS: usize = 3;
-/// Enough to fill a PCIe 5 link.
+/// This many threads fill a PCIe 5 link.
 const MAX_THREADS: usize = 16;
 
 pub struct Staging {
     threads: ThreadPool,
-    /// One pair for each relay.
-    chunks: Mutex<Vec<[Buffer; 2]>>,
+    /// Each relay has one pair.
+    chunks: Mutex<Vec<[HostMemory; 2]>>,
 }
 
 impl Staging {
     pub fn new(queue: &Arc<Queue>) -> Result<Self> {
         let count = available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         let threads = ThreadPoolBuilder::new().num_threads(count).build();
-        let chunk = || -> Result<Buffer> {
-            let mut chunk = Buffer::pinned(queue, CHUNK)?;
-            chunk.mapped().fill(1.0);
+        let chunk = || -> Result<HostMemory> {
+            let mut chunk = HostMemory::pinned(queue, Bytes(CHUNK as u64))?;
+            chunk.overwrite(Threads::One, &|_, writer| writer.write_repeated(1, CHUNK))?;
             Ok(chunk)
         };
         let pairs = (0..count.min(RELAYS)).map(|_| Ok([chunk()?, chunk()?]));
@@ -48,61 +51,81 @@ impl Staging {
         })
     }
 
-    pub fn write(&self, queue: &Queue, buffer: &Buffer, data: &[f32]) -> Result<Vec<Event>> {
-        let length = piece_length(data.len());
-        let start = |first, piece: &&[f32], chunk: &mut [f32]| {
-            let chunk = &mut chunk[..piece.len()];
-            self.copy(piece, chunk);
-            // SAFETY: `relay` waits for the event before the chunk is used again.
-            unsafe { queue.write(buffer, first, chunk, false) }
+    pub fn upload(&self, buffer: &mut Buffer, from: &mut HostMemory) -> Result<Vec<Event>> {
+        require(from.size() == buffer.size(), "its array has another size")?;
+        let length = piece_length(buffer.size);
+        let start = |offset, piece: &&[u8], chunk: &mut HostMemory| {
+            let staged = &mut chunk.raw_bytes()?[..piece.len()];
+            self.copy(piece, staged);
+            // SAFETY: the chunk now holds the piece, and `relay` tells it of the transfer.
+            unsafe { buffer.write_raw(offset, staged.as_ptr().cast(), piece.len(), Blocking::No) }
         };
-        self.relay(queue, data.chunks(length), length, start, |_, _| ())
+        let pieces = from.bytes()?.chunks(length);
+        let events = self.relay(&buffer.queue, pieces, length, start, |_, _| Ok(()))?;
+        buffer.is_written.store(true, Ordering::SeqCst);
+        Ok(events)
     }
 
-    pub fn read(&self, queue: &Queue, buffer: &Buffer, data: &mut [f32]) -> Result<Vec<Event>> {
-        let length = piece_length(data.len());
-        let start = |first, piece: &&mut [f32], chunk: &mut [f32]| {
-            // SAFETY: `relay` waits for the event before the chunk is used again.
-            unsafe { queue.read(buffer, first, &mut chunk[..piece.len()], false) }
+    pub fn download(&self, buffer: &mut Buffer, to: &mut HostMemory) -> Result<Vec<Event>> {
+        require(to.size() == buffer.size(), "its array has another size")?;
+        let length = piece_length(buffer.size);
+        let start = |offset, piece: &&mut [MaybeUninit<u8>], chunk: &mut HostMemory| {
+            let staged = &mut chunk.raw_bytes()?[..piece.len()];
+            // SAFETY: the chunk has room for the piece, and `relay` tells it of the transfer.
+            unsafe {
+                buffer.read_raw(offset, staged.as_mut_ptr().cast(), piece.len(), Blocking::No)
+            }
         };
-        let end = |piece: &mut [f32], chunk: &[f32]| self.copy(&chunk[..piece.len()], piece);
-        self.relay(queue, data.chunks_mut(length), length, start, end)
+        let end = |piece: &mut [MaybeUninit<u8>], chunk: &mut HostMemory| {
+            self.copy(&chunk.bytes()?[..piece.len()], piece);
+            Ok(())
+        };
+        let pieces = to.raw_bytes()?.chunks_mut(length);
+        let events = self.relay(&buffer.queue, pieces, length, start, end)?;
+        to.note_overwritten();
+        Ok(events)
     }
 
     /// A lone piece stays on the caller's thread.
-    fn copy(&self, from: &[f32], to: &mut [f32]) {
+    fn copy(&self, from: &[u8], to: &mut [MaybeUninit<u8>]) {
         if self.threads.current_thread_index().is_none() {
-            return to.copy_from_slice(from);
+            to.write_copy_of_slice(from);
+            return;
         }
-        let grains = to.par_chunks_mut(floats(GRAIN)).zip(from.par_chunks(floats(GRAIN)));
-        grains.with_max_len(1).for_each(|(to, from)| to.copy_from_slice(from));
+        let grains = to.par_chunks_mut(GRAIN).zip(from.par_chunks(GRAIN));
+        grains.with_max_len(1).for_each(|(to, from)| {
+            to.write_copy_of_slice(from);
+        });
     }
 
     /// Takes each piece through a chunk: `start` enqueues its transfer, and `end` follows that.
     fn relay<Piece>(
         &self,
-        queue: &Queue,
+        queue: &Arc<Queue>,
         pieces: impl ExactSizeIterator<Item = Piece> + Send,
         length: usize,
-        start: impl Fn(usize, &Piece, &mut [f32]) -> Result<Event> + Sync,
-        end: impl Fn(Piece, &[f32]) + Sync,
+        start: impl Fn(usize, &Piece, &mut HostMemory) -> Result<Event> + Sync,
+        end: impl Fn(Piece, &mut HostMemory) -> Result<()> + Sync,
     ) -> Result<Vec<Event>> {
         let is_single = pieces.len() == 1;
         let mut chunks = self.chunks.lock().expect("no thread panics");
-        let (pairs, pieces) = (Mutex::new(chunks.iter_mut()), Mutex::new(pieces.enumerate()));
+        let pairs = Mutex::new(chunks.iter_mut());
+        let pieces = Mutex::new(pieces.enumerate());
         // The first threads to wake are the relays, and the others help them copy.
         let work = || -> Result<Vec<Event>> {
             let mut events = Vec::new();
             let Some(pair) = next(&pairs) else { return Ok(events) };
             let mut in_flight: [Option<(Piece, Event)>; 2] = [None, None];
             for slot in [0, 1].into_iter().cycle() {
+                let chunk = &mut pair[slot];
                 if let Some((piece, event)) = in_flight[slot].take() {
-                    event.wait()?;
-                    end(piece, pair[slot].mapped());
+                    chunk.wait_for_event(&event)?;
+                    end(piece, chunk)?;
                     events.push(event);
                 }
                 if let Some((index, piece)) = next(&pieces) {
-                    let event = start(index * length, &piece, pair[slot].mapped())?;
+                    let event = start(index * length, &piece, chunk)?;
+                    chunk.note_transfer(queue, &event);
                     in_flight[slot] = Some((piece, event));
                     queue.flush()?;
                 } else if in_flight[1 - slot].is_none() {
@@ -112,7 +135,6 @@ impl Staging {
             Ok(events)
         };
         let results = if is_single { vec![work()] } else { self.threads.broadcast(|_| work()) };
-        // After an error, transfers may still be using the chunks.
         queue.finish()?;
         let events: Vec<Vec<Event>> = results.into_iter().collect::<Result<_>>()?;
         Ok(events.into_iter().flatten().collect())
@@ -123,12 +145,8 @@ fn next<I: Iterator>(shared: &Mutex<I>) -> Option<I::Item> {
     shared.lock().expect("no thread panics").next()
 }
 
-fn floats(size: Bytes) -> usize {
-    size.as_usize() / size_of::<f32>()
-}
-
-/// Elements in a piece: short enough that the link need not wait long for the first.
-fn piece_length(elements: usize) -> usize {
-    let share = elements / (4 * RELAYS);
-    share.next_multiple_of(floats(Bytes::PAGE)).clamp(floats(SHORTEST_PIECE), floats(CHUNK))
+/// Pieces are short enough that the link need not wait long for the first.
+fn piece_length(size: usize) -> usize {
+    let share = size / (4 * RELAYS);
+    share.next_multiple_of(Bytes::PAGE.as_usize()).clamp(SHORTEST_PIECE, CHUNK)
 }

@@ -43,8 +43,9 @@ pub fn select(config: &Config, available: &[Device]) -> Result<(Vec<Vec<Device>>
         );
     }
     for (devices, sweep) in selected.iter_mut().zip(&config.sweeps) {
-        devices
-            .retain(|device| device.workers().iter().any(|device| vram(device) >= sweep.min_vram));
+        devices.retain(|device| {
+            device.participants().iter().any(|device| vram(device) >= sweep.min_vram)
+        });
     }
     ensure!(
         !selected.iter().all(Vec::is_empty),

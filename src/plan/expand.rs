@@ -1,181 +1,181 @@
-//! The product of a sweep's axes, in which an axis that does not apply to a cell collapses.
+//! The product of a sweep's axes, in which an axis that does not apply to a series collapses.
 
-use std::sync::Arc;
+use std::ops::ControlFlow;
 
-use anyhow::{Result, anyhow};
 use itertools::{Itertools, iproduct};
 
-use super::Host;
+use super::HostLimits;
 use crate::config::Sweep;
-use crate::model::cell::{Axis, Cell, Cut, HostAllocator, Scope, Series};
+use crate::model::buffer::Memory;
+use crate::model::cell::{
+    Axis, AxisKind, HostAllocator, ParamValue, Params, Scope, Series, Setting,
+};
 use crate::model::device::{Class, Device};
-use crate::model::strategy::{Memory, Strategy};
-use crate::workload::Kernel;
-use crate::workload::own::{OwnKernel, Unfit};
+use crate::opencl::Strategy;
+use crate::workload::Workload;
 
-/// The values of one axis, or of a few that depend on each other. Each sets itself in a series.
-type Factor<'a> = Vec<Box<dyn Fn(&mut Series) + 'a>>;
-
-fn factor<'a, T: Clone + 'a>(
-    values: impl IntoIterator<Item = T>,
-    set: impl Fn(&mut Series, T) + Copy + 'a,
-) -> Factor<'a> {
-    values
-        .into_iter()
-        .map(|value| Box::new(move |series: &mut Series| set(series, value.clone())) as _)
-        .collect()
-}
-
-/// Every one of `values` if their axis applies, and otherwise none.
-fn where_it_applies<T: Copy>(applies: bool, values: &[T]) -> Vec<Option<T>> {
-    if applies { values.iter().copied().map(Some).collect() } else { vec![None] }
-}
-
+/// The series of one kernel on one device.
 pub struct Expansion<'a> {
-    pub sweep: &'a Sweep,
-    pub devices: &'a [Device],
-    pub host: Host,
+    sweep: &'a Sweep,
+    device: &'a Device,
+    kernel: &'a Workload,
+    host: HostLimits,
 }
 
-impl Expansion<'_> {
-    /// How many cells there are, without making them.
-    pub fn count(&self) -> f64 {
-        let series = iproduct!(self.devices, &self.sweep.kernels).map(|(device, kernel)| {
-            self.factors(device, kernel).iter().map(|factor| factor.len() as f64).product::<f64>()
-        });
-        series.sum::<f64>() * self.sweep.sizes.len() as f64
+/// Each param has its values here.
+type ParamLists = Vec<(String, Vec<ParamValue>)>;
+
+impl<'a> Expansion<'a> {
+    pub fn of_sweep(
+        sweep: &'a Sweep,
+        devices: &'a [Device],
+        host: HostLimits,
+    ) -> impl Iterator<Item = Self> {
+        iproduct!(devices, &sweep.kernels).map(move |(device, kernel)| Self {
+            sweep,
+            device,
+            kernel,
+            host,
+        })
     }
 
-    pub fn cells(&self) -> Result<Vec<Cell>> {
-        let mut cells = Vec::new();
-        for (device, kernel) in iproduct!(self.devices, &self.sweep.kernels) {
-            for values in self.factors(device, kernel).iter().multi_cartesian_product() {
-                let mut series = Series {
-                    sweep: self.sweep.name.clone(),
-                    device: device.label.clone(),
-                    kernel: kernel.name().into(),
-                    ..Series::default()
-                };
-                values.iter().for_each(|set| set(&mut series));
-                for cell in self.sweep.sizes.iter().map(|&size| series.at(size)) {
-                    if kernel.own().map_or(Ok(true), |own| is_admitted(own, &cell))? {
-                        cells.push(cell);
-                    }
-                }
+    pub fn sweep(&self) -> &'a Sweep {
+        self.sweep
+    }
+
+    /// How many cells there are, without making them. Beyond `limit` series, it stops counting.
+    pub fn count(&self, limit: u64) -> Option<f64> {
+        let others =
+            Axis::all().filter(|axis| ![Axis::Params, Axis::Tuning].contains(axis)).collect_vec();
+        let mut count = 0;
+        let counted = self.walk(&others, &mut Series::default(), &mut |_| {
+            count += 1;
+            if count > limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        let lists = [self.problem_params(), self.tuning_params()].concat();
+        let combinations: f64 = lists.iter().map(|(_, values)| values.len() as f64).product();
+        counted.is_continue().then_some(count as f64 * combinations * self.sweep.sizes.len() as f64)
+    }
+
+    pub fn series(&self) -> Vec<Series> {
+        let mut all = Vec::new();
+        let _ = self.walk(&Axis::all().collect_vec(), &mut Series::default(), &mut |series| {
+            all.push(series.clone());
+            ControlFlow::Continue(())
+        });
+        all
+    }
+
+    /// Calls `visit` with every way to go on from `series` along `axes`.
+    fn walk(
+        &self,
+        axes: &[Axis],
+        series: &mut Series,
+        visit: &mut dyn FnMut(&Series) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let Some((&axis, rest)) = axes.split_first() else { return visit(series) };
+        let settings = if self.applies(axis, series) {
+            self.settings(axis, series)
+        } else {
+            vec![axis.default_setting()]
+        };
+        for setting in settings {
+            series.set(setting);
+            self.walk(rest, series, visit)?;
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// The answer may depend on the axes before this one.
+    fn applies(&self, axis: Axis, series: &Series) -> bool {
+        // The host has no choices to make.
+        if self.device.class == Class::Host && axis.kind() == AxisKind::Choice {
+            return false;
+        }
+        match axis {
+            Axis::Sweep
+            | Axis::Device
+            | Axis::Kernel
+            | Axis::Params
+            | Axis::Tuning
+            | Axis::Buffer => true,
+            Axis::Scope | Axis::HostAllocator | Axis::Passes | Axis::Stages => true,
+            Axis::Queues | Axis::Parts | Axis::Wait => true,
+            Axis::Cache => matches!(series.scope, Scope::Kernel | Scope::Process),
+            // Strategies without arrays have the axis too, or they would be no rivals of the others.
+            Axis::HostArrays => series.scope.allocates(),
+            // In every other scope, a sample starts by filling the inputs.
+            Axis::Restore => series.scope == Scope::Kernel && self.kernel.changes_its_data(),
+            Axis::WorkGroup | Axis::Width | Axis::Layout => self.kernel.lets_choose(axis),
+            Axis::AccessFlags => {
+                self.strategy(series).is_some_and(|strategy| strategy.memory == Memory::Buffer)
             }
+            Axis::Alignment => self.strategy(series).is_some_and(Strategy::passes_host_pointer),
+            Axis::Shares => self.device.class == Class::Split,
+            Axis::Enqueue => series.parts > 1,
         }
-        Ok(cells)
     }
 
-    /// The host has no choices to make.
-    fn factors<'a>(&'a self, device: &Device, kernel: &'a Kernel) -> Vec<Factor<'a>> {
-        let has_driver = device.class != Class::Host;
-        let choices = has_driver.then(|| self.choices(device, kernel));
-        self.problem(kernel).into_iter().chain(choices.into_iter().flatten()).collect()
-    }
-
-    fn problem<'a>(&'a self, kernel: &'a Kernel) -> Vec<Factor<'a>> {
+    fn settings(&self, axis: Axis, series: &Series) -> Vec<Setting> {
         let sweep = self.sweep;
-        let params = kernel.params().iter().filter_map(|param| {
-            let values = sweep
-                .params
-                .get(param.name)
-                .cloned()
-                .or_else(|| Some(vec![(param.parse)(param.default?)?]))?;
-            Some(factor(values, |series, value| {
-                drop(series.params.insert(param.name.into(), value))
-            }))
-        });
-        let scopes = sweep.scopes.iter().flat_map(|&scope| {
-            iproduct!(
-                [scope],
-                where_it_applies(matches!(scope, Scope::Kernel | Scope::Process), &sweep.caches)
-            )
-        });
-        let allocators =
-            if self.host.has_glibc { &sweep.host_allocators[..] } else { &[HostAllocator::System] };
-        let others = [
-            factor(scopes, |series, both| (series.scope, series.cache) = both),
-            factor(&sweep.passes, |series, &passes| series.passes = passes),
-            factor(&sweep.stages, |series, &stages| series.stages = stages),
-            factor(allocators, |series, &allocator| series.host_allocator = allocator),
-        ];
-        let defines = kernel.own().into_iter().flat_map(|own| {
-            sweep.defines.iter().filter(|(name, _)| own.mentions(name)).map(|(name, values)| {
-                factor(values, |series, value| {
-                    let params = if own.problem.contains(name) {
-                        &mut series.params
-                    } else {
-                        &mut series.tuning
-                    };
-                    params.insert(name.clone(), value.clone());
-                })
-            })
-        });
-        params.chain(others).chain(defines).collect()
+        match (axis, sweep.settings.get(&axis)) {
+            (Axis::Sweep, _) => vec![Setting::Sweep(sweep.name.clone())],
+            (Axis::Device, _) => vec![Setting::Device(self.device.label.clone())],
+            (Axis::Kernel, _) => vec![Setting::Kernel(self.kernel.name().into())],
+            (Axis::Buffer, _) => sweep
+                .buffers
+                .iter()
+                .map(|strategy| Setting::Buffer(Some(strategy.name.clone())))
+                .collect(),
+            (Axis::Params, _) => combinations(self.problem_params()).map(Setting::Params).collect(),
+            (Axis::Tuning, _) => combinations(self.tuning_params()).map(Setting::Tuning).collect(),
+            (Axis::HostAllocator, _) if !self.host.has_glibc => {
+                vec![Setting::HostAllocator(HostAllocator::System)]
+            }
+            (_, Some(given)) => given.clone(),
+            (Axis::Parts, None) => vec![Setting::Parts(series.queues)],
+            (Axis::Shares, None) => {
+                vec![Setting::Shares(equal_shares(self.device.members.len() as u32))]
+            }
+            (_, None) => vec![axis.default_setting()],
+        }
     }
 
-    fn choices<'a>(&'a self, device: &Device, kernel: &Kernel) -> Vec<Factor<'a>> {
-        let sweep = self.sweep;
-        let buffers = sweep.buffers.iter().flat_map(|strategy: &Strategy| {
-            let alignments = where_it_applies(strategy.passes_host_pointer(), &sweep.alignments);
-            iproduct!(
-                [&strategy.name],
-                alignments,
-                where_it_applies(strategy.memory == Memory::Buffer, &sweep.access_flags)
-            )
-        });
-        let forms = [
-            (
-                Axis::WorkGroup,
-                factor(&sweep.work_groups, |series, &group| series.work_group = group),
-            ),
-            (Axis::Width, factor(&sweep.widths, |series, &width| series.width = width)),
-            (Axis::Layout, factor(&sweep.layouts, |series, &layout| series.layout = layout)),
-        ];
-        let members = device.members.len() as u32;
-        let shares = sweep.shares.iter().map(|given| match (members, &given[..]) {
-            (0, _) => Vec::new(),
-            (_, []) => (0..members).map(|member| (100 + member) / members).collect(),
-            (_, given) => given.to_vec(),
-        });
-        let cuts = iproduct!(&sweep.queues, &sweep.parts).flat_map(|(&queues, parts)| {
-            let parts = parts.unwrap_or(queues);
-            where_it_applies(parts > 1, &sweep.enqueues)
-                .into_iter()
-                .map(move |enqueue| (queues, parts, enqueue))
-        });
-        let mut factors = vec![factor(buffers, |series, (name, alignment, flags)| {
-            (series.buffer, series.alignment, series.access_flags) =
-                (name.clone(), alignment, flags.unwrap_or(false));
-        })];
-        factors.extend(
-            forms
-                .into_iter()
-                .filter(|(axis, _)| kernel.lets_choose(*axis))
-                .map(|(_, factor)| factor),
-        );
-        factors.extend([
-            factor(cuts, |series, (queues, parts, enqueue)| {
-                series.cut = Cut { queues, parts, enqueue, shares: Vec::new() }
-            }),
-            factor(shares.unique(), |series, shares| series.cut.shares = shares),
-            factor(&sweep.waits, |series, &wait| series.wait = wait),
-        ]);
-        factors
+    fn strategy(&self, series: &Series) -> Option<&Strategy> {
+        Strategy::of(series, &self.sweep.buffers)
+    }
+
+    fn problem_params(&self) -> ParamLists {
+        let mut lists = self.custom_params(true);
+        for param in self.kernel.params() {
+            let given = self.sweep.built_in_params.get(param.name).cloned();
+            let default = param.default.and_then(param.parse).map(|value| vec![value]);
+            lists.extend(given.or(default).map(|values| (param.name.into(), values)));
+        }
+        lists
+    }
+
+    fn tuning_params(&self) -> ParamLists {
+        self.custom_params(false)
+    }
+
+    fn custom_params(&self, of_problem: bool) -> ParamLists {
+        let Some(kernel) = self.kernel.custom() else { return Vec::new() };
+        let is_wanted =
+            |name: &String| kernel.mentions(name) && kernel.problem.contains(name) == of_problem;
+        let wanted = self.sweep.custom_params.iter().filter(|(name, _)| is_wanted(name));
+        wanted.map(|(name, values)| (name.clone(), values.clone())).collect()
     }
 }
 
-/// Evaluates all the kernel's expressions, so that a faulty one is named before measuring.
-fn is_admitted(own: &Arc<OwnKernel>, cell: &Cell) -> Result<bool> {
-    let checked = own.admits(cell).and_then(|is_admitted| {
-        match is_admitted.then(|| own.job(cell).and_then(|_| own.checking_job(cell))) {
-            Some(Err(Unfit::Fault(fault))) => Err(fault),
-            _ => Ok(is_admitted),
-        }
-    });
-    let params = cell.series.label(&[Axis::Params, Axis::Tuning]);
-    checked.map_err(|fault| {
-        anyhow!("{fault}, at {} {params}", cell.size).context(format!("kernel {}", own.name))
-    })
+fn combinations(lists: ParamLists) -> impl Iterator<Item = Params> {
+    let pairs = |(name, values): (String, Vec<ParamValue>)| {
+        values.into_iter().map(move |value| (name.clone(), value))
+    };
+    lists.into_iter().map(pairs).multi_cartesian_product().map(Params::from_iter)
+}
+
+/// The percentages add up to 100.
+fn equal_shares(devices: u32) -> Vec<u32> {
+    (0..devices).map(|device| (100 + device) / devices).collect()
 }

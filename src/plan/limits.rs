@@ -1,114 +1,106 @@
-//! The limits that rule a cell out before it is tried.
+//! The limits of devices and of the host's memory, which rule a job out before it is tried.
 
-use opencl3::memory::{CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
-
-use super::{Plan, sense};
-use crate::model::cell::{Cache, Cell, Scope};
+use crate::job::{Command, Job, Launch, Operand, Part, Share};
+use crate::model::cell::Scope;
 use crate::model::device::{Class, Device};
-use crate::model::strategy::{Route, Strategy};
 use crate::model::units::Bytes;
-use crate::workload::{self, Check, Job, Launch, Operand};
+use crate::opencl::Route;
 
-/// What a driver and its compiler take for themselves.
-const DRIVER_MEMORY: u64 = 256 * Bytes::MIB;
-
-/// Far beyond any device, and small enough that no count of bytes or operations overflows.
-const LARGEST_SIZE: Bytes = Bytes(1 << 46);
+/// A driver and its compiler take about this much for themselves.
+const DRIVER_MEMORY: Bytes = Bytes(256 * Bytes::MIB);
+/// Screening keeps the inputs, buffers with guards, and the outputs to check against.
+const COPIES_FOR_SCREENING: u64 = 3;
 
 /// What the plan must know of the machine itself.
 #[derive(Clone, Copy, Debug)]
-pub struct Host {
+pub struct HostLimits {
     pub has_glibc: bool,
-    /// What a worker can take without swapping or being killed.
+    /// A worker can take this much without swapping or being killed.
     pub free_memory: Bytes,
 }
 
-/// The host's memory that a worker takes to measure the cell, or why it cannot.
-pub fn check(plan: &Plan, cell: &Cell) -> Result<Bytes, String> {
-    let (device, strategy, own, host) = (
-        plan.device(&cell.series),
-        plan.strategy(&cell.series),
-        plan.own_kernel(&cell.series),
-        plan.host,
-    );
-    let drivers = || device.workers().iter().filter(|device| device.class != Class::Host);
-    if let Some(obstacle) = drivers().find_map(|device| strategy.obstacle(device)) {
-        return Err(obstacle.into());
+/// The host's memory that a worker takes for the job, or the limit that the job exceeds.
+pub fn check(job: &Job, host: HostLimits) -> Result<Bytes, String> {
+    let needed: Bytes =
+        job.shares.iter().map(|share| check_share(job, share)).sum::<Result<_, _>>()?;
+    if needed > host.free_memory {
+        return Err(format!(
+            "the buffers do not fit in the host's free memory of {}",
+            host.free_memory
+        ));
     }
-    sense::check(&cell.series, device, strategy)?;
-    if cell.size > LARGEST_SIZE {
-        return Err(format!("no device has buffers over {LARGEST_SIZE}"));
-    }
-    let jobs = workload::jobs(cell, own, device, strategy, 1)?;
-    own.map(|own| own.checking_job(cell)).transpose().map_err(|unfit| unfit.to_string())?;
-    let on_host = device
-        .workers()
-        .iter()
-        .zip(&jobs)
-        .map(|(device, jobs)| check_device(cell, device, strategy, jobs));
-    let needed: Bytes = on_host.sum::<Result<_, _>>()?;
-    (needed <= host.free_memory).then_some(needed).ok_or_else(|| {
-        format!("the buffers do not fit in the host's free memory of {}", host.free_memory)
-    })
+    Ok(needed)
 }
 
-/// Returns what the device's share takes from the host.
-fn check_device(
-    cell: &Cell,
-    device: &Device,
-    strategy: &Strategy,
-    jobs: &[Job],
-) -> Result<Bytes, String> {
-    let series = &cell.series;
-    let total = |bytes: fn(&Job) -> Bytes| {
-        jobs.iter().map(bytes).sum::<Bytes>().0 * u64::from(series.frames())
+/// Returns what one device's share takes from the host.
+fn check_share(job: &Job, share: &Share) -> Result<Bytes, String> {
+    let device = &share.device;
+    let total = |bytes: fn(&Part) -> Bytes| {
+        let of_one_frame: Bytes = share.parts.iter().map(|part| bytes(part)).sum();
+        Bytes(of_one_frame.0.saturating_mul(job.frames().into()))
     };
-    let (buffers, fixtures) = (total(Job::buffer_bytes), total(Job::fixture_bytes));
+    let buffers = total(Part::buffer_bytes);
     if device.class == Class::Host {
-        return jobs[0]
-            .native
-            .as_ref()
-            .map(|_| Bytes(buffers))
-            .ok_or_else(|| format!("{} needs an OpenCL device", series.kernel));
+        let part = &share.parts[0];
+        let needs_driver =
+            part.commands.iter().any(|command| matches!(command, Command::DriverCopy { .. }));
+        if needs_driver || part.formula.is_none() {
+            return Err("this kernel needs an OpenCL device".into());
+        }
+        return Ok(buffers);
     }
-    if jobs.iter().flat_map(|job| &job.buffers).any(|buffer| buffer.size > device.max_allocation) {
+
+    let mut resources = share.parts.iter().flat_map(|part| &part.resources);
+    if resources.any(|resource| resource.size() > device.max_allocation) {
         let limit = device.max_allocation;
         return Err(format!(
             "the device's largest buffer is {limit} (CL_DEVICE_MAX_MEM_ALLOC_SIZE)"
         ));
     }
-    if buffers + fixtures > device.global_memory.0 {
+    let mut beside_buffers = vec![total(Part::fixture_bytes)];
+    if job.scope == Scope::Kernel {
+        beside_buffers.push(total(Part::restored_bytes));
+    }
+    if beside_buffers.iter().copied().chain([buffers]).sum::<Bytes>() > device.global_memory {
         let limit = device.global_memory;
         return Err(format!(
             "the buffers do not fit in the device's {limit} (CL_DEVICE_GLOBAL_MEM_SIZE)"
         ));
     }
-    jobs.iter().flat_map(Job::launches).try_for_each(|launch| check_launch(launch, device))?;
+    for launch in share.parts.iter().flat_map(|part| part.launches()) {
+        check_launch(launch, device)?;
+    }
 
-    // A discrete device's driver keeps a host copy of a buffer that is mapped or host-backed.
-    let buffers_on_host = device.unified_memory
-        || strategy.route == Route::Map
-        || strategy.sets(CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR);
-    let copies = u64::from(buffers_on_host)
-        + u64::from(strategy.has_host_arrays() || strategy.route == Route::Pinned);
-    // An own kernel's inputs are kept, and its check takes buffers and arrays of its own.
-    let copies = copies + if matches!(jobs[0].check, Check::Own(_)) { 3 } else { 0 };
-    let evicts = series.cache == Some(Cache::Cold) && series.scope == Scope::Kernel;
-    let of_device = fixtures + if evicts { device.eviction_size().0 } else { 0 };
-    Ok(Bytes(DRIVER_MEMORY + copies * buffers + if device.unified_memory { of_device } else { 0 }))
+    if job.scope == Scope::Kernel && job.is_cold {
+        beside_buffers.push(device.eviction_size());
+    }
+    let mut on_host =
+        vec![DRIVER_MEMORY, Bytes(buffers.0.saturating_mul(copies_on_host(job, device)))];
+    if device.unified_memory {
+        on_host.extend(beside_buffers);
+    }
+    Ok(on_host.into_iter().sum())
+}
+
+/// How many times over the host's memory holds the job's buffers.
+fn copies_on_host(job: &Job, device: &Device) -> u64 {
+    let strategy = &job.strategy;
+    let has_buffers = device.unified_memory || strategy.has_host_copy();
+    let has_arrays = strategy.copies_arrays() || strategy.route == Route::Pinned;
+    let for_screening = if job.screening.is_some() { COPIES_FOR_SCREENING } else { 0 };
+    u64::from(has_buffers) + u64::from(has_arrays) + for_screening
 }
 
 fn check_launch(launch: &Launch, device: &Device) -> Result<(), String> {
-    let local = launch.local.as_deref().unwrap_or_default();
-    let local_memory = launch.arguments.iter().filter_map(|operand| {
-        if let Operand::Local(bytes) = operand { Some(*bytes) } else { None }
+    let local_memory = launch.operands.iter().filter_map(|operand| match operand {
+        Operand::Local { size, .. } => Some(*size),
+        _ => None,
     });
     if local_memory.sum::<Bytes>() > device.local_memory {
-        return Err(format!(
-            "the device's local memory is {} (CL_DEVICE_LOCAL_MEM_SIZE)",
-            device.local_memory
-        ));
+        let limit = device.local_memory;
+        return Err(format!("the device's local memory is {limit} (CL_DEVICE_LOCAL_MEM_SIZE)"));
     }
+    let local = launch.local.as_deref().unwrap_or_default();
     if local.iter().copied().fold(1, u64::saturating_mul) > device.max_work_group {
         let limit = device.max_work_group;
         return Err(format!(
@@ -122,12 +114,9 @@ fn check_launch(launch: &Launch, device: &Device) -> Result<(), String> {
             ));
         }
     }
-    if launch
-        .global
-        .iter()
-        .any(|&items| items.checked_shr(device.address_bits).is_some_and(|high| high > 0))
-    {
-        let bits = device.address_bits;
+    let bits = device.address_bits;
+    let overflows = |&items: &u64| items.checked_shr(bits).is_some_and(|high| high > 0);
+    if launch.global.iter().any(overflows) {
         return Err(format!(
             "the device counts work items in {bits} bits (CL_DEVICE_ADDRESS_BITS)"
         ));

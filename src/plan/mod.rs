@@ -1,63 +1,83 @@
-//! A config and a machine's devices to cells, skips and their order. Pure.
+//! A config and a machine's devices become cells, each with its job or the reason why it has none.
+//! Nothing here touches a driver.
 
-mod baselines;
+mod combinations;
 mod devices;
 mod expand;
 mod limits;
 mod order;
-mod sense;
+mod resolve;
 
-use std::sync::{Arc, LazyLock};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use itertools::Itertools;
+use rayon::prelude::*;
 
 pub use self::devices::correct_classes;
 use self::expand::Expansion;
-pub use self::limits::Host;
+pub use self::limits::HostLimits;
+use self::resolve::Resolver;
+pub use self::resolve::VARIANT_AXES;
 use crate::config::{Config, MAX_CELLS, Measure};
-use crate::model::cell::{Cell, Series};
+use crate::job::Job;
+use crate::model::cell::{Axis, Cell, Series};
 use crate::model::device::Device;
-use crate::model::strategy::{Route, Strategy};
-use crate::model::units::Bytes;
-use crate::workload::Kernel;
-use crate::workload::own::OwnKernel;
+
+use crate::model::visit::{Status, Unmeasured};
+use crate::opencl::Strategy;
+use crate::workload::Unfit;
 
 pub struct Plan {
     pub measure: Measure,
-    pub host: Host,
-    /// Those that some sweep selects.
+    pub host: HostLimits,
+    /// These are the devices that some sweep selects.
     pub devices: Vec<Device>,
     pub strategies: Vec<Strategy>,
-    /// Series by series, each ascending in size.
-    pub cells: Vec<Cell>,
+    /// They come series by series, each ascending in size.
+    pub cells: Vec<PlannedCell>,
     pub warnings: Vec<String>,
-    pub own_kernels: Vec<Arc<OwnKernel>>,
-    baselines: baselines::Candidates,
+    resolver: Resolver,
+    /// Each series has the index of its first cell here.
+    starts: HashMap<Arc<Series>, usize>,
+    /// Each rivalry has its series here.
+    rivalries: HashMap<Series, Vec<Arc<Series>>>,
+    /// These are the cells beyond the config's that have been asked for.
+    added: RefCell<HashMap<Cell, Option<PlannedCell>>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PlannedCell {
+    pub cell: Cell,
+    /// A cell that is impossible has the reason instead.
+    pub job: Result<Arc<Job>, Unmeasured>,
 }
 
 impl Plan {
-    pub fn new(config: &Config, available: &[Device], host: Host) -> Result<Self> {
+    pub fn new(config: &Config, available: &[Device], host: HostLimits) -> Result<Self> {
         let (selected, warnings) = devices::select(config, available)?;
-        let expansions = config.sweeps.iter().zip(&selected);
+        let sweeps = config.sweeps.iter().zip(&selected);
         let expansions =
-            expansions.map(|(sweep, devices)| Expansion { sweep, devices, host }).collect_vec();
-        let count: f64 = expansions.iter().map(Expansion::count).sum();
-        if count > MAX_CELLS as f64 {
-            bail!(
-                "the config makes {count:.0} cells, and a run has at most {MAX_CELLS}; shorten an axis"
-            );
-        }
-        let cells: Vec<_> = expansions.iter().map(Expansion::cells).flatten_ok().try_collect()?;
+            sweeps.flat_map(|(sweep, devices)| Expansion::of_sweep(sweep, devices, host));
+        let expansions = expansions.collect_vec();
+        check_count(&expansions)?;
+
+        let devices = selected.iter().flatten().unique_by(|device| &device.label).cloned();
+        let devices =
+            devices.sorted_by_key(|device| devices::place(device, available)).collect_vec();
+        let resolver = Resolver::new(&config.sweeps, &devices, host);
+        let cells = resolve_all(&expansions, &resolver)?;
         ensure!(!cells.is_empty(), "`where` drops every cell");
-        let devices = selected.iter().flatten().unique_by(|device| &device.label);
+
+        let all_series = cells.iter().map(|planned| planned.cell.series.clone());
+        let starts = all_series.zip(0..).dedup_by(|a, b| Arc::ptr_eq(&a.0, &b.0)).collect_vec();
+        let rivalries = starts.iter().map(|(series, _)| (series.rivalry(), series.clone()));
         Ok(Self {
             measure: config.measure.clone(),
             host,
-            devices: devices
-                .sorted_by_key(|device| devices::place(device, available))
-                .cloned()
-                .collect(),
+            devices,
             strategies: config
                 .sweeps
                 .iter()
@@ -65,39 +85,94 @@ impl Plan {
                 .unique()
                 .cloned()
                 .collect(),
-            own_kernels: config.kernels().filter_map(Kernel::own).cloned().collect(),
-            baselines: baselines::candidates(&cells, config),
             cells,
             warnings,
+            resolver,
+            rivalries: rivalries.into_group_map(),
+            starts: starts.into_iter().collect(),
+            added: RefCell::default(),
         })
     }
 
-    pub fn device(&self, series: &Series) -> &Device {
-        let device = self.devices.iter().find(|device| device.label == series.device);
-        device.expect("a planned series has a planned device")
+    /// The cells that have a job.
+    pub fn jobs(&self) -> impl Iterator<Item = (&Cell, &Arc<Job>)> + Clone {
+        self.cells.iter().filter_map(|planned| Some((&planned.cell, planned.job.as_ref().ok()?)))
     }
 
-    pub fn strategy(&self, series: &Series) -> &Strategy {
-        static OF_HOST: LazyLock<Strategy> =
-            LazyLock::new(|| Strategy::uniform("", 0, Route::Copy));
-        self.strategies.iter().find(|strategy| strategy.name == series.buffer).unwrap_or(&OF_HOST)
+    /// The config's cell, if the config has it.
+    pub fn swept(&self, cell: &Cell) -> Option<&PlannedCell> {
+        let from_start = &self.cells[*self.starts.get(&cell.series)?..];
+        let series = &from_start[0].cell.series;
+        let is_smaller = |other: &PlannedCell| {
+            Arc::ptr_eq(&other.cell.series, series) && other.cell.size < cell.size
+        };
+        from_start.get(from_start.partition_point(is_smaller)).filter(|found| found.cell == *cell)
     }
 
-    pub fn own_kernel(&self, series: &Series) -> Option<&Arc<OwnKernel>> {
-        self.own_kernels.iter().find(|own| own.name == series.kernel)
+    /// Any cell that has a job, whether the config has it or not. No cell is resolved twice.
+    pub fn measurable(&self, cell: &Cell) -> Option<PlannedCell> {
+        let planned = self.swept(cell).cloned().or_else(|| {
+            let mut added = self.added.borrow_mut();
+            // An expression that fails at a size which the config never asked for is no mistake.
+            let resolve = || plan_cell(&self.resolver, cell.clone()).ok().flatten();
+            added.entry(cell.clone()).or_insert_with(resolve).clone()
+        });
+        planned.filter(|planned| planned.job.is_ok())
     }
 
-    /// The host's memory that is left while `cell` is measured.
-    pub fn spare_memory(&self, cell: &Cell) -> Bytes {
-        Bytes(
-            self.host.free_memory.0.saturating_sub(limits::check(self, cell).unwrap_or_default().0),
-        )
+    /// The config's series that are ranked against this one, and itself.
+    pub fn rivals(&self, series: &Series) -> &[Arc<Series>] {
+        self.rivalries.get(&series.rivalry()).map_or(&[], Vec::as_slice)
     }
+}
 
-    /// Why `cell` cannot be measured, if that is known in advance.
-    pub fn obstacle(&self, cell: &Cell) -> Option<String> {
-        limits::check(self, cell).err()
+fn check_count(expansions: &[Expansion]) -> Result<()> {
+    let mut count = 0.0;
+    for (index, expansion) in expansions.iter().enumerate() {
+        let more = expansion.count(MAX_CELLS);
+        count += more.unwrap_or(f64::INFINITY);
+        if count <= MAX_CELLS as f64 {
+            continue;
+        }
+        let how_many = match more {
+            Some(_) if index + 1 == expansions.len() => format!("{count:.0} cells"),
+            Some(_) => format!("over {count:.0} cells"),
+            None => format!("over {MAX_CELLS} cells"),
+        };
+        bail!("the config makes {how_many}, and a run has at most {MAX_CELLS}; shorten an axis");
     }
+    Ok(())
+}
+
+/// Resolves on all threads, and reports the mistake in the first cell that has one.
+fn resolve_all(expansions: &[Expansion], resolver: &Resolver) -> Result<Vec<PlannedCell>> {
+    let mut cells = Vec::new();
+    for expansion in expansions {
+        for series in expansion.series().into_iter().map(Arc::new) {
+            let sizes = expansion.sweep().sizes.iter();
+            cells.extend(sizes.map(|&size| Cell { series: series.clone(), size }));
+        }
+    }
+    let planned: Vec<_> = cells.into_par_iter().map(|cell| plan_cell(resolver, cell)).collect();
+    planned.into_iter().filter_map(Result::transpose).collect()
+}
+
+/// A cell that its kernel's `where` drops gives nothing.
+fn plan_cell(resolver: &Resolver, cell: Cell) -> Result<Option<PlannedCell>> {
+    let job = match resolver.resolve(&cell) {
+        Ok(job) => Ok(Arc::new(job)),
+        Err(Unfit::Impossible(reason)) => Err(Status::Skipped.because(reason)),
+        Err(Unfit::Excluded) => return Ok(None),
+        Err(Unfit::Mistake(mistake)) => {
+            let params = cell.series.label(&[Axis::Params, Axis::Tuning]);
+            return Err(anyhow!(
+                "kernel {}: {mistake}, at {} {params}",
+                cell.series.kernel,
+                cell.size
+            ));
+        }
+    };
+    Ok(Some(PlannedCell { cell, job }))
 }
 
 #[cfg(test)]

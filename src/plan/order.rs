@@ -1,53 +1,48 @@
 //! The order of a round's visits.
 
-use std::hash::Hash;
-
 use itertools::Itertools;
-use opencl3::memory::CL_MEM_COPY_HOST_PTR;
 
-use super::Plan;
+use super::{Plan, PlannedCell};
 use crate::grouping::group_by;
-use crate::model::cell::{Cell, Scope};
-use crate::workload::{self, Job};
+use crate::job::BufferKey;
 
 impl Plan {
-    /// Cells that one worker can serve stay together, and so do those that share buffers. The first
-    /// round ascends in size; each later one has a shuffle of its own, so that drift widens
+    /// The round's contests, each as its cells.
+    ///
+    /// Contests that one worker can serve stay together, and so do cells that can share buffers.
+    /// The first round ascends in size. Each later one has a shuffle of its own, so that drift widens
     /// intervals instead of favouring cells.
-    pub fn order(&self, round: u32) -> Vec<&Cell> {
-        let worker = |cell: &'_ Cell| (cell.series.device.clone(), cell.series.host_allocator);
-        let workers = self.cells.iter().map(worker).unique().collect_vec();
+    pub fn contests(&self, round: u32) -> Vec<Vec<&PlannedCell>> {
         let mut cells = self.cells.iter().collect_vec();
         match round {
-            0 => cells.sort_by_key(|cell| cell.size),
+            0 => cells.sort_by_key(|planned| planned.cell.size),
             _ => fastrand::Rng::with_seed(round.into()).shuffle(&mut cells),
         }
-        cells.sort_by_cached_key(|cell| workers.iter().position(|known| *known == worker(cell)));
-        group_by(cells, |&cell| self.kept_buffers(cell).ok_or(cell)).concat()
-    }
+        let workers = self.cells.iter().map(worker).unique().collect_vec();
+        cells.sort_by_cached_key(|planned| {
+            workers.iter().position(|known| *known == worker(planned))
+        });
 
-    /// Whether `next` can take over the buffers of `cell`.
-    pub fn share_buffers(&self, cell: &Cell, next: &Cell) -> bool {
-        self.kept_buffers(cell).is_some_and(|own| Some(own) == self.kept_buffers(next))
+        let contests = group_by(cells, |planned| planned.cell.contest());
+        let contests =
+            contests.into_iter().map(|cells| together(cells, |planned| buffers(planned)));
+        together(contests, |cells| Some((worker(cells[0]), cells[0].cell.size, buffers(cells[0])?)))
     }
+}
 
-    /// All that decides the cell's buffers; `None` where their first use is part of what is timed.
-    fn kept_buffers<'a>(&self, cell: &'a Cell) -> Option<impl Eq + Hash + use<'a>> {
-        let series = &cell.series;
-        let (device, strategy) = (self.device(series), self.strategy(series));
-        let is_kept = series.scope == Scope::Kernel
-            && !device.includes_host()
-            && !strategy.sets(CL_MEM_COPY_HOST_PTR);
-        (is_kept && self.obstacle(cell).is_none()).then_some(())?;
-        let jobs = workload::jobs(cell, self.own_kernel(series), device, strategy, 1).ok()?;
-        let allocations = |job: &Job| {
-            job.buffers
-                .iter()
-                .map(|buffer| (buffer.size, strategy.flags_for(buffer.role, series.access_flags)))
-                .collect_vec()
-        };
-        let place =
-            (&series.device, series.host_allocator, &series.buffer, series.alignment, &series.cut);
-        Some((place, cell.size, jobs.iter().flatten().map(allocations).collect_vec()))
-    }
+fn worker(planned: &PlannedCell) -> impl Eq + std::hash::Hash + Clone + '_ {
+    (&planned.cell.series.device, planned.cell.series.host_allocator)
+}
+
+fn buffers(planned: &PlannedCell) -> Option<BufferKey> {
+    planned.job.as_ref().ok()?.buffer_key()
+}
+
+/// Moves each item that has a key up to the first item with that key.
+fn together<T, K: Eq + std::hash::Hash>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> Option<K>,
+) -> Vec<T> {
+    let groups = group_by(items.into_iter().enumerate(), |(index, item)| key(item).ok_or(*index));
+    groups.into_iter().flatten().map(|(_, item)| item).collect()
 }

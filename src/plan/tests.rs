@@ -1,17 +1,16 @@
 use super::*;
 use crate::config::parse_text;
+use crate::fixtures::HOST;
 use crate::model::cell::HostAllocator;
 use crate::model::device::{Class, example};
 use crate::model::units::Bytes;
-
-const HOST: Host = Host { has_glibc: true, free_memory: Bytes(64 << 30) };
 
 fn devices() -> Vec<Device> {
     let discrete = Device { platform_index: 1, ..example("Big Card", Class::Discrete) };
     vec![example("Small APU", Class::Integrated), discrete]
 }
 
-fn plan_on(host: Host, sweep: &str) -> Result<Plan> {
+fn plan_on(host: HostLimits, sweep: &str) -> Result<Plan> {
     Plan::new(&parse_text(&format!("[[sweep]]\n{sweep}"))?, &devices(), host)
 }
 
@@ -24,21 +23,26 @@ fn axes_that_do_not_apply_collapse_and_the_count_knows_it() {
     let text = "[[sweep]]\ndevices = '1:0'\nkernels = ['convolution', 'saxpy', 'copy_buffer']\n\
         buffers = ['default', 'pinned']\nsizes = 4096\nalignment = [64, 4096]\nwork_groups = [8, 16]\n\
         scope = ['full', 'kernel']\ncache = ['warm', 'cold']\nparams = { filter = [3, 5] }";
-    let (config, devices) = (parse_text(text).unwrap(), devices());
-    let expansion = Expansion { sweep: &config.sweeps[0], devices: &devices[1..], host: HOST };
-    let cells = expansion.cells().unwrap();
-    // Kernel forms 4 + 2 + 1, buffers 2 + 1, scopes 1 + 2.
+    let config = parse_text(text).unwrap();
+    let devices = devices();
+    let cells = Plan::new(&config, &devices, HOST).unwrap().cells;
+    // There are 4 + 2 + 1 kernel forms, 2 + 1 kinds of buffer and 1 + 2 scopes.
     assert_eq!(cells.len(), 7 * 3 * 3);
-    assert_eq!(expansion.count(), 63.0);
-    assert!(cells.iter().all_unique());
+    assert!(cells.iter().map(|planned| &planned.cell).all_unique());
+    let expansions = Expansion::of_sweep(&config.sweeps[0], &devices[1..], HOST);
+    assert_eq!(
+        expansions.map(|expansion| expansion.count(MAX_CELLS)).sum::<Option<f64>>(),
+        Some(63.0)
+    );
 }
 
 #[test]
 fn without_glibc_every_allocator_is_the_systems() {
     let sweep =
         "kernels = 'copy'\nsizes = 4\nhost_allocator = ['settled', 'retain']\ndevices = 'apu'";
-    let plan = plan_on(Host { has_glibc: false, ..HOST }, sweep).unwrap();
-    let allocators = plan.cells.iter().map(|cell| cell.series.host_allocator).collect_vec();
+    let plan = plan_on(HostLimits { has_glibc: false, ..HOST }, sweep).unwrap();
+    let allocators =
+        plan.cells.iter().map(|planned| planned.cell.series.host_allocator).collect_vec();
     assert_eq!(allocators, [HostAllocator::System]);
 }
 
@@ -58,7 +62,7 @@ fn selectors_choose_by_class_indices_and_name() {
 fn min_vram_leaves_out_shared_and_smaller_memories_without_a_warning() {
     let sweep = |least: &str| format!("kernels = 'copy'\nsizes = 4\nmin_vram = '{least}'\n");
     let plan = plan(&format!("{}[[sweep]]\n{}", sweep("4GB"), sweep("5GB")));
-    let devices = plan.cells.iter().map(|cell| &cell.series.device).collect_vec();
+    let devices = plan.cells.iter().map(|planned| &planned.cell.series.device).collect_vec();
     assert_eq!(devices, ["Big Card"]);
     assert!(plan.warnings.is_empty());
     let refusal = plan_on(HOST, &sweep("5GB")).err().unwrap().to_string();
@@ -68,9 +72,9 @@ fn min_vram_leaves_out_shared_and_smaller_memories_without_a_warning() {
 #[test]
 fn each_limit_skips_with_its_name() {
     let obstacle = |lines: &str| {
-        let host = Host { free_memory: Bytes(3 << 30), ..HOST };
+        let host = HostLimits { free_memory: Bytes(3 << 30), ..HOST };
         let plan = plan_on(host, &format!("devices = 'apu'\n{lines}")).unwrap();
-        plan.obstacle(&plan.cells[0]).unwrap_or_default()
+        plan.cells[0].job.clone().err().map(|why| why.reason).unwrap_or_default()
     };
     let cases = [
         ("copy", "'4G'", "", "3 GiB (CL_DEVICE_MAX_MEM_ALLOC_SIZE)"),
@@ -93,7 +97,10 @@ fn each_limit_skips_with_its_name() {
 #[test]
 fn rounds_keep_a_workers_cells_together_in_orders_of_their_own() {
     let plan = plan("kernels = ['copy', 'saxpy']\nsizes = { from = 4, to = '1M' }");
-    let orders = [0, 1, 2].map(|round| plan.order(round));
+    let order = |round| {
+        plan.contests(round).concat().into_iter().map(|planned| &planned.cell).collect_vec()
+    };
+    let orders = [0, 1, 2].map(order);
     for order in &orders {
         assert_eq!(order.iter().unique().count(), plan.cells.len());
         assert_eq!(order.iter().map(|cell| &cell.series.device).dedup().count(), 2);
@@ -106,5 +113,42 @@ fn rounds_keep_a_workers_cells_together_in_orders_of_their_own() {
 fn a_plan_beyond_the_limit_is_refused_with_its_count() {
     let sweep = "kernels = ['copy', 'saxpy']\nsizes = { from = 4, to = 2000000, step = 4 }";
     let error = plan_on(HOST, sweep).err().unwrap().to_string();
-    assert!(error.contains("2000000 cells"), "{error}");
+    assert!(error.contains("over 1500000 cells"), "{error}");
+}
+
+#[test]
+fn every_strategy_keeps_its_arrays_unless_the_sweep_says_otherwise() {
+    let sweep =
+        "kernels = 'copy'\nsizes = 4096\nbuffers = ['default', 'use_host_ptr', 'copy_host_ptr']";
+    let fresh_jobs = |lines: &str| {
+        let plan = plan(&format!("devices = 'apu'\n{sweep}\n{lines}"));
+        plan.jobs().map(|(_, job)| job.has_fresh_arrays).collect_vec()
+    };
+    assert_eq!(fresh_jobs(""), [false; 3]);
+    assert_eq!(fresh_jobs("host_arrays = 'fresh'"), [true; 3]);
+    assert_eq!(fresh_jobs("host_arrays = ['fresh', 'kept']\nscope = 'kernel'"), [false; 3]);
+}
+
+#[test]
+fn only_data_that_may_steer_its_kernel_is_restored() {
+    let restored = |kernel: &str, lines: &str| {
+        let definition = "[kernel.mine]\nsource = 'stencil.cl'\nargs = ['input float', 'inout float', 'output float']";
+        let plan = plan(&format!(
+            "kernels = '{kernel}'\nsizes = 4096\nscope = 'kernel'\n{lines}\n{definition}"
+        ));
+        plan.jobs().next().unwrap().1.first_part().restored_bytes()
+    };
+    assert_eq!(restored("mine", ""), Bytes(4096));
+    assert_eq!(restored("mine", "restore = false"), Bytes(0));
+    assert_eq!(restored("saxpy", ""), Bytes(0));
+}
+
+#[test]
+fn where_also_holds_at_a_size_that_the_config_lacks() {
+    let definition =
+        "[kernel.mine]\nsource = 'stencil.cl'\nargs = ['output float']\nwhere = 'n % 1024 == 0'";
+    let plan = plan(&format!("kernels = 'mine'\nsizes = 4096\n{definition}"));
+    let series = &plan.cells[0].cell.series;
+    assert!(plan.measurable(&series.at(Bytes(8192))).is_some());
+    assert!(plan.measurable(&series.at(Bytes(6144))).is_none());
 }

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use itertools::{Itertools, chain};
-use strum::VariantArray;
 
 use super::narrative::{device_facts, run_facts};
 use super::page::Page;
 use super::section::{Section, Table};
+use super::table::axis_columns;
 use super::words::{count, gap};
 use super::{charts, write_file};
 use crate::analysis::cliffs::Cliff;
@@ -67,7 +67,7 @@ impl<'a> Report<'a> {
             baseline,
             others: others.iter().map(compare).try_collect()?,
             threshold,
-            axes: varying(Axis::VARIANTS.iter().copied(), swept),
+            axes: varying(Axis::all(), swept),
         })
     }
 
@@ -139,7 +139,9 @@ impl<'a> Report<'a> {
                 .iter()
                 .map(|(_, comparison)| comparison.typical_factor().unwrap_or(f64::MAX)),
         );
-        (runs.len() >= 3).then_some(())?;
+        if runs.len() < 3 {
+            return None;
+        }
         let odd = odd_ones_out(
             &runs.iter().map(|run| run.side()).collect_vec(),
             &factors.collect_vec(),
@@ -255,18 +257,16 @@ impl<'a> Report<'a> {
             "visible_percent",
             "reason",
         ];
-        let header = chain!(
-            ["run".to_owned()],
-            Axis::VARIANTS.iter().map(Axis::to_string),
-            figures.map(String::from)
-        );
+        let axes = axis_columns().collect_vec();
+        let header =
+            chain!(["run".to_owned()], axes.iter().map(Axis::to_string), figures.map(String::from));
         let mut rows = Vec::new();
         for (run, comparison) in &self.others {
             let mut push = |series: &Series, figures: [String; 7]| {
                 rows.push(
                     chain!(
                         [run.name.clone()],
-                        series.coordinates(Axis::VARIANTS.iter().copied()),
+                        axes.iter().map(|&axis| series.coordinate(axis)),
                         figures
                     )
                     .collect(),
@@ -292,8 +292,9 @@ impl<'a> Report<'a> {
             }
             for (series, size, why) in &comparison.newly_failing {
                 let mut figures: [String; 7] = Default::default();
-                (figures[0], figures[4], figures[6]) =
-                    (size.0.to_string(), why.status.to_string(), why.reason.clone());
+                figures[0] = size.0.to_string();
+                figures[4] = why.status.to_string();
+                figures[6] = why.reason.clone();
                 push(series, figures);
             }
         }

@@ -2,12 +2,12 @@
 
 use itertools::{Itertools, chain};
 
-use super::advice::{Advice, Kind};
+use super::advice::{Advice, AdviceKind};
 use super::words::{count, size_range};
-use crate::analysis::cases::{Case, Rival};
+use crate::analysis::cases::{Case, Entry};
 use crate::analysis::results::{Results, SeriesResult, sizes_of};
 use crate::grouping::group_by;
-use crate::model::cell::{Axis, varying};
+
 use crate::model::units::{Bytes, significant};
 use crate::store::Header;
 
@@ -28,7 +28,7 @@ pub fn costs(case: &Case) -> Option<String> {
         .rivals
         .iter()
         .filter_map(|&rival| Some((rival, rival.figures.joules()?, rival.figures.watts()?)));
-    let describe = |(rival, cost, watts): (Rival, f64, f64)| {
+    let describe = |(rival, cost, watts): (Entry, f64, f64)| {
         let busy = rival.figures.busy_percent().map(|percent| format!(", {percent:.0}% busy"));
         format!(
             "{} takes {} at {} W{}",
@@ -76,12 +76,12 @@ pub fn notes(results: &Results, header: &Header) -> Vec<String> {
 pub fn advice(results: &Results) -> Vec<Advice> {
     let mut advice = Vec::new();
     for rivals in results.rivalries() {
-        let choices = varying(Axis::CHOICES, rivals.iter().map(|rival| &rival.series));
+        let choices = results.choices(&rivals[0].series);
         let at = |size: Bytes| {
             let known = rivals.iter().filter_map(|rival| {
                 let figures = rival.at(size)?;
                 Some((
-                    rival.series.name_among(&choices),
+                    rival.series.name_among(choices),
                     figures.total.median.as_f64(),
                     figures.joules()?,
                 ))
@@ -107,7 +107,7 @@ pub fn advice(results: &Results) -> Vec<Advice> {
                 size_range(*from, *to),
                 100.0 * saving
             );
-            advice.push(Advice { kind: Kind::Frugal, text, range: None });
+            advice.push(Advice { kind: AdviceKind::Frugal, text, range: None });
         }
     }
     advice

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use itertools::chain;
 use serde_json::{Value, json};
-use strum::VariantArray;
 
 use super::advice::Advice;
 use crate::analysis::findings::{Findings, Subject};
@@ -23,21 +22,24 @@ pub fn of_findings(findings: &Findings, advice: &[Advice]) -> Result<String> {
                 "confirmed": found.cliff.confirmed,
                 "phase": found.explanation.phase,
                 "cause": found.explanation.cause,
+                "allocation": found.explanation.owner,
                 "evidence": found.explanation.evidence,
             })
         })
     });
-    let spikes = findings.spikes.iter().map(|(subject, spike)| json!({ "series": series(subject), "size_bytes": spike.size, "factor": spike.factor }));
-    let crossovers = findings.contests.iter().flat_map(|contest| {
-        contest.crossovers().map(|(below, above)| {
-            let winner = contest.subject(below.winner);
+    let spikes = findings.spikes.iter().map(|(subject, spike)| {
+        json!({ "series": series(subject), "size_bytes": spike.size, "factor": spike.factor })
+    });
+    let crossovers = findings.rankings.iter().flat_map(|ranking| {
+        ranking.crossovers().map(|(below, above)| {
+            let winner = ranking.subject(below.winner);
             json!({
                 "problem": winner.problem,
                 "device": winner.series.as_ref().map(|series| &series.device),
                 "below_bytes": below.to,
                 "above_bytes": above.from,
                 "winner_below": winner.name,
-                "winner_above": contest.subject(above.winner).name,
+                "winner_above": ranking.subject(above.winner).name,
             })
         })
     });
@@ -52,9 +54,10 @@ pub fn of_findings(findings: &Findings, advice: &[Advice]) -> Result<String> {
 
 /// The axis values as `results.csv` spells them, or a table column's name.
 fn series(subject: &Subject) -> Value {
-    let axes = subject.series.iter().flat_map(|series| {
-        Axis::VARIANTS.iter().map(|&axis| (axis.to_string(), series.coordinate(axis)))
-    });
+    let axes = subject
+        .series
+        .iter()
+        .flat_map(|series| Axis::all().map(|axis| (axis.to_string(), series.coordinate(axis))));
     let name = subject.series.is_none().then(|| ("name".to_owned(), subject.name.clone()));
     Value::from_iter(chain(axes, name).filter(|(_, value)| !value.is_empty()))
 }

@@ -4,12 +4,13 @@ use itertools::{Itertools, chain};
 
 use super::section::{Item, Section, Table};
 use super::words::{count, factor_range, gap, size_range, tie_with};
+use crate::analysis::allocation::Owner;
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::{LEAST_RISE, Shape, Spike};
 use crate::analysis::figures::Figures;
-use crate::analysis::findings::{Arena, Contest, Findings, FoundCliff, SharedCliff, Subject};
+use crate::analysis::findings::{Arena, Findings, FoundCliff, Ranking, SharedCliff, Subject};
 use crate::analysis::results::Results;
-use crate::analysis::winners::Reign;
+use crate::analysis::winners::WinningRange;
 use crate::grouping::group_by;
 use crate::model::cell::Scope;
 use crate::model::device::Device;
@@ -39,6 +40,28 @@ impl<'a> CliffText<'a> {
 
     pub fn cause(&self) -> Cause {
         self.0[0].explanation.cause
+    }
+
+    /// Each series' owner of the allocation, where that is known.
+    pub fn owners(&self) -> impl Iterator<Item = Owner> {
+        self.0.iter().filter_map(|found| found.explanation.owner)
+    }
+
+    /// Whose allocation makes the cliff, such as `the driver's`. It is empty where that is not known.
+    fn whose(&self) -> String {
+        let counts = self.owners().sorted().dedup_with_count().collect_vec();
+        let name = |owner| match owner {
+            Owner::Driver => "the driver's",
+            Owner::Program => "the program's",
+            Owner::Both => "the program's and the driver's",
+        };
+        match counts[..] {
+            [(_, owner)] => name(owner).into(),
+            _ => counts
+                .iter()
+                .map(|&(count, owner)| format!("{} in {count} series", name(owner)))
+                .join(", "),
+        }
     }
 
     /// A step's narrowest bracket, or all that a ramp spans.
@@ -96,7 +119,7 @@ pub fn on_device(subject: &Subject) -> String {
 }
 
 pub fn cliffs_as_table(findings: &Findings) -> Section {
-    let has_devices = findings.contests.iter().any(|contest| contest.arena == Arena::Devices);
+    let has_devices = findings.rankings.iter().any(|ranking| ranking.arena == Arena::Devices);
     let row = |shared: &SharedCliff| {
         let text = CliffText::of(shared);
         let device = if has_devices { shared.lead().subject.device() } else { "" };
@@ -106,11 +129,12 @@ pub fn cliffs_as_table(findings: &Findings) -> Section {
             text.height(),
             text.phases(),
             text.cause().to_string(),
+            text.whose(),
             text.series(MOST_NAMED),
         ]
     };
     let table = Table::new(
-        ["device", "where", "time", "phase", "cause", "in"],
+        ["device", "where", "time", "phase", "cause", "allocation", "in"],
         findings.cliffs.iter().map(row),
     );
     Section {
@@ -124,14 +148,18 @@ pub fn cliff_sentence(shared: &SharedCliff) -> String {
     let phases = Some(text.phases())
         .filter(|phases| !phases.is_empty())
         .map(|phases| format!(", mostly in {phases}"));
-    format!(
+    let mut sentence = format!(
         "A {}{}: {}{}. Cause: {}.",
         text.place(),
         on_device(&shared.lead().subject),
         text.height(),
         phases.unwrap_or_default(),
         text.cause()
-    )
+    );
+    if text.owners().next().is_some() {
+        sentence += &format!(" The allocation is {}.", text.whose());
+    }
+    sentence
 }
 
 pub fn cliffs_in_words(findings: &Findings) -> Section {
@@ -171,52 +199,56 @@ pub fn winners(
     results: Option<&Results>,
     device_title: impl Fn(&str) -> String,
 ) -> Vec<Section> {
-    let heading = |contest: &&Contest| match &contest.arena {
-        Arena::Device(label) if label.is_empty() => (0, "Fastest".to_owned()),
-        Arena::Device(label) => (0, format!("Fastest on {}", device_title(label))),
-        Arena::Devices => (1, "Fastest device, each with its fastest choice".into()),
-        Arena::GpuClasses => (2, "Integrated against discrete".into()),
+    let heading = |arena: &Arena| match arena {
+        Arena::Table => "Fastest".to_owned(),
+        Arena::Device(label) => format!("Fastest on {}", device_title(label)),
+        Arena::Devices => "Fastest device, each with its fastest choice".into(),
+        Arena::GpuClasses => "Integrated against discrete".into(),
     };
-    let row = |contest: &Contest, reign: &Reign| {
-        let winner = contest.subject(reign.winner);
+    let row = |ranking: &Ranking, range: &WinningRange| {
+        let winner = ranking.subject(range.winner);
         let figures = winner
             .series
             .as_ref()
-            .and_then(|series| Some((series.scope, results?.of(series)?.at(reign.to)?)));
-        let time = contest.entrants[reign.winner]
+            .and_then(|series| Some((series.scope, results?.of(series)?.at(range.to)?)));
+        let time = ranking.entrants[range.winner]
             .1
-            .at(reign.to)
+            .at(range.to)
             .map(|point| point.total.median.to_string());
         let last =
             chain(time, figures.into_iter().flat_map(|(scope, figures)| rates(scope, figures)))
                 .join(", ");
         [
             winner.problem.clone(),
-            size_range(reign.from, reign.to),
+            size_range(range.from, range.to),
             winner.name.clone(),
-            lead(contest, reign),
+            lead(ranking, range),
             last,
         ]
     };
-    let section = |contests: Vec<&Contest>| {
-        let rows = contests
+    let section = |rankings: Vec<&Ranking>| {
+        let rows = rankings
             .iter()
-            .flat_map(|contest| contest.reigns.iter().map(|reign| row(contest, reign)));
+            .flat_map(|ranking| ranking.ranges.iter().map(|range| row(ranking, range)));
         let table =
             Table::new(["problem", "sizes", "fastest", "mean lead", "at the last size"], rows);
-        Section::of_table(&heading(&contests[0]).1, table.without_empty_columns())
+        Section::of_table(&heading(&rankings[0].arena), table.without_empty_columns())
     };
-    group_by(findings.contests.iter().sorted_by_key(|contest| heading(contest).0), heading)
-        .into_iter()
-        .map(section)
-        .collect()
+    let place = |ranking: &&Ranking| match ranking.arena {
+        Arena::Table | Arena::Device(_) => 0,
+        Arena::Devices => 1,
+        Arena::GpuClasses => 2,
+    };
+    let by_arena =
+        group_by(findings.rankings.iter().sorted_by_key(place), |ranking| &ranking.arena);
+    by_arena.into_iter().map(section).collect()
 }
 
 /// Such as `1.40× over pinned`, or `tie with default; 2.10× over pinned`.
-pub fn lead(contest: &Contest, reign: &Reign) -> String {
-    let name = |entrant| &contest.subject(entrant).name;
-    let ties = tie_with(reign.ties().map(name).cloned());
-    let beaten = reign.rivals.iter().find(|rival| !rival.is_tied);
+pub fn lead(ranking: &Ranking, range: &WinningRange) -> String {
+    let name = |entrant| &ranking.subject(entrant).name;
+    let ties = tie_with(range.ties().map(name).cloned());
+    let beaten = range.rivals.iter().find(|rival| !rival.is_tied);
     chain(ties, beaten.map(|rival| format!("{:.2}× over {}", rival.factor, name(rival.curve))))
         .join("; ")
 }

@@ -8,7 +8,7 @@ use itertools::{Itertools, chain};
 use super::advice::{self, Advice};
 use super::page::Page;
 use super::section::{Section, Table};
-use super::words::{count, size_range};
+use super::words::{count, size_range, some_of};
 use super::{answers, charts, energy, json, narrative, table, write_file};
 use crate::analysis::findings::Findings;
 use crate::analysis::results::Results;
@@ -26,7 +26,7 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(header: &'a Header, results: Results) -> Self {
-        let findings = Findings::of_run(&results, &header.devices);
+        let findings = Findings::of_run(&results, &header.devices, &header.strategies);
         let advice = chain!(
             advice::on_cliffs(&findings),
             advice::on_winners(&findings, &header.strategies),
@@ -149,7 +149,7 @@ impl<'a> Report<'a> {
     fn unmeasured(&self) -> Section {
         let groups = group_by(self.results.unmeasured(), |&(series, _, why)| (&series.device, why));
         let axes = varying(
-            chain!([Axis::Kernel], Axis::CHOICES),
+            chain!([Axis::Kernel], Axis::choices()),
             self.results.series.iter().map(|result| &result.series),
         );
         let rows =
@@ -160,8 +160,14 @@ impl<'a> Report<'a> {
                     axes.iter().copied().filter(|axis| !differing.contains(axis)).collect_vec();
                 let (from, to) =
                     cells.iter().map(|cell| cell.1).minmax().into_option().unwrap_or((size, size));
-                let which =
-                    [count(cells.len(), "cell"), series.label(&shared), size_range(from, to)];
+                let variants =
+                    cells.iter().map(|cell| cell.0.label(&differing)).unique().collect_vec();
+                let which = [
+                    count(cells.len(), "cell"),
+                    series.label(&shared),
+                    some_of(&variants),
+                    size_range(from, to),
+                ];
                 let device = if self.header.devices.len() > 1 {
                     series.device.clone()
                 } else {
@@ -185,7 +191,7 @@ impl<'a> Report<'a> {
             .header
             .devices
             .iter()
-            .flat_map(Device::workers)
+            .flat_map(Device::participants)
             .unique_by(|device| &device.label)
             .map(|device| {
                 let facts = narrative::device_facts(device).into_iter().skip(1);

@@ -10,14 +10,19 @@ use crate::model::cell::Axis;
 use crate::model::sample::Phase;
 use crate::model::units::{Nanos, Rate, significant};
 
-/// The axes before `size_bytes`.
-const LEADING_AXES: usize = 4;
+/// These axes come before `size_bytes`, and the others after it.
+const LEADING_AXES: [Axis; 4] = [Axis::Sweep, Axis::Device, Axis::Kernel, Axis::Buffer];
 
-type Value = dyn Fn(&Figures) -> Option<String>;
+/// The order of the axes' columns, with those that are most often swept first.
+pub fn axis_columns() -> impl Iterator<Item = Axis> + Clone {
+    chain!(LEADING_AXES, [Axis::WorkGroup, Axis::Scope], Axis::all()).unique()
+}
+
+type ReadFigure = dyn Fn(&Figures) -> Option<String>;
 
 struct Column {
     name: String,
-    value: Box<Value>,
+    value: Box<ReadFigure>,
 }
 
 fn column(name: impl Into<String>, value: impl Fn(&Figures) -> Option<String> + 'static) -> Column {
@@ -105,19 +110,20 @@ fn sensor_columns() -> Vec<Column> {
 
 pub fn of_results(results: &Results) -> Table {
     let columns = figure_columns();
+    let axes = axis_columns().collect_vec();
     let row = |mut axes: Vec<String>, size: String, status: [String; 3], figures: Vec<String>| {
-        axes.insert(LEADING_AXES, size);
+        axes.insert(LEADING_AXES.len(), size);
         chain!(axes, status, figures).collect()
     };
     let header = row(
-        Axis::VARIANTS.iter().map(Axis::to_string).collect(),
+        axes.iter().map(Axis::to_string).collect(),
         "size_bytes".into(),
         ["purpose", "status", "reason"].map(String::from),
         columns.iter().map(|column| column.name.clone()).collect(),
     );
     let mut rows = Vec::new();
     for result in &results.series {
-        let axes = result.series.coordinates(Axis::VARIANTS.iter().copied());
+        let coordinates = axes.iter().map(|&axis| result.series.coordinate(axis)).collect_vec();
         for (size, CellResult { purpose, figures, .. }) in &result.cells {
             let status = match figures {
                 Ok(_) => [purpose.to_string(), "ok".into(), String::new()],
@@ -126,7 +132,7 @@ pub fn of_results(results: &Results) -> Table {
             let value =
                 |column: &Column| figures.as_ref().ok().and_then(&column.value).unwrap_or_default();
             rows.push(row(
-                axes.clone(),
+                coordinates.clone(),
                 size.0.to_string(),
                 status,
                 columns.iter().map(value).collect(),

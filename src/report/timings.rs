@@ -19,7 +19,7 @@ pub fn write(name: &str, findings: &Findings, folder: &Path) -> Result<Vec<Secti
     write_file(folder, FINDINGS_FILE, json::of_findings(findings, &advice)?)?;
     let rest =
         || chain(narrative::winners(findings, None, str::to_owned), [narrative::spikes(findings)]);
-    let columns = findings.contests.iter().flat_map(|contest| &contest.entrants);
+    let columns = findings.rankings.iter().flat_map(|ranking| &ranking.entrants);
     let rows = columns.flat_map(|(subject, curve)| {
         curve.points.iter().map(|point| {
             [

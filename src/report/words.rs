@@ -29,3 +29,13 @@ pub fn tie_with(names: impl Iterator<Item = String>) -> Option<String> {
         many => Some(format!("tie with {}", count(many.len(), "other"))),
     }
 }
+
+/// Names the first few, and counts the rest.
+pub fn some_of(names: &[String]) -> String {
+    const MOST_NAMED: usize = 6;
+    let named = names.iter().take(MOST_NAMED).filter(|name| !name.is_empty()).join(" or ");
+    match names.len().saturating_sub(MOST_NAMED) {
+        0 => named,
+        more => format!("{named} or {more} more"),
+    }
+}

@@ -4,7 +4,6 @@ mod meter;
 mod nvml;
 mod sysfs;
 
-use std::fmt;
 use std::path::Path;
 use std::thread;
 use std::time::Duration;
@@ -14,29 +13,13 @@ use itertools::{Itertools, chain};
 pub use self::meter::{Meter, idle_watts};
 use crate::model::device::Class;
 use crate::model::energy::{Clock, Counters, Gauges, Sensors};
+use crate::model::pci::PciAddress;
 
 const SYSFS: &str = "/sys";
 /// More than a desktop keeps a GPU busy.
 const BUSY_PERCENT: f64 = 20.0;
 /// A busy counter may still show the last second of an earlier run.
 const BUSY_MEMORY: Duration = Duration::from_millis(1100);
-
-/// Sensors are matched to a device by this, never by an index.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct PciAddress {
-    /// AMD's own query lacks it.
-    pub domain: Option<u32>,
-    pub bus: u32,
-    pub device: u32,
-    pub function: u32,
-}
-
-impl fmt::Display for PciAddress {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.domain.iter().try_for_each(|domain| write!(f, "{domain:04x}"))?;
-        write!(f, ":{:02x}:{:02x}.{:x}", self.bus, self.device, self.function)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Power {

@@ -12,13 +12,14 @@ use sha2::{Digest, Sha256};
 
 use super::{HEADER_FILE, Machine};
 use crate::config::{Config, Selector};
+use crate::model::cell::Series;
 use crate::model::device::Device;
-use crate::model::strategy::Strategy;
+use crate::opencl::Strategy;
 use crate::plan::Plan;
-use crate::workload::Kernel;
+use crate::workload::Workload;
 
 /// Raised whenever a released clsweep could misread what a newer one stores.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
@@ -54,7 +55,7 @@ impl Header {
         plan: &Plan,
         warnings: Vec<String>,
     ) -> Result<Self> {
-        let hash = |kernel: &Kernel| {
+        let hash = |kernel: &Workload| {
             Some((kernel.name().to_owned(), hex::encode(Sha256::digest(kernel.fingerprint()?))))
         };
         Ok(Self {
@@ -71,8 +72,8 @@ impl Header {
             kernels: config.kernels().filter_map(hash).collect(),
             checks: config
                 .kernels()
-                .filter_map(Kernel::own)
-                .map(|own| (own.name.clone(), own.check()))
+                .filter_map(Workload::custom)
+                .map(|custom| (custom.name.clone(), custom.describe_check()))
                 .collect(),
             devices: plan.devices.clone(),
             machine: Machine::this()?,
@@ -82,6 +83,10 @@ impl Header {
 
     pub fn device(&self, label: &str) -> Option<&Device> {
         self.devices.iter().find(|device| device.label == label)
+    }
+
+    pub fn strategy(&self, series: &Series) -> Option<&Strategy> {
+        Strategy::of(series, &self.strategies)
     }
 
     pub fn open(folder: &Path) -> Result<Self> {

@@ -2,6 +2,7 @@
 //! the folder is derived from those two.
 
 mod folder;
+mod format_1;
 mod header;
 mod machine;
 mod reader;

@@ -7,9 +7,10 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::SAMPLES_FILE;
+use super::format_1::{self, Migration};
+use super::{Header, SAMPLES_FILE};
 use crate::grouping::group_by;
 use crate::model::cell::Cell;
 use crate::model::visit::Visit;
@@ -18,28 +19,30 @@ use crate::model::visit::Visit;
 pub struct Lines {
     path: PathBuf,
     text: Vec<u8>,
+    /// A run of format 1 is read through this.
+    migration: Option<Migration>,
 }
 
 #[derive(Clone, Copy)]
-struct Line<'a> {
+struct NumberedLine<'a> {
     number: usize,
     text: &'a [u8],
 }
 
 impl Lines {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub fn open(folder: &Path, header: &Header) -> Result<Self> {
         let path = folder.join(SAMPLES_FILE);
         let text = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(Self::new(path, text))
+        Ok(Self::new(path, text, header))
     }
 
     /// A last line that stops short is a write that was cut off, and is left out.
-    pub(super) fn new(path: PathBuf, mut text: Vec<u8>) -> Self {
+    pub(super) fn new(path: PathBuf, mut text: Vec<u8>, header: &Header) -> Self {
         let last = text.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
-        if serde_json::from_slice::<Visit>(&text[last..]).is_err() {
+        if serde_json::from_slice::<IgnoredAny>(&text[last..]).is_err() {
             text.truncate(last);
         }
-        Self { path, text }
+        Self { path, text, migration: (header.format == 1).then(|| Migration::new(header)) }
     }
 
     pub(super) fn text(&self) -> &[u8] {
@@ -48,28 +51,45 @@ impl Lines {
 
     /// In the order in which they were made.
     pub fn visits(&self) -> Result<Vec<Visit>> {
-        self.each(self.lines(), Line::visit)
+        self.each(self.lines(), |line| self.visit(line))
     }
 
     /// What `summarise` makes of each cell's visits. Parsed, they take several times the room of
     /// their text, so only a few cells' are held at once.
     pub fn by_cell<T: Send>(&self, summarise: impl Fn(&[&Visit]) -> T + Sync) -> Result<Vec<T>> {
-        #[derive(Deserialize)]
-        struct Place {
-            cell: Cell,
-        }
-        let placed = self.each(self.lines(), |line| Ok((line.parse::<Place>()?.cell, line)))?;
+        let placed = self.each(self.lines(), |line| Ok((self.cell(line)?, line)))?;
         self.each(group_by(&placed, |(cell, _)| cell), |lines| {
-            let visits: Vec<_> = lines.iter().map(|(_, line)| line.visit()).try_collect()?;
+            let visits: Vec<_> = lines.iter().map(|(_, line)| self.visit(*line)).try_collect()?;
             Ok(summarise(&visits.iter().collect_vec()))
         })
     }
 
-    fn lines(&self) -> Vec<Line<'_>> {
+    fn cell(&self, line: NumberedLine) -> Result<Cell> {
+        #[derive(Deserialize)]
+        struct Place<C> {
+            cell: C,
+        }
+        Ok(match &self.migration {
+            Some(migration) => migration.cell(line.parse::<Place<format_1::OldCell>>()?.cell),
+            None => line.parse::<Place<Cell>>()?.cell,
+        })
+    }
+
+    fn visit(&self, line: NumberedLine) -> Result<Visit> {
+        let visit = match &self.migration {
+            Some(migration) => migration.visit(line.parse()?),
+            None => line.parse()?,
+        };
+        let is_empty = visit.cell.size.0 == 0 || visit.cell.series.passes == 0;
+        ensure!(!is_empty, "line {} is damaged: its cell is empty", line.number);
+        Ok(visit)
+    }
+
+    fn lines(&self) -> Vec<NumberedLine<'_>> {
         let numbered = (1..).zip(self.text.split(|&byte| byte == b'\n'));
         numbered
             .filter(|(_, text)| !text.trim_ascii().is_empty())
-            .map(|(number, text)| Line { number, text })
+            .map(|(number, text)| NumberedLine { number, text })
             .collect()
     }
 
@@ -86,20 +106,10 @@ impl Lines {
     }
 }
 
-impl Line<'_> {
+impl NumberedLine<'_> {
     fn parse<T: DeserializeOwned>(self) -> Result<T> {
         serde_json::from_slice(self.text)
             .with_context(|| format!("line {} is damaged", self.number))
-    }
-
-    fn visit(self) -> Result<Visit> {
-        let visit: Visit = self.parse()?;
-        ensure!(
-            visit.cell.size.0 > 0 && visit.cell.series.passes > 0,
-            "line {} is damaged: its cell is empty",
-            self.number
-        );
-        Ok(visit)
     }
 }
 
@@ -116,7 +126,7 @@ mod tests {
     const SAMPLES: &str = include_str!("../../tests/runs/format-1/samples.jsonl");
 
     fn lines(text: &str) -> Lines {
-        Lines::new(PathBuf::new(), text.into())
+        Lines::new(PathBuf::new(), text.into(), &parse_header(HEADER).unwrap())
     }
 
     proptest! {
@@ -143,7 +153,11 @@ mod tests {
             let text: String = SAMPLES.split_inclusive([':', ',', '[']).map(&mut damage).collect();
             let visits = text.lines().filter_map(|line| lines(line).visits().ok()).concat();
             let header = parse_header(HEADER).unwrap();
-            prop_assert!(!Report::new(&header, Results::new(&header.sweeps, &visits)).summary().is_empty());
+            let report = Report::new(&header, Results::new(&header.sweeps, &visits));
+            let cells = report.results.series.iter().map(|result| result.cells.len());
+            prop_assert_eq!(cells.sum::<usize>(), visits.iter().map(|visit| &visit.cell).unique().count());
+            let summary = serde_json::to_string(&report.summary()).unwrap();
+            prop_assert!(!summary.contains("NaN") && !summary.contains("inf×"), "{summary}");
         }
     }
 }

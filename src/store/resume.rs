@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use itertools::{Itertools, chain};
 
 use super::Header;
-use crate::config::{Config, Source};
+use crate::config::{Config, ConfigFile};
 use crate::model::device::Device;
 
 impl Header {
     /// What keeps the run that `now` describes from continuing this one.
-    pub fn differences(&self, now: &Self, source: &Source) -> Vec<String> {
+    pub fn differences(&self, now: &Self, source: &ConfigFile) -> Vec<String> {
         let (before, after) = (self.conditions(), now.conditions());
         let changed = chain(before.keys(), after.keys()).unique().filter_map(|name| {
             let [old, new] = [&before, &after]
@@ -20,9 +20,9 @@ impl Header {
         chain(self.config_differences(now, source), changed).collect()
     }
 
-    pub fn source(&self) -> Source {
-        Source {
-            file: "the run's config".into(),
+    pub fn config_file(&self) -> ConfigFile {
+        ConfigFile {
+            path: "the run's config".into(),
             stem: self.name.clone(),
             text: self.config.clone(),
             folder: None,
@@ -30,9 +30,10 @@ impl Header {
     }
 
     /// None for configs that differ only in comments, layout or spelling.
-    fn config_differences(&self, now: &Self, source: &Source) -> Vec<String> {
+    fn config_differences(&self, now: &Self, source: &ConfigFile) -> Vec<String> {
         let [before, after] = [self, now].map(|header| {
-            Config::parse(&Source { folder: source.folder.clone(), ..header.source() }).ok()
+            Config::parse(&ConfigFile { folder: source.folder.clone(), ..header.config_file() })
+                .ok()
         });
         if self.config == now.config || (before.is_some() && before == after) {
             return Vec::new();
@@ -59,10 +60,11 @@ impl Header {
             ("the run's name", self.name.clone()),
             ("--device", self.device_override.join(", ")),
             ("clsweep's version", self.clsweep.clone()),
+            ("the stored format", self.format.to_string()),
             ("the CPU", format!("{}, {} threads", machine.cpu, machine.cpu_threads)),
             ("the system's kernel", machine.os_kernel.clone()),
         ];
-        let drivers = self.devices.iter().flat_map(Device::workers).map(|device| {
+        let drivers = self.devices.iter().flat_map(Device::participants).map(|device| {
             (
                 format!("the driver of {}", device.label),
                 format!("{} {}", device.platform, device.driver_version),

@@ -37,11 +37,11 @@ impl Writer {
     }
 
     /// Continues the run in `folder`, and returns its visits. A torn last line is cut off.
-    pub fn reopen(folder: &Path) -> Result<(Self, Vec<Visit>)> {
+    pub fn reopen(folder: &Path, header: &Header) -> Result<(Self, Vec<Visit>)> {
         let writer = Self::lock(folder.into(), false)?;
         let (mut file, path, mut text) = (&writer.samples, folder.join(SAMPLES_FILE), Vec::new());
         file.read_to_end(&mut text).with_context(|| format!("cannot read {}", path.display()))?;
-        let lines = Lines::new(path, text);
+        let lines = Lines::new(path, text, header);
         let visits = lines.visits()?;
         let mut mend = || -> io::Result<()> {
             file.set_len(lines.text().len() as u64)?;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use crate::job::Job;
 use crate::model::cell::{Cell, Scope};
 use crate::model::visit::{Purpose, Quota, Visit};
 use crate::plan::Plan;
@@ -40,19 +41,16 @@ impl<'a> Forecast<'a> {
             seconds_each: guess(cell, plan.measure.quota(plan.measure.rounds - 1)),
             is_guess: true,
         };
-        let measurable = plan.cells.iter().filter(|cell| plan.obstacle(cell).is_none());
-        let cells: HashMap<_, _> = measurable.map(|cell| (cell, outlook(cell))).collect();
+        let cells: HashMap<_, _> = plan.jobs().map(|(cell, _)| (cell, outlook(cell))).collect();
+        let has_sensor =
+            |job: &Job| matches!(&job.shares[..], [only] if only.device.sensors.energy.is_some());
+        let sensed = plan.jobs().filter(|(_, job)| plan.measure.energy && has_sensor(job));
         Self {
             known_left: 0.0,
             guessed_left: cells.values().map(Outlook::seconds_left).sum(),
             taken: WEIGHT_OF_GUESS,
             guessed: WEIGHT_OF_GUESS,
-            energy_passes_left: cells
-                .keys()
-                .filter(|cell| {
-                    plan.measure.energy && plan.device(&cell.series).sensors.energy.is_some()
-                })
-                .count(),
+            energy_passes_left: sensed.count(),
             cells,
         }
     }
@@ -76,8 +74,8 @@ impl<'a> Forecast<'a> {
         let mut seconds = took_ns.as_f64() / 1e9;
         if outlook.is_guess {
             self.guessed_left -= outlook.seconds_left();
-            (self.taken, self.guessed) =
-                (self.taken + seconds, self.guessed + outlook.seconds_each);
+            self.taken += seconds;
+            self.guessed += outlook.seconds_each;
             // Only a first visit builds and verifies, and it takes the larger share of samples.
             seconds *= 0.6;
         } else {

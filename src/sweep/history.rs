@@ -1,27 +1,36 @@
 //! The visits so far, by series and size.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use crate::model::cell::{Cell, Series};
+use crate::model::cell::{Axis, Cell, Series};
 use crate::model::units::Bytes;
-use crate::model::visit::{Visit, VisitKey};
+use crate::model::visit::{Unmeasured, Visit, VisitKey};
 
 #[derive(Default)]
 pub struct History {
     visits: Vec<Visit>,
-    by_series: HashMap<Series, BTreeMap<Bytes, Vec<usize>>>,
-    /// For each device and kernel, its failures since it last worked.
-    streaks: HashMap<[String; 2], Vec<usize>>,
+    by_series: HashMap<Arc<Series>, BTreeMap<Bytes, Vec<usize>>>,
+    by_kernel_on_device: HashMap<Series, BTreeMap<Bytes, OutcomeCounts>>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct OutcomeCounts {
+    pub measured: usize,
+    pub failed: usize,
 }
 
 impl History {
     pub fn push(&mut self, visit: Visit) {
-        let (Cell { series, size }, index) = (&visit.cell, self.visits.len());
-        self.by_series.entry(series.clone()).or_default().entry(*size).or_default().push(index);
-        let streak = self.streaks.entry(kernel_on_device(series)).or_default();
-        match visit.outcome.as_result() {
-            Ok(_) => streak.clear(),
-            Err(why) => streak.extend(why.status.is_failure().then_some(index)),
+        let Cell { series, size } = &visit.cell;
+        let sizes = self.by_series.entry(series.clone()).or_default();
+        sizes.entry(*size).or_default().push(self.visits.len());
+        let was_measured = visit.outcome.as_result().is_ok();
+        if was_measured || visit.outcome.has_failed() {
+            let sizes = self.by_kernel_on_device.entry(kernel_on_device(series)).or_default();
+            let counts = sizes.entry(*size).or_default();
+            counts.measured += usize::from(was_measured);
+            counts.failed += usize::from(!was_measured);
         }
         self.visits.push(visit);
     }
@@ -31,22 +40,32 @@ impl History {
         indices.into_iter().flatten().map(|&index| &self.visits[index])
     }
 
+    pub fn is_new(&self, cell: &Cell) -> bool {
+        self.of(cell).next().is_none()
+    }
+
     /// The latest visit to each smaller size of the cell's series, ascending in size.
     pub fn below(&self, cell: &Cell) -> impl DoubleEndedIterator<Item = &Visit> + Clone {
-        let (sizes, size) = (self.by_series.get(&cell.series), cell.size);
-        let smaller = sizes.into_iter().flat_map(move |sizes| sizes.range(..size));
+        let size = cell.size;
+        let smaller =
+            self.by_series.get(&cell.series).into_iter().flat_map(move |sizes| sizes.range(..size));
         smaller.filter_map(|(_, indices)| Some(&self.visits[*indices.last()?]))
     }
 
-    /// The failures of the series' kernel on its device since it last worked there.
-    pub fn streak(&self, series: &Series) -> Vec<&Visit> {
-        let indices = self.streaks.get(&kernel_on_device(series));
-        indices.into_iter().flatten().map(|&index| &self.visits[index]).collect()
+    /// How the cell's kernel fared on its device, in any series, at each smaller size that was tried.
+    pub fn kernel_below(&self, cell: &Cell) -> impl Iterator<Item = OutcomeCounts> {
+        let size = cell.size;
+        let sizes = self.by_kernel_on_device.get(&kernel_on_device(&cell.series));
+        sizes.into_iter().flat_map(move |sizes| sizes.range(..size)).map(|(_, counts)| *counts)
     }
 
-    /// Whether the cell was skipped or has failed, so that it is visited no more.
+    /// Why the cell is visited no more, if it is not.
+    pub fn closed_by(&self, cell: &Cell) -> Option<&Unmeasured> {
+        self.of(cell).find_map(|visit| visit.outcome.as_result().err())
+    }
+
     pub fn is_closed(&self, cell: &Cell) -> bool {
-        self.of(cell).any(|visit| visit.outcome.as_result().is_err())
+        self.closed_by(cell).is_some()
     }
 
     pub fn visit(&self, cell: &Cell, key: VisitKey) -> Option<&Visit> {
@@ -62,6 +81,6 @@ impl History {
     }
 }
 
-fn kernel_on_device(series: &Series) -> [String; 2] {
-    [series.device.clone(), series.kernel.clone()]
+fn kernel_on_device(series: &Series) -> Series {
+    series.only([Axis::Device, Axis::Kernel])
 }

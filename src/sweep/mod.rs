@@ -1,84 +1,168 @@
-//! The loop: [`schedule`] says what to measure next, a worker measures it, the store appends it.
+//! The loop: the [`schedule`] says what to measure next, a worker measures it, the store appends it.
 
 mod forecast;
+mod giving_up;
 mod history;
-mod omens;
-mod orders;
+mod prediction;
 mod refine;
 mod schedule;
+mod screening;
+mod trial_builds;
+mod vote;
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 pub use self::forecast::Forecast;
 use self::history::History;
-pub use self::orders::try_own_kernels;
-use self::schedule::{Schedule, Task};
-use crate::measure::{Aim, Order};
-use crate::model::visit::{Outcome, Purpose, Status, Visit};
-use crate::plan::Plan;
+pub use self::schedule::Stage;
+use self::schedule::{Contest, Schedule};
+use self::screening::{Clearance, variant_key};
+pub use self::trial_builds::try_custom_kernels;
+use crate::measure::RouteCheck;
+use crate::model::cell::{Cell, Series};
+use crate::model::visit::{Measurement, Purpose, Unmeasured, Visit, VisitKey};
+use crate::plan::{Plan, PlannedCell};
 use crate::store::Writer;
-use crate::worker::{Supervisor, interrupt};
+use crate::worker::Supervisor;
+use crate::worker::interrupt::{self, Interrupted};
 
-/// Told of the loop's course, only ever between visits.
+/// It is told of the loop's course, and only ever between visits.
 pub trait Observer {
-    fn starting(&mut self, stage: &str, order: &Order, time_left: Duration);
+    fn starting(&mut self, stage: Stage, cell: &Cell, time_left: Duration);
     fn finished(&mut self, visit: &Visit);
+}
+
+struct SweepLoop<'a> {
+    plan: &'a Plan,
+    schedule: Schedule<'a>,
+    history: History,
+    forecast: Forecast<'a>,
+    supervisor: Supervisor,
+    writer: &'a mut Writer,
+    observer: &'a mut dyn Observer,
 }
 
 /// Measures what `stored` lacks of the plan, or until Ctrl-C, and returns every visit.
 pub fn run(
     plan: &Plan,
     stored: Vec<Visit>,
-    mut supervisor: Supervisor,
+    supervisor: Supervisor,
     writer: &mut Writer,
     observer: &mut dyn Observer,
 ) -> Result<Vec<Visit>> {
     let _catching = interrupt::Catching::start()?;
-    let (mut history, mut forecast) = (History::default(), Forecast::new(plan));
+    let mut sweep = SweepLoop {
+        plan,
+        schedule: Schedule::new(plan),
+        history: History::default(),
+        forecast: Forecast::new(plan),
+        supervisor,
+        writer,
+        observer,
+    };
     for visit in stored {
-        forecast.learn(&visit);
-        history.push(visit);
+        sweep.learn(visit);
     }
-    let mut stage = None;
-    let mut schedule = Schedule::new(plan);
-    'sweep: while let Some(batch) = schedule.next_batch(&history) {
-        // Where a process's threads and memory land affects its times, so rounds must differ in that too.
-        // The first keeps the worker of the trial builds, which has launched none of them.
-        if stage.replace(batch.stage.clone()).is_some_and(|last| last != batch.stage) {
-            supervisor.retire_worker();
+    match sweep.run() {
+        Err(error) if !error.is::<Interrupted>() => Err(error),
+        _ => Ok(sweep.history.into_visits()),
+    }
+}
+
+/// What speaks against trying a cell: that it is impossible, that it is given up, or its length.
+fn reason_not_to_try(plan: &Plan, history: &History, planned: &PlannedCell) -> Option<Unmeasured> {
+    let cell = &planned.cell;
+    match &planned.job {
+        Err(impossible) => Some(impossible.clone()),
+        Ok(_) if !history.is_new(cell) => None,
+        Ok(job) => giving_up::reason(history, cell)
+            .or_else(|| prediction::overlong(&plan.measure, history, cell, job)),
+    }
+}
+
+impl SweepLoop<'_> {
+    fn run(&mut self) -> Result<()> {
+        let mut last_stage = None;
+        while let Some(batch) = self.schedule.next_batch(&self.history) {
+            // Where a process's threads and memory land affects its times, so each round has a new
+            // one. The first keeps the worker of the trial builds, which has launched none of them.
+            if last_stage.is_some_and(|last| last != batch.stage) {
+                self.supervisor.retire_worker();
+            }
+            last_stage = Some(batch.stage);
+            for contest in batch.contests {
+                self.hold(contest, batch.stage)?;
+            }
         }
-        let mut tasks = batch.tasks.into_iter().peekable();
-        while let Some(Task { cell, round, purpose }) = tasks.next() {
-            if history.is_closed(&cell) {
+        Ok(())
+    }
+
+    fn hold(&mut self, contest: Contest, stage: Stage) -> Result<()> {
+        let (purpose, round) = contest.key;
+        let mut clearances = HashMap::new();
+        for planned in contest.cells {
+            if self.history.is_closed(&planned.cell) {
                 continue;
             }
             let start = Instant::now();
-            let outcome = match plan
-                .obstacle(&cell)
-                .or_else(|| omens::against(plan, &history, &cell))
-            {
-                Some(reason) => Some(Outcome::Unmeasured(Status::Skipped.because(reason))),
+            let result = match reason_not_to_try(self.plan, &self.history, &planned) {
+                Some(why) => Err(why),
                 None => {
-                    let aim = if purpose == Purpose::Energy { Aim::Energy } else { Aim::Time };
-                    let next = tasks.peek().map(|next| &next.cell);
-                    let heir = next
-                        .filter(|next| aim == Aim::Time && plan.share_buffers(&cell, next))
-                        .cloned();
-                    let order = Order { heir, ..orders::order(plan, &history, &cell, round, aim) };
-                    let time_left = forecast.time_left(purpose, schedule.refinement_left(&history));
-                    observer.starting(&batch.stage, &order, time_left);
-                    supervisor.visit(order)?
+                    let refinement_left = self.schedule.refinement_left(&self.history);
+                    let time_left = self.forecast.time_left(purpose, refinement_left);
+                    self.observer.starting(stage, &planned.cell, time_left);
+                    self.visit(&planned, contest.key, &mut clearances)?
                 }
             };
-            let Some(outcome) = outcome.filter(|_| !interrupt::was_pressed()) else { break 'sweep };
-            let visit = Visit { cell, round, purpose, took_ns: start.elapsed().into(), outcome };
-            writer.append(&visit)?;
-            forecast.learn(&visit);
-            observer.finished(&visit);
-            history.push(visit);
+            interrupt::check()?;
+            let took_ns = start.elapsed().into();
+            let visit =
+                Visit { cell: planned.cell, round, purpose, took_ns, outcome: result.into() };
+            self.writer.append(&visit)?;
+            self.observer.finished(&visit);
+            self.learn(visit);
         }
+        Ok(())
     }
-    Ok(history.into_visits())
+
+    /// `clearances` holds what screening has said so far of the contest's variants.
+    fn visit(
+        &mut self,
+        planned: &PlannedCell,
+        (purpose, round): VisitKey,
+        clearances: &mut HashMap<Series, Clearance>,
+    ) -> Result<Result<Measurement, Unmeasured>> {
+        let cell = &planned.cell;
+        let job = match &planned.job {
+            Ok(job) => job,
+            Err(impossible) => return Ok(Err(impossible.clone())),
+        };
+        if purpose == Purpose::Energy {
+            return self.supervisor.read_sensors(job);
+        }
+        let is_new = self.history.is_new(cell);
+        let mut against = None;
+        if is_new && job.screening.is_some() {
+            let variant = variant_key(cell);
+            if !clearances.contains_key(&variant) {
+                *clearances =
+                    screening::screen(self.plan, &self.history, &mut self.supervisor, cell)?;
+            }
+            match &clearances[&variant] {
+                Ok(launch) => against = launch.clone(),
+                Err(why) => return Ok(Err(why.clone())),
+            }
+        }
+        let needs_check = is_new && !job.is_covered_by_screening();
+        let check = needs_check.then_some(RouteCheck { against });
+        self.supervisor.time(job, self.plan.measure.quota(round), check)
+    }
+
+    fn learn(&mut self, visit: Visit) {
+        self.forecast.learn(&visit);
+        self.history.push(visit);
+    }
 }

@@ -6,20 +6,24 @@
 use itertools::{Itertools, iproduct};
 
 use super::history::History;
-use super::schedule::{Batch, Task};
+use super::schedule::{Batch, Contest, Stage};
 use crate::analysis::causes::Sides;
 use crate::analysis::cliffs::{self, Cliff, HALF_RISE};
 use crate::analysis::curve::Curve;
 use crate::analysis::results::Results;
-use crate::model::cell::{HostAllocator, Series};
+use crate::model::cell::{HostAllocator, HostArrays, Series};
 use crate::model::sample::Phase;
 use crate::model::units::{Bytes, Nanos};
 use crate::model::visit::Purpose;
-use crate::plan::Plan;
+use crate::plan::{Plan, PlannedCell};
 use crate::stats;
 use crate::workload::ELEMENT_BYTES;
 
-const VOTES: u32 = 3;
+const REPEATS: u32 = 3;
+/// Bisection looks among this many sizes for one that the series allows.
+const MOST_CANDIDATES: usize = 64;
+/// No size has more bits.
+const MOST_BITS: u32 = 48;
 /// Bisection ends when the size above is at most this many times the size below.
 const TIGHT_GAP: f64 = 1.03;
 /// With less of the rise than this in either half of the gap, it is a ramp.
@@ -29,7 +33,7 @@ const SHARE_OF_SWEEP: f64 = 0.25;
 const LEAST_BUDGET: Nanos = Nanos(10_000_000_000);
 
 pub struct Refinement {
-    /// The highest first.
+    /// The highest cliff comes first.
     suspects: Vec<Suspect>,
     budget: Nanos,
 }
@@ -48,8 +52,15 @@ enum Signature {
     Slowed(Option<Phase>),
 }
 
-/// A step's answer, or the visits that it still needs.
-type Step<T> = Result<T, Batch>;
+/// A step of refinement has its answer, or else the visits that it still needs.
+type Pending<T> = Result<T, Batch>;
+
+/// What refinement may ask for, and what it has been told.
+#[derive(Clone, Copy)]
+struct Knowledge<'a> {
+    plan: &'a Plan,
+    history: &'a History,
+}
 
 impl Refinement {
     /// Rests on the sweep's visits alone, so it stays the same as refinement adds its own.
@@ -63,9 +74,10 @@ impl Refinement {
                     continue;
                 };
                 let sides = Sides { cliff: &cliff, below, above };
-                let signature = match sides.faults_jump() {
-                    true => Signature::PageFaults,
-                    false => Signature::Slowed(sides.slowed_phase().map(|(phase, _)| phase)),
+                let signature = if sides.faults_jump() {
+                    Signature::PageFaults
+                } else {
+                    Signature::Slowed(sides.slowed_phase().map(|(phase, _)| phase))
                 };
                 suspects.push(Suspect {
                     series: result.series.clone(),
@@ -94,31 +106,28 @@ impl Refinement {
     /// highest cliff is followed to the end whatever it costs.
     pub fn next_batch(&self, plan: &Plan, history: &History) -> Option<Batch> {
         let has_time = self.time_left(history).0 > 0;
-        let affordable = &self.suspects
-            [..if has_time { self.suspects.len() } else { self.suspects.len().min(1) }];
-        let steps = || -> Step<()> {
-            let mut pursued: Vec<&Suspect> = Vec::new();
-            for suspect in affordable {
-                if !pursued.iter().any(|other| other.is_same_cliff(suspect))
-                    && suspect.confirm(history)?
-                {
-                    let gap = suspect.bisect(history)?;
-                    suspect.test_allocator(plan, history, gap)?;
-                    pursued.push(suspect);
-                }
-            }
-            let is_settled = |suspect: &Suspect| {
-                suspect.cliff.is_steady
-                    && !suspect.is_at_last_size
-                    && pursued.iter().any(|other| other.is_same_cliff(suspect))
-            };
-            affordable
-                .iter()
-                .filter(|suspect| !is_settled(suspect))
-                .try_for_each(|suspect| suspect.confirm(history).map(drop))
-        };
-        steps().err()
+        let affordable = if has_time { self.suspects.len() } else { self.suspects.len().min(1) };
+        pursue(&self.suspects[..affordable], Knowledge { plan, history }).err()
     }
+}
+
+fn pursue(suspects: &[Suspect], known: Knowledge) -> Pending<()> {
+    let mut pursued: Vec<&Suspect> = Vec::new();
+    for suspect in suspects {
+        let is_new = !pursued.iter().any(|other| other.is_same_cliff(suspect));
+        if is_new && suspect.confirm(known)? {
+            let gap = suspect.bisect(known)?;
+            suspect.test_causes(known, gap)?;
+            pursued.push(suspect);
+        }
+    }
+    for suspect in suspects {
+        let was_pursued = pursued.iter().any(|other| other.is_same_cliff(suspect));
+        if !was_pursued || !suspect.cliff.is_steady || suspect.is_at_last_size {
+            suspect.confirm(known)?;
+        }
+    }
+    Ok(())
 }
 
 impl Suspect {
@@ -130,29 +139,40 @@ impl Suspect {
     }
 
     /// Whether the rise shows again, and at one size more where it was the last.
-    fn confirm(&self, history: &History) -> Step<bool> {
+    fn confirm(&self, known: Knowledge) -> Pending<bool> {
         let Cliff { below, above, .. } = self.cliff;
-        let spacing = (above.as_f64() / below.as_f64()).clamp(1.25, 2.0);
-        let beyond = Bytes(((above.as_f64() * spacing) as u64).next_multiple_of(ELEMENT_BYTES));
-        let sizes = [below, above, beyond];
-        let rises = self.rises(history, 0, &sizes[..if self.is_at_last_size { 3 } else { 2 }])?;
+        let mut sizes = vec![below, above];
+        if self.is_at_last_size {
+            let spacing = (above.as_f64() / below.as_f64()).clamp(1.25, 2.0);
+            let beyond = [spacing, 2.0].map(|factor| {
+                Bytes(((above.as_f64() * factor) as u64).next_multiple_of(ELEMENT_BYTES))
+            });
+            sizes.extend(beyond.into_iter().find(|&size| self.has_job(known, size)));
+        }
+        let rises = self.rises(known, 0, &sizes)?;
         Ok(rises.is_some_and(|rises| rises.iter().all(|&rise| rise >= HALF_RISE)))
     }
 
+    /// Whether the kernel's `where` and the device's limits allow the series this size.
+    fn has_job(&self, known: Knowledge, size: Bytes) -> bool {
+        known.plan.measurable(&self.series.at(size)).is_some()
+    }
+
     /// Narrows the gap until it is tight, or until so little of the rise is left that it is a ramp.
-    fn bisect(&self, history: &History) -> Step<[Bytes; 2]> {
-        let [mut below, mut above] = [self.cliff.below, self.cliff.above];
+    fn bisect(&self, known: Knowledge) -> Pending<[Bytes; 2]> {
+        let Cliff { mut below, mut above, .. } = self.cliff;
         for step in 1.. {
-            let Some(middle) = roundest_between(below, above) else { break };
-            let Some(&[to_middle, to_above]) =
-                self.rises(history, step, &[below, middle, above])?.as_deref()
+            let Some(middle) =
+                round_sizes_between(below, above).find(|&size| self.has_job(known, size))
             else {
                 break;
             };
+            let rises = self.rises(known, step, &[below, middle, above])?;
+            let Some(&[to_middle, to_above]) = rises.as_deref() else { break };
             if to_middle * to_middle > to_above {
-                above = middle
+                above = middle;
             } else {
-                below = middle
+                below = middle;
             }
             if to_middle.max(to_above / to_middle) < RAMP_RISE {
                 break;
@@ -161,64 +181,78 @@ impl Suspect {
         Ok([below, above])
     }
 
-    fn test_allocator(&self, plan: &Plan, history: &History, gap: [Bytes; 2]) -> Step<()> {
-        let retained = Series { host_allocator: HostAllocator::Retain, ..self.series.clone() };
-        if self.signature == Signature::PageFaults && plan.host.has_glibc && retained != self.series
-        {
-            alternate(history, &retained, Purpose::Experiment, 0, &gap)?;
+    /// Where page faults set in, the gap is measured again with malloc keeping its memory, and with
+    /// the program keeping its arrays.
+    fn test_causes(&self, known: Knowledge, gap: [Bytes; 2]) -> Pending<()> {
+        if self.signature != Signature::PageFaults {
+            return Ok(());
+        }
+        let series = &self.series;
+        if known.plan.host.has_glibc && series.host_allocator != HostAllocator::Retain {
+            let retained = Series { host_allocator: HostAllocator::Retain, ..series.clone() };
+            alternate(known, &retained, Purpose::Experiment, 0, &gap)?;
+        }
+        if series.host_arrays == Some(HostArrays::Fresh) {
+            let kept = Series { host_arrays: Some(HostArrays::Kept), ..series.clone() };
+            if known.plan.rivals(&kept).is_empty() {
+                alternate(known, &kept, Purpose::Experiment, 0, &gap)?;
+            }
         }
         Ok(())
     }
 
-    /// For each size after the first, its rise over the first beyond the trend: the median of the
-    /// votes. `None` if one of the cells has no figure.
-    fn rises(&self, history: &History, step: u32, sizes: &[Bytes]) -> Step<Option<Vec<f64>>> {
-        let Some(votes) = alternate(history, &self.series, Purpose::Refine, step, sizes)? else {
+    /// For each size after the first, its rise over the first beyond the trend, as the median of the
+    /// repeats. There are none if one of the cells has no figure.
+    fn rises(&self, known: Knowledge, step: u32, sizes: &[Bytes]) -> Pending<Option<Vec<f64>>> {
+        let Some(repeats) = alternate(known, &self.series, Purpose::Refine, step, sizes)? else {
             return Ok(None);
         };
         let rise = |index: usize| {
             let growth = self.cliff.growth_between(sizes[0], sizes[index]);
-            stats::median(votes.iter().map(|times| times[index] / times[0] / growth))
+            stats::median(repeats.iter().map(|times| times[index] / times[0] / growth))
         };
         Ok((1..sizes.len()).map(rise).collect())
     }
 }
 
-/// Each vote's time at each size; `None` if one of the cells has no figure.
+/// Each repeat's time at each size. There are none if one of the cells has no figure.
 fn alternate(
-    history: &History,
+    Knowledge { plan, history }: Knowledge,
     series: &Series,
     purpose: Purpose,
     step: u32,
     sizes: &[Bytes],
-) -> Step<Option<Vec<Vec<f64>>>> {
-    let cells = sizes.iter().map(|&size| series.at(size)).collect_vec();
-    if cells.iter().any(|cell| history.is_closed(cell)) {
+) -> Pending<Option<Vec<Vec<f64>>>> {
+    let open_cell = |&size: &Bytes| {
+        plan.measurable(&series.at(size)).filter(|planned| !history.is_closed(&planned.cell))
+    };
+    let Some(cells) = sizes.iter().map(open_cell).collect::<Option<Vec<_>>>() else {
         return Ok(None);
-    }
-    let rounds = step * VOTES..(step + 1) * VOTES;
+    };
+    let rounds = step * REPEATS..(step + 1) * REPEATS;
+    let visit = |round, planned: &PlannedCell| history.visit(&planned.cell, (purpose, round));
     let due = iproduct!(rounds.clone(), &cells)
-        .filter(|(round, cell)| history.visit(cell, (purpose, *round)).is_none());
-    let tasks = due.map(|(round, cell)| Task { cell: cell.clone(), round, purpose }).collect_vec();
-    if !tasks.is_empty() {
-        return Err(Batch { stage: "refining cliffs".into(), tasks });
+        .filter(|(round, planned)| visit(*round, planned).is_none());
+    let contests = due.map(|(round, planned)| Contest::of_one(planned.clone(), (purpose, round)));
+    if let Some(batch) = Batch::new(Stage::Refining, contests) {
+        return Err(batch);
     }
-    let time = |round, cell| {
-        let measured = history.visit(cell, (purpose, round))?.outcome.as_result().ok()?;
+    let time = |round, planned| {
+        let measured = visit(round, planned)?.outcome.as_result().ok()?;
         stats::median(measured.samples.total_ns.iter().map(|time| time.as_f64()))
     };
-    Ok(rounds.map(|round| cells.iter().map(|cell| time(round, cell)).collect()).collect())
+    Ok(rounds.map(|round| cells.iter().map(|planned| time(round, planned)).collect()).collect())
 }
 
-/// The size in the middle half of a gap, on a logarithmic scale, that has the most trailing zero
-/// bits: limits in drivers are round, and so is what a reader remembers. `None` for a tight gap.
-fn roundest_between(below: Bytes, above: Bytes) -> Option<Bytes> {
+/// Sizes in the middle half of a gap on a logarithmic scale, those with the most trailing zero bits
+/// first. Limits in drivers are round, and so is what a reader remembers. A tight gap has none.
+fn round_sizes_between(below: Bytes, above: Bytes) -> impl Iterator<Item = Bytes> {
     let ratio = above.as_f64() / below.as_f64();
-    let [from, to] = [0.25, 0.75].map(|share| below.as_f64() * ratio.powf(share));
-    let multiples = (ELEMENT_BYTES.ilog2()..63)
-        .rev()
-        .map(|bits| (from.ceil() as u64).next_multiple_of(1 << bits));
-    multiples.filter(|_| ratio > TIGHT_GAP).find(|&size| size as f64 <= to).map(Bytes)
+    let from = (below.as_f64() * ratio.powf(0.25)).ceil() as u64;
+    let to = (below.as_f64() * ratio.powf(0.75)) as u64;
+    let multiples = move |bits: u32| (from.next_multiple_of(1 << bits)..=to).step_by(1 << bits);
+    let sizes = (ELEMENT_BYTES.ilog2()..MOST_BITS).rev().flat_map(multiples).unique();
+    sizes.take(if ratio > TIGHT_GAP { MOST_CANDIDATES } else { 0 }).map(Bytes)
 }
 
 #[cfg(test)]
@@ -235,7 +269,7 @@ mod tests {
             let (mut below, mut above) = (Bytes(1 << power), Bytes(2 << power));
             let limit = below.as_f64() * (1.0 + along);
             let mut steps = 0;
-            while let Some(middle) = roundest_between(below, above) {
+            while let Some(middle) = round_sizes_between(below, above).next() {
                 prop_assert!(below < middle && middle < above && middle.0 % ELEMENT_BYTES == 0);
                 if middle.as_f64() > limit { above = middle } else { below = middle }
                 steps += 1;
@@ -246,6 +280,6 @@ mod tests {
 
     #[test]
     fn neighbouring_elements_have_nothing_between_them() {
-        assert_eq!(roundest_between(Bytes(8), Bytes(12)), None);
+        assert_eq!(round_sizes_between(Bytes(8), Bytes(12)).next(), None);
     }
 }

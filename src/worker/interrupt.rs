@@ -46,6 +46,15 @@ pub fn was_pressed() -> bool {
     WAS_PRESSED.load(Ordering::SeqCst)
 }
 
+/// This error unwinds the sweep after Ctrl-C.
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;
+
+pub fn check() -> Result<(), Interrupted> {
+    if was_pressed() { Err(Interrupted) } else { Ok(()) }
+}
+
 pub(super) fn wake_through(sender: Sender<Message>) {
     *WAITING.lock().expect("no thread panics") = Some(sender);
 }

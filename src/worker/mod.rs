@@ -8,6 +8,7 @@ mod child;
 mod drivers;
 pub mod interrupt;
 mod listing;
+mod oclgrind;
 mod serve;
 mod supervisor;
 
@@ -18,9 +19,8 @@ use serde::{Deserialize, Serialize};
 pub use self::listing::{Listing, list_devices};
 pub use self::serve::serve;
 pub use self::supervisor::Supervisor;
-use crate::measure::Order;
+use crate::measure::{Answer, Failure, Task};
 use crate::model::device::Device;
-use crate::model::visit::Outcome;
 
 /// The hidden subcommand that makes the program a worker.
 pub const SUBCOMMAND: &str = "worker";
@@ -28,8 +28,8 @@ pub const SUBCOMMAND: &str = "worker";
 #[derive(Serialize, Deserialize)]
 enum Request {
     ListDevices,
-    Visit {
-        order: Box<Order>,
+    Execute {
+        task: Box<Task>,
         /// How long the worker may keep silent while it makes progress.
         heartbeat: Duration,
     },
@@ -39,7 +39,7 @@ enum Request {
 enum Reply {
     Alive,
     Devices(Result<(Vec<Device>, Vec<String>), String>),
-    Visited(Outcome),
+    Executed(Result<Answer, Failure>),
 }
 
 fn send(stream: &mut impl std::io::Write, message: &impl Serialize) -> std::io::Result<()> {

@@ -7,33 +7,30 @@ use std::{io, thread};
 use anyhow::Result;
 
 use super::{Reply, Request, send};
-use crate::measure::Bench;
+use crate::measure::Executor;
 use crate::model::device::Device;
-use crate::model::visit::Outcome;
+
 use crate::sensors::Probes;
 use crate::{opencl, os};
 
 pub fn serve() -> Result<()> {
     let mut replies = os::process::take_stdout()?;
-    let mut bench = Bench::default();
+    let mut executor = Executor::default();
     for line in requests() {
         let reply = match serde_json::from_str(&line)? {
             Request::ListDevices => {
                 Reply::Devices(list_devices().map_err(|error| error.to_string()))
             }
-            Request::Visit { order, heartbeat } => {
+            Request::Execute { task, heartbeat } => {
                 let mut last_word = Instant::now();
-                // Rarely, since each one wakes the parent beside the next sample.
+                // Heartbeats are rare, since each one wakes the parent beside the next sample.
                 let mut on_progress = || {
                     if last_word.elapsed() >= heartbeat {
                         last_word = Instant::now();
                         let _ = send(&mut replies, &Reply::Alive);
                     }
                 };
-                Reply::Visited(match bench.visit(&order, &mut on_progress) {
-                    Ok(measurement) => Outcome::Measured(Box::new(measurement)),
-                    Err(why) => Outcome::Unmeasured(why),
-                })
+                Reply::Executed(executor.execute(&task, &mut on_progress))
             }
         };
         send(&mut replies, &reply)?;

@@ -1,5 +1,6 @@
-//! Starts and replaces workers, and turns their deaths and silences into outcomes.
+//! Starts and replaces workers, gives them tasks, and turns their deaths and silences into outcomes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -7,13 +8,18 @@ use tempfile::TempDir;
 
 use super::child::{Child, Silence};
 use super::drivers::Drivers;
+use super::interrupt::Interrupted;
+use super::oclgrind::OclgrindLog;
 use super::{Reply, Request};
-use crate::measure::{Order, Tally};
-use crate::model::cell::{Cache, HostAllocator, Scope};
-use crate::model::visit::Outcome;
+use crate::job::{Job, Variant};
+use crate::measure::{Action, Agreement, Answer, Failure, RouteCheck, Tally, Task};
+use crate::model::cell::{HostAllocator, Scope};
+use crate::model::sample::Sample;
+use crate::model::units::Bytes;
+use crate::model::visit::{Measurement, Quota, Status, Unmeasured};
 use crate::os::allocator;
 
-/// Where drivers keep compiled programs: PoCL, NVIDIA, Mesa, Intel (two), AMD, and their fallback.
+/// Drivers keep compiled programs where these say: PoCL, NVIDIA, Mesa, Intel (two), AMD, and any.
 const CACHE_VARIABLES: [&str; 7] = [
     "POCL_CACHE_DIR",
     "CUDA_CACHE_PATH",
@@ -23,94 +29,195 @@ const CACHE_VARIABLES: [&str; 7] = [
     "AMD_COMGR_CACHE_DIR",
     "XDG_CACHE_HOME",
 ];
+const WRONG_ANSWER: &str = "the worker answered another question";
 
-/// Keeps at most one worker, so that no other device's driver runs beside a sample.
+/// The outer error stops the run, and the inner one costs only the cell.
+type Attempt<T> = Result<Result<T, Unmeasured>>;
+
+/// It keeps at most one worker, so that no other device's driver runs beside a sample.
 pub struct Supervisor {
     timeout: Duration,
-    worker: Option<((String, HostAllocator), Child)>,
+    free_memory: Bytes,
     drivers: Drivers,
+    worker: Option<Worker>,
+}
+
+struct Worker {
+    child: Child,
+    devices: Vec<String>,
+    host_allocator: HostAllocator,
+    oclgrind: Option<OclgrindLog>,
+    /// A custom kernel can damage the worker's memory in a way that shows only later.
+    has_run_custom_kernel: bool,
 }
 
 impl Supervisor {
-    pub fn new(drivers: Drivers, timeout: Duration) -> Self {
-        Self { timeout, worker: None, drivers }
+    pub fn new(drivers: Drivers, timeout: Duration, free_memory: Bytes) -> Self {
+        Self { timeout, free_memory, drivers, worker: None }
     }
 
-    /// The next visit gets a fresh worker.
+    /// The next task gets a fresh worker.
     pub fn retire_worker(&mut self) {
         self.worker = None;
     }
 
-    /// `None` after Ctrl-C.
-    pub fn visit(&mut self, order: Order) -> Result<Option<Outcome>> {
-        if order.cell.series.scope == Scope::Process {
-            return self.visit_in_fresh_processes(order);
-        }
-        let wanted = (order.device.label.clone(), order.cell.series.host_allocator);
-        self.worker.take_if(|(serves, _)| *serves != wanted);
-        let (serves, mut child) = match self.worker.take() {
-            Some(worker) => worker,
-            None => (wanted, self.spawn(&order, None)?),
-        };
-        let outcome = self.ask(&mut child, order)?;
-        // A driver that has failed once may be in any state.
-        if outcome.as_ref().is_some_and(|outcome| !outcome.has_failed()) {
-            self.worker = Some((serves, child));
-        }
-        Ok(outcome)
+    pub fn build(&mut self, job: &Arc<Job>) -> Attempt<()> {
+        Ok(self.assign(job, Action::Build)?.map(drop))
     }
 
-    /// The first process is the visit's first call: it verifies, and warms the driver's cache.
-    fn visit_in_fresh_processes(&mut self, mut order: Order) -> Result<Option<Outcome>> {
+    pub fn launch_reference(&mut self, job: &Arc<Job>) -> Attempt<()> {
+        Ok(self.assign(job, Action::LaunchReference)?.map(drop))
+    }
+
+    pub fn screen(&mut self, job: &Arc<Job>, against: Option<&Variant>) -> Attempt<Agreement> {
+        match self.assign(job, Action::Screen { against: against.cloned() })? {
+            Ok(Answer::Screened(agreement)) => Ok(Ok(agreement)),
+            Ok(_) => bail!(WRONG_ANSWER),
+            Err(why) => Ok(Err(why)),
+        }
+    }
+
+    pub fn time(
+        &mut self,
+        job: &Arc<Job>,
+        quota: Quota,
+        check: Option<RouteCheck>,
+    ) -> Attempt<Measurement> {
+        if job.scope == Scope::Process {
+            return self.time_in_fresh_processes(job, quota, check);
+        }
+        measurement(self.assign(job, Action::Time { quota, check })?)
+    }
+
+    pub fn read_sensors(&mut self, job: &Arc<Job>) -> Attempt<Measurement> {
+        measurement(self.assign(job, Action::ReadSensors)?)
+    }
+
+    /// A crash that may be an earlier kernel's doing counts only if it happens again in a fresh worker.
+    fn assign(&mut self, job: &Arc<Job>, action: Action) -> Attempt<Answer> {
+        let task = self.task(job, action);
+        self.worker.take_if(|worker| !worker.serves(job));
+        let is_suspect = self.worker.as_ref().is_some_and(|worker| worker.has_run_custom_kernel);
+        let answer = self.ask_current_worker(&task)?;
+        let Some(crash) =
+            answer.as_ref().err().filter(|why| is_suspect && why.status == Status::Crashed)
+        else {
+            return Ok(answer);
+        };
+        let second = self.ask_current_worker(&task)?;
+        if second.is_ok() {
+            log::warn!(
+                "{}, and the same task then worked in a fresh one; some kernel may write outside its buffers",
+                crash.reason
+            );
+        }
+        Ok(second)
+    }
+
+    fn ask_current_worker(&mut self, task: &Task) -> Attempt<Answer> {
+        let mut worker = match self.worker.take() {
+            Some(worker) => worker,
+            None => self.spawn(&task.job, None)?,
+        };
+        let answer = worker.ask(task, self.timeout)?;
+        if !answer.as_ref().is_err_and(|failure| failure.spoils_worker) {
+            self.worker = Some(worker);
+        }
+        Ok(answer.map_err(|failure| failure.why))
+    }
+
+    /// The first process is the visit's first call. It makes the check, and warms the driver's cache.
+    fn time_in_fresh_processes(
+        &mut self,
+        job: &Arc<Job>,
+        quota: Quota,
+        check: Option<RouteCheck>,
+    ) -> Attempt<Measurement> {
         self.retire_worker();
-        let (mut first, mut tally) = (None, Tally::new(order.quota, None));
+        let first = match self.time_one_process(job, check)? {
+            Ok(measurement) => only_sample(&measurement)?,
+            Err(why) => return Ok(Err(why)),
+        };
+        let mut tally = Tally::new(quota, None);
         loop {
-            let is_cold = order.cell.series.cache == Some(Cache::Cold);
-            let cache = is_cold
-                .then(|| TempDir::with_prefix("clsweep-"))
-                .transpose()
-                .context("cannot make an empty folder for the driver's cache")?;
-            let mut measurement =
-                match self.ask(&mut self.spawn(&order, cache.as_ref())?, order.clone())? {
-                    Some(Outcome::Measured(measurement)) => measurement,
-                    other => return Ok(other),
-                };
-            let sample = measurement.first.get(0).context("the worker took no sample")?;
-            order.verify = false;
-            match first {
-                None => (first, tally) = (Some(sample), Tally::new(order.quota, None)),
-                Some(_) if tally.wants_more(sample) => {}
-                Some(first) => {
-                    tally.record(first, &mut measurement);
-                    return Ok(Some(Outcome::Measured(measurement)));
-                }
+            let mut measurement = match self.time_one_process(job, None)? {
+                Ok(measurement) => measurement,
+                Err(why) => return Ok(Err(why)),
+            };
+            if !tally.wants_more(only_sample(&measurement)?) {
+                tally.record(first, &mut measurement);
+                return Ok(Ok(measurement));
             }
         }
     }
 
-    fn spawn(&self, order: &Order, cache: Option<&TempDir>) -> Result<Child> {
-        Child::spawn(&self.drivers, |command| {
-            allocator::configure(
-                command,
-                order.cell.series.host_allocator,
-                order.device.workers().len(),
-            );
-            command.envs(
-                cache.iter().flat_map(|folder| CACHE_VARIABLES.map(|name| (name, folder.path()))),
-            );
-        })
+    fn time_one_process(&self, job: &Arc<Job>, check: Option<RouteCheck>) -> Attempt<Measurement> {
+        let cache = job.is_cold.then(|| TempDir::with_prefix("clsweep-")).transpose();
+        let cache = cache.context("cannot make an empty folder for the driver's cache")?;
+        let task = self.task(job, Action::Time { quota: Quota::Exactly(1), check });
+        let answer = self.spawn(job, cache.as_ref())?.ask(&task, self.timeout)?;
+        measurement(answer.map_err(|failure| failure.why))
     }
 
-    fn ask(&self, child: &mut Child, order: Order) -> Result<Option<Outcome>> {
+    fn task(&self, job: &Arc<Job>, action: Action) -> Task {
+        let spare_memory = Bytes(self.free_memory.0.saturating_sub(job.host_memory.0));
+        Task { job: job.clone(), action, spare_memory }
+    }
+
+    fn spawn(&self, job: &Job, cache: Option<&TempDir>) -> Result<Worker> {
+        let oclgrind = OclgrindLog::of(job).context("cannot make a file for Oclgrind's log")?;
+        let child = Child::spawn(&self.drivers, |command| {
+            allocator::configure(command, job.host_allocator, job.shares.len());
+            if let Some(folder) = cache {
+                command.envs(CACHE_VARIABLES.map(|name| (name, folder.path())));
+            }
+            if let Some(log) = &oclgrind {
+                log.show_to(command);
+            }
+        })?;
+        Ok(Worker {
+            child,
+            devices: job.shares.iter().map(|share| share.device.label.clone()).collect(),
+            host_allocator: job.host_allocator,
+            oclgrind,
+            has_run_custom_kernel: false,
+        })
+    }
+}
+
+impl Worker {
+    fn serves(&self, job: &Job) -> bool {
+        let devices = job.shares.iter().map(|share| &share.device.label);
+        self.host_allocator == job.host_allocator && devices.eq(&self.devices)
+    }
+
+    fn ask(&mut self, task: &Task, timeout: Duration) -> Result<Result<Answer, Failure>> {
+        self.has_run_custom_kernel |=
+            task.job.screening.is_some() && !matches!(task.action, Action::Build);
         // A step may begin just before a heartbeat is due, and must still get the whole timeout.
-        let heartbeat = self.timeout / 10;
-        match child
-            .ask(&Request::Visit { order: Box::new(order), heartbeat }, self.timeout + heartbeat)
-        {
-            Ok(Reply::Visited(outcome)) => Ok(Some(outcome)),
-            Ok(_) => bail!("the worker answered another question"),
-            Err(Silence::Interrupted) => Ok(None),
-            Err(silence) => Ok(Some(Outcome::Unmeasured(silence.explain(self.timeout)))),
+        let heartbeat = timeout / 10;
+        let request = Request::Execute { task: Box::new(task.clone()), heartbeat };
+        let answer = match self.child.ask(&request, timeout + heartbeat) {
+            Ok(Reply::Executed(answer)) => answer,
+            Ok(_) => bail!(WRONG_ANSWER),
+            Err(Silence::Interrupted) => bail!(Interrupted),
+            Err(silence) => return Ok(Err(silence.explain(timeout).into())),
+        };
+        match self.oclgrind.as_ref().and_then(OclgrindLog::complaint) {
+            Some(complaint) => Ok(Err(Status::Wrong.because(complaint).into())),
+            None => Ok(answer),
         }
     }
+}
+
+fn measurement(answer: Result<Answer, Unmeasured>) -> Attempt<Measurement> {
+    match answer {
+        Ok(Answer::Measured(measurement)) => Ok(Ok(*measurement)),
+        Ok(_) => bail!(WRONG_ANSWER),
+        Err(why) => Ok(Err(why)),
+    }
+}
+
+fn only_sample(measurement: &Measurement) -> Result<Sample> {
+    measurement.first.get(0).context("the worker took no sample")
 }

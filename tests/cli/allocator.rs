@@ -8,7 +8,7 @@ use crate::support::*;
 fn faulting(sandbox: &Sandbox, allocator: &str) -> Vec<(u64, Option<bool>)> {
     let config = format!(
         "[measure]\nrefine = false\nsamples = 9\n[[sweep]]\nkernels = 'saxpy'\nsizes = ['4M', '16M', '31M', '32M']\n\
-         buffers = ['default', 'use_host_ptr', 'pinned']\nhost_allocator = '{allocator}'"
+         buffers = ['default', 'use_host_ptr', 'pinned']\nhost_arrays = 'fresh'\nhost_allocator = '{allocator}'"
     );
     assert_all_ok(&sandbox.run(&config, 0), 12);
     let visit_faults = |visit: &serde_json::Value| {

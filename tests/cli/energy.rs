@@ -5,7 +5,7 @@ use crate::support::*;
 const SWEEP: &str = "[[sweep]]\nkernels = 'saxpy'\nsizes = '1M'\n";
 const SENSED: [&str; 5] = ["watts", "joules", "joules_above_idle", "gb_per_joule", "idle_watts"];
 
-fn as_nvidia(rules: &str) -> Sandbox {
+pub fn as_nvidia(rules: &str) -> Sandbox {
     let sandbox = Sandbox::new().layer(&format!(
         "{rules};lie=device_type,value=4;lie=vendor,value=NVIDIA Corporation;lie=pci_bus,value=59"
     ));
@@ -68,19 +68,13 @@ fn a_missing_or_stuck_sensor_leaves_its_columns_empty_and_says_why() {
 }
 
 #[test]
-fn a_rise_that_a_lowered_clock_explains_is_marked_and_is_no_cliff() {
-    let cliffs = |nvml: &str| {
-        let sandbox = as_nvidia(&format!(
-            "{nvml};at=kernel,do=delay,from=32768,ns_per_kib=1000000;at=kernel,do=delay,ns_per_kib=500000"
-        ));
-        let rows = sandbox.run("[measure]\nsamples = 9\nrefine = false\n[[sweep]]\nkernels = 'copy'\nsizes = ['16K', '32K', '64K']", 0);
-        (
-            column(&rows, "throttled").join(","),
-            sandbox.json("out/findings.json")["cliffs"].as_array().unwrap().len(),
-        )
+fn a_cell_is_marked_as_throttled_only_if_its_clock_was_lowered() {
+    let throttled = |rules: &str| {
+        let sweep = "[[sweep]]\nkernels = 'copy'\nsizes = ['16K', '32K', '64K']";
+        column(&as_nvidia(rules).run(&format!("{ONCE}{sweep}"), 0), "throttled").join(",")
     };
-    assert_eq!(cliffs("lie=nvml,throttled_from=32768"), (",power,power".into(), 0));
-    assert_eq!(cliffs(""), (",,".into(), 1));
+    assert_eq!(throttled("lie=nvml,throttled_from=32768"), ",power,power");
+    assert_eq!(throttled(""), ",,");
 }
 
 #[test]

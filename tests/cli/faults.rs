@@ -6,8 +6,6 @@ use crate::support::*;
 
 const THREE_SIZES: &str = "[[sweep]]\nkernels = 'copy'\nsizes = [4096, 8192, 16384]\n";
 const AT_8K: &str = "from=8192,to=8192";
-/// Long enough for a busy machine to build a kernel.
-const SHORT_TIMEOUT: &str = "timeout = '8s'\n";
 
 #[test]
 fn a_fault_costs_its_cell_and_a_new_worker_measures_the_rest() {
@@ -41,9 +39,10 @@ fn is_running(process: &str) -> bool {
 #[test]
 fn a_hang_is_a_timeout_and_its_worker_is_ended() {
     let sandbox = Sandbox::new().layer(&format!("at=kernel,do=hang,{AT_8K}"));
-    let rows = sandbox.run(&format!("{ONCE}{SHORT_TIMEOUT}{THREE_SIZES}"), 1);
+    let timeout = sandbox.timeout_for(&format!("{ONCE}{THREE_SIZES}"));
+    let rows = sandbox.run(&format!("{ONCE}{timeout}{THREE_SIZES}"), 1);
     assert_eq!(column(&rows, "status"), ["ok", "timeout", "ok"]);
-    assert_has(rows[1].text("reason"), "no answer within 8s");
+    assert_has(rows[1].text("reason"), "no answer within");
     assert!(!is_running(&sandbox.hanging_worker()));
 }
 
@@ -67,7 +66,7 @@ fn a_kernel_that_keeps_failing_is_given_up_and_others_go_on() {
     assert_all_ok(others, 16);
     assert_eq!(
         column(failing, "status"),
-        [&["crashed"; 2][..], &["skipped"; 6]].concat().repeat(2)
+        [&["crashed"; 2][..], &["given_up"; 6]].concat().repeat(2)
     );
     assert_has(failing[15].text("reason"), "copy is given up on this device");
 }
@@ -84,7 +83,7 @@ fn only_what_the_failures_have_in_common_is_given_up() {
     let rows = with_one_flag.run(&format!("{ONCE}{sweep}"), 1);
     assert_eq!(
         column(&rows, "status"),
-        [&["crashed"; 4][..], &["skipped"; 2], &["ok"; 6]].concat()
+        [&["crashed"; 4][..], &["given_up"; 2], &["ok"; 6]].concat()
     );
 }
 
@@ -94,11 +93,12 @@ fn beside_a_stub_driver(rules: &str) -> Sandbox {
 
 #[test]
 fn a_driver_that_cannot_list_its_devices_is_named_and_the_others_work() {
+    let timeout = Sandbox::new().timeout_for(&format!("{ONCE}{THREE_SIZES}"));
     for (fault, how) in
-        [("crash", "SIGABRT"), ("exit", "exit status"), ("hang", "no answer within 8s")]
+        [("crash", "SIGABRT"), ("exit", "exit status"), ("hang", "no answer within")]
     {
         let sandbox = beside_a_stub_driver(&format!("at=listing,do={fault}"));
-        assert_all_ok(&sandbox.run(&format!("{ONCE}{SHORT_TIMEOUT}{THREE_SIZES}"), 0), 3);
+        assert_all_ok(&sandbox.run(&format!("{ONCE}{timeout}{THREE_SIZES}"), 0), 3);
         let warnings = sandbox.json("out/run.json")["warnings"].to_string();
         assert_has(&warnings, "the driver libfault_layer.so (0.icd) is left out");
         assert_has(&warnings, how);

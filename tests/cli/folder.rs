@@ -63,7 +63,7 @@ fn the_header_describes_the_run_and_not_the_user() {
         Sandbox::new().env("GPU_MAX_HEAP_SIZE", "100").env("POCL_LOG_DIR", "/home/someone");
     sandbox.run(SMALL, 0);
     let header = sandbox.json("out/run.json");
-    assert_eq!((&header["format"], &header["config"]), (&1.into(), &SMALL.into()));
+    assert_eq!((&header["format"], &header["config"]), (&2.into(), &SMALL.into()));
     assert_eq!(header["kernels"]["copy"].as_str().unwrap().len(), 64);
     assert_eq!(header["devices"][0]["platform"], "Portable Computing Language");
     assert_eq!(header["machine"]["environment"]["GPU_MAX_HEAP_SIZE"], "100");

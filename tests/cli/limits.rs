@@ -81,15 +81,11 @@ fn a_size_or_work_group_beyond_the_device_skips_only_its_cell() {
 }
 
 #[test]
-fn a_work_group_that_the_launch_refuses_skips_only_its_cell() {
+fn a_work_group_that_the_launch_refuses_costs_only_its_cell() {
     let sandbox = Sandbox::new().layer("lie=max_work_group,value=100000");
-    let rows = sandbox.run(
-        &format!(
-            "{ONCE}[[sweep]]\nkernels = 'convolution'\nsizes = 4\nwork_groups = ['128x64', 64]"
-        ),
-        0,
-    );
-    assert_eq!(column(&rows, "status"), ["skipped", "ok"]);
+    let sweep = "[[sweep]]\nkernels = 'convolution'\nsizes = 4\nwork_groups = ['128x64', 64]";
+    let rows = sandbox.run(&format!("{ONCE}{sweep}"), 0);
+    assert_eq!(column(&rows, "status"), ["refused", "ok"]);
     assert_has(rows[0].text("reason"), "8192 items for this kernel, whose limit is 4096");
 }
 

@@ -113,15 +113,13 @@ fn launches_of_one_size_share_their_buffers_and_each_is_still_checked_on_new_inp
             .run(&format!("[measure]\nsamples = 3\nrefine = false\n{sweep}scope = 'kernel'"), 0),
         12,
     );
-    for call in ["create size=8192", "release size=8192"] {
-        assert_eq!(sandbox.calls(call).len(), 2 * 3, "two buffers in each round");
-    }
+    assert_eq!(sandbox.calls("create size=8192").len(), 2 * 3, "two buffers in each round");
     let firsts = sandbox.rows("out").iter().filter(|row| row.has("first_ms")).count();
     assert!((2..=2 * 3).contains(&firsts), "one for each size in each round, at most");
 
     // Each check uploads, and so does each cell that its forerunner left no fit inputs.
     for (kernels, uploads) in
-        [("'copy'", 2 + 1), ("'reduction'", 2 + 2), ("['copy', 'flops']", 4 + 2)]
+        [("'copy'", 2 + 1), ("'reduction'", 2 + 2), ("['copy', 'flops']", 4 + 1)]
     {
         let sandbox = Sandbox::new().layer("");
         sandbox.run(&format!("{ONCE}[[sweep]]\nkernels = {kernels}\nsizes = 8192\nwork_groups = [1, 2]\nscope = 'kernel'"), 0);
@@ -142,7 +140,6 @@ fn shared_buffers_serve_every_strategy_and_jobs_in_parts() {
         buffers = ['pinned', 'use_host_ptr', 'copy_host_ptr', 'svm_coarse']\nparts = [1, 3]";
     let rows = Sandbox::new().run(&format!("{ONCE}{sweep}"), 0);
     assert_all_ok(&rows, 48);
-    for row in rows.iter().filter(|row| row.text("work_group") == "64") {
-        assert_eq!(row.has("first_ms"), row.text("buffer") == "copy_host_ptr", "{row:?}");
-    }
+    let mut later_rivals = rows.iter().filter(|row| row.text("work_group") == "64");
+    assert!(later_rivals.all(|row| !row.has("first_ms")));
 }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
+use crate::custom_kernels::{ARGS, SCALE};
 use crate::support::*;
 
 fn highest_cliff(sandbox: &Sandbox) -> Value {
@@ -65,4 +66,14 @@ fn a_cliff_that_does_not_show_again_is_dropped() {
     let sandbox = sandbox.layer("at=upload,do=delay,ns_per_kib=400000");
     sandbox.run_with(SWEEP, &["--resume", "--no-charts"]).expect(0);
     assert_eq!(sandbox.json("out/findings.json")["cliffs"], Value::Array(Vec::new()));
+}
+
+#[test]
+fn refinement_visits_only_sizes_that_where_admits() {
+    let sandbox = plant("upload", 23_456);
+    sandbox.write("k.cl", SCALE);
+    let kernel = format!("[kernel.scale]\nsource = 'k.cl'\n{ARGS}\nwhere = 'size % 4096 == 0'");
+    let rows = sandbox.run(&format!("{}\n{kernel}", SWEEP.replace("copy", "scale")), 0);
+    assert!(rows.iter().any(|row| row.text("size_bytes") == "24576"));
+    assert!(rows.iter().all(|row| row.number("size_bytes") % 4096.0 == 0.0));
 }

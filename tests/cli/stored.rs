@@ -1,7 +1,7 @@
 //! `tests/runs/format-N` holds a run that a clsweep of that format stored. It is never edited.
 
 use itertools::Itertools;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -12,22 +12,65 @@ fn with_format_1() -> Sandbox {
 }
 
 #[test]
-fn format_1_opens_whole_with_the_figures_that_it_had() {
-    let sandbox = with_format_1();
-    sandbox.clsweep(&["report", "out"]).expect(1);
-    let then =
-        sandbox.table(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/runs/format-1/results.csv"));
-    for (then, now) in then.iter().zip_eq(sandbox.rows("out")) {
-        assert!(
-            then.columns().all(|column| then.text(column) == now.text(column)),
-            "{then:?}\n{now:?}"
-        );
+fn every_stored_format_opens_whole_with_the_figures_that_it_had() {
+    for (fixture, status) in [("format-1", 1), ("format-1-axes", 0), ("format-2", 1)] {
+        let sandbox = Sandbox::new().drivers(&[]);
+        sandbox.stored_run(fixture, "out");
+        sandbox.clsweep(&["report", "out"]).expect(status);
+        let then = sandbox
+            .table(&format!("{}/tests/runs/{fixture}/results.csv", env!("CARGO_MANIFEST_DIR")));
+        for (then, now) in then.iter().zip_eq(sandbox.rows("out")) {
+            assert!(
+                then.columns().all(|column| then.text(column) == now.text(column)),
+                "{then:?}\n{now:?}"
+            );
+        }
+        sandbox
+            .clsweep(&[
+                "compare",
+                "out",
+                "out",
+                "--fail-slower",
+                "1%",
+                "--no-charts",
+                "--out",
+                "both",
+            ])
+            .expect(0);
+        let swept = then.iter().filter(|row| row.text("purpose") == "sweep" && row.has("total_ms"));
+        assert_eq!(sandbox.table("both/comparison.csv").len(), swept.count());
     }
-    sandbox
-        .clsweep(&["compare", "out", "out", "--fail-slower", "1%", "--no-charts", "--out", "both"])
-        .expect(0);
-    let swept = then.iter().filter(|row| row.text("purpose") == "sweep" && row.has("total_ms"));
-    assert_eq!(sandbox.table("both/comparison.csv").len(), swept.count());
+}
+
+#[test]
+fn format_1_opens_as_what_it_really_measured() {
+    let values = |fixture: &str, columns: [&str; 2]| {
+        let sandbox = Sandbox::new().drivers(&[]);
+        sandbox.stored_run(fixture, "out");
+        sandbox.clsweep(&["report", "out", "--no-charts"]);
+        let pair = |row: &Row| columns.map(|column| row.text(column)).join(" ");
+        sandbox.rows("out").iter().map(pair).sorted().dedup().join(", ")
+    };
+    assert_eq!(
+        values("format-1", ["buffer", "host_arrays"]),
+        "default kept, mine , persistent kept, use_host_ptr fresh"
+    );
+    assert_eq!(values("format-1-axes", ["scope", "restore"]), "full , kernel false, roundtrip ");
+}
+
+#[test]
+fn a_run_of_format_1_is_compared_only_where_it_measured_the_same() {
+    let paired = |lines: &str| {
+        let sandbox = Sandbox::new();
+        sandbox.stored_run("format-1", "then");
+        let sweep =
+            "[[sweep]]\nkernels = 'saxpy'\nbuffers = ['default', 'use_host_ptr']\nsizes = '8MB'";
+        sandbox.run(&format!("{ONCE}{sweep}\n{lines}"), 0);
+        sandbox.clsweep(&["compare", "then", "out", "--no-charts", "--out", "both"]).expect(0);
+        column(&sandbox.table("both/comparison.csv"), "buffer").join(" ")
+    };
+    assert_eq!(paired(""), "default");
+    assert_eq!(paired("host_arrays = 'fresh'"), "use_host_ptr");
 }
 
 #[test]
@@ -44,8 +87,12 @@ fn the_stored_cliff_at_32_mib_is_blamed_on_the_allocator_with_the_experiment() {
         json!([63 << 19, 32 << 20, "host_allocator"])
     );
     assert_has(&cliff["evidence"].to_string(), "the cliff went away");
-    assert_has(&findings["advice"].to_string(), "CL_MEM_USE_HOST_PTR, then clEnqueueMapBuffer");
     assert_eq!(findings["cliffs"][1]["finding"], cliff["finding"]);
+    let owner = |cliff: &Value| {
+        format!("{} {}", cliff["series"]["buffer"], cliff["allocation"]).replace('"', "")
+    };
+    let owners = findings["cliffs"].as_array().unwrap()[..2].iter().map(owner).sorted();
+    assert_eq!(owners.collect_vec(), ["default driver", "use_host_ptr program"]);
 }
 
 #[test]
@@ -60,7 +107,7 @@ fn a_newer_format_and_a_damaged_line_are_refused_by_name() {
     {
         assert_has(
             &sandbox.clsweep(command).expect(2).stderr,
-            "format 99, and this clsweep reads up to format 1; install a newer",
+            "format 99, and this clsweep reads up to format 2; install a newer",
         );
     }
 }

@@ -15,13 +15,13 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
         ("apu", "the fastest is", "cost"),
         ("flags", "the fastest is", "cost"),
         ("energy", "Energy figures of", "cost"),
-        ("split", "; there is ", "cost"),
+        ("split", "the fastest is", "cost"),
         ("sparse", "at stride", "stride"),
         ("transfer", "GB/s up", "transfer"),
         ("overlap", "of the commands' time", "timeline"),
         ("pipeline", "frames a second", "stages"),
         ("startup", "a fresh process takes", "startup"),
-        ("break-even", "beats the host", "devices"),
+        ("break-even", "For saxpy", "devices"),
         ("wait", "with callback", "time"),
         ("copy", "the host's memcpy", "work-groups"),
         ("roofline", "memory is the limit below", "roofline"),
@@ -73,6 +73,23 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
             "{summary}"
         );
     }
+}
+
+#[test]
+fn break_even_names_the_sizes_at_which_a_device_beats_the_host() {
+    let sandbox = Sandbox::new();
+    let sweep = "[[sweep]]\ndevices = ['cpu', 'host']\nkernels = 'copy'\nsizes = { from = '4K', to = '32K' }";
+    sandbox.run(&format!("[measure]\nsamples = 9\nrefine = false\n{sweep}"), 0);
+    // The host takes a nanosecond for each byte, and the device always takes the same time.
+    let answer = |device_ns: u64| {
+        sandbox.set_times(|cell| {
+            let is_host = cell["series"]["device"] == "host";
+            if is_host { cell["size"].as_u64().unwrap() } else { device_ns }
+        });
+        sandbox.clsweep(&["report", "out", "--no-charts"]).expect(0).stdout
+    };
+    assert_has(&answer(10_000), "beats the host at 16 KiB to 32 KiB (3.28× at 32 KiB).");
+    assert_has(&answer(50_000), "beats the host at no size measured.");
 }
 
 #[test]
@@ -249,7 +266,7 @@ fn what_makes_no_sense_is_refused_or_skipped_with_the_reason() {
         ("kernels = 'copy'\nparts = 7", "leaves a part empty"),
         ("kernels = 'copy'\nparts = 2\nqueues = 3", "fewer parts than queues"),
         ("kernels = 'copy'\nqueues = 2\nbuffers = 'staged'", "takes no parts"),
-        ("kernels = 'saxpy'\nstages = 2\nscope = 'roundtrip'", "which is normalize"),
+        ("kernels = 'saxpy'\nstages = 2\nscope = 'roundtrip'", "such as normalize"),
         ("kernels = 'normalize'\nstages = 2", "scope roundtrip"),
         ("kernels = 'flops'\nparams = { intensity = 1, duration = '1ms' }", "not both"),
         ("devices = 'host'\nkernels = 'copy_buffer'", "needs an OpenCL device"),

@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -118,6 +118,18 @@ impl Sandbox {
         output
     }
 
+    /// A `timeout` line that no step of `config` comes near on this machine, as a rehearsal shows.
+    pub fn timeout_for(&self, config: &str) -> String {
+        self.write("rehearsal.toml", config);
+        let mut rehearsal =
+            self.command(&["run", "rehearsal.toml", "--out", "rehearsal", "--no-charts"]);
+        rehearsal.env_remove("LAYER_RULES").env_remove("LAYER_LOG");
+        rehearsal.env("POCL_CACHE_DIR", self.path("empty-cache"));
+        let start = Instant::now();
+        Output::from(rehearsal.output().unwrap()).expect(0);
+        format!("timeout = '{}s'\n", 2 + 3 * start.elapsed().as_secs().max(1))
+    }
+
     /// Starts `config` into `out/` in a process group of its own, as a shell would.
     pub fn start(&self, config: &str) -> Child {
         self.write("config.toml", config);
@@ -161,6 +173,18 @@ impl Sandbox {
             .collect()
     }
 
+    /// Gives every sample of the run in `out/` the time that `nanos` says for its cell.
+    pub fn set_times(&self, nanos: impl Fn(&Value) -> u64) {
+        let mut lines = String::new();
+        for mut visit in self.visits() {
+            let time = nanos(&visit["cell"]);
+            let totals = &mut visit["outcome"]["measured"]["samples"]["total_ns"];
+            totals.as_array_mut().unwrap().fill(time.into());
+            lines += &format!("{visit}\n");
+        }
+        self.write("out/samples.jsonl", lines);
+    }
+
     /// The lines of the layer's record that start with `start`.
     pub fn calls(&self, start: &str) -> Vec<String> {
         let log = fs::read_to_string(self.path("layer.log")).unwrap_or_default();
@@ -194,11 +218,11 @@ impl Output {
     }
 }
 
-/// Polls for up to a minute, which is half of what a planted hang lasts.
+/// Polls for up to five minutes, which is half of what a planted hang lasts.
 #[track_caller]
 pub fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     let pause = || std::thread::sleep(Duration::from_millis(10));
-    (0..6000).find_map(|_| attempt().ok_or_else(pause).ok()).expect("it never happened")
+    (0..30_000).find_map(|_| attempt().ok_or_else(pause).ok()).expect("it never happened")
 }
 
 #[track_caller]

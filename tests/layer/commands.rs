@@ -19,6 +19,7 @@ static OUTPUTS: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 
 pub fn intercept(table: &mut cl_icd_dispatch) {
     table.clCreateBuffer = Some(create_buffer);
+    table.clCreateSubBuffer = Some(create_sub_buffer);
     table.clReleaseMemObject = Some(release);
     table.clSetKernelArg = Some(set_argument);
     table.clEnqueueNDRangeKernel = Some(launch);
@@ -54,7 +55,7 @@ pub fn strike(point: &str, size: usize, flags: u64) -> Effect {
         "exit" => std::process::exit(0),
         "hang" => {
             log(&format!("hanging {}", std::process::id()));
-            std::thread::sleep(Duration::from_secs(120));
+            std::thread::sleep(Duration::from_secs(600));
         }
         "print" => print!("\"Alive\"\n{{ a driver's chatter\n"),
         "delay" => {
@@ -125,7 +126,20 @@ extern "C" fn create_buffer(
     buffer
 }
 
+extern "C" fn create_sub_buffer(
+    parent: cl_mem,
+    flags: u64,
+    kind: u32,
+    region: *const c_void,
+    code: *mut i32,
+) -> cl_mem {
+    let buffer = beneath!(clCreateSubBuffer(parent, flags, kind, region, code));
+    BUFFERS.lock().unwrap().insert(buffer as usize);
+    buffer
+}
+
 extern "C" fn release(buffer: cl_mem) -> i32 {
+    crate::mapping::read_what_is_still_mapped();
     let (size, flags) = size_and_flags(buffer);
     log(&format!("release size={size}"));
     match strike("release", size, flags) {
@@ -177,15 +191,20 @@ extern "C" fn launch(
     let group = (!local.is_null())
         .then(|| unsafe { std::slice::from_raw_parts(local, dimensions as usize) });
     log(&format!("launch {name} local={:?}", group.unwrap_or_default()));
+    let items: usize = group.unwrap_or_default().iter().product();
+    if crate::identity::kernel_work_group().is_some_and(|limit| items > limit) {
+        return CL_INVALID_WORK_GROUP_SIZE;
+    }
     let enqueue = || {
         beneath!(clEnqueueNDRangeKernel(
             queue, kernel, dimensions, offset, global, local, waits, wait_list, event
         ))
     };
     let output = OUTPUTS.lock().unwrap().get(&(kernel as usize)).copied();
-    match output.filter(|_| !["spin", "evict", "poison"].contains(&name)) {
-        Some(output) => command("kernel", queue, output as cl_mem, event, enqueue),
-        None => enqueue(),
+    match (output, name) {
+        (None, _) | (_, "spin" | "evict" | "poison") => enqueue(),
+        (Some(output), "restore") => command("restore", queue, output as cl_mem, event, enqueue),
+        (Some(output), _) => command("kernel", queue, output as cl_mem, event, enqueue),
     }
 }
 

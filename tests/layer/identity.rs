@@ -1,4 +1,4 @@
-//! Lies about the platform, the device and its event timer.
+//! Lies about the platform, the device, its kernels and its event timer.
 
 use std::ffi::c_void;
 
@@ -11,6 +11,7 @@ use crate::{answer, beneath};
 pub fn intercept(table: &mut cl_icd_dispatch) {
     table.clGetPlatformInfo = Some(platform_info);
     table.clGetDeviceInfo = Some(device_info);
+    table.clGetKernelWorkGroupInfo = Some(work_group_info);
     table.clGetEventProfilingInfo = Some(event_time);
 }
 
@@ -59,6 +60,25 @@ extern "C" fn device_info(
     match lie {
         Some(lie) => answer(&lie, room, value, size),
         None => beneath!(clGetDeviceInfo(device, name, room, value, size)),
+    }
+}
+
+/// No kernel may have a larger work group than this.
+pub fn kernel_work_group() -> Option<usize> {
+    Some(lie_about("kernel_work_group")?.number("value")? as usize)
+}
+
+extern "C" fn work_group_info(
+    kernel: cl_kernel,
+    device: cl_device_id,
+    name: u32,
+    room: usize,
+    value: *mut c_void,
+    size: *mut usize,
+) -> i32 {
+    match kernel_work_group().filter(|_| name == CL_KERNEL_WORK_GROUP_SIZE) {
+        Some(limit) => answer(&limit.to_ne_bytes(), room, value, size),
+        None => beneath!(clGetKernelWorkGroupInfo(kernel, device, name, room, value, size)),
     }
 }
 

@@ -1,4 +1,5 @@
-//! A zero-copy buffer whose host side is never brought up to date, as without a cache flush.
+//! Faults in mapping: an unmap that fails, and a zero-copy buffer whose host side is never brought up
+//! to date, as without a cache flush.
 
 use std::ffi::c_void;
 use std::sync::Mutex;
@@ -11,6 +12,18 @@ use crate::commands::{Effect, size_and_flags, strike};
 
 /// What the host saw first, and the true address of the mapping that it stands in for.
 static STALE: Mutex<(Vec<u8>, usize)> = Mutex::new((Vec::new(), 0));
+
+/// The address of a mapping whose unmap failed.
+static STILL_MAPPED: Mutex<Option<usize>> = Mutex::new(None);
+
+/// A driver may use that memory for as long as it likes, and this crashes if it has been freed.
+pub fn read_what_is_still_mapped() {
+    if let Some(address) = *STILL_MAPPED.lock().unwrap() {
+        // SAFETY: the memory is mapped, unless the application has the fault that this looks for.
+        unsafe { (address as *const u8).read_volatile() };
+        crate::log("read what is still mapped");
+    }
+}
 
 pub fn intercept(table: &mut cl_icd_dispatch) {
     table.clEnqueueMapBuffer = Some(map);
@@ -55,6 +68,11 @@ extern "C" fn unmap(
     wait_list: *const cl_event,
     event: *mut cl_event,
 ) -> i32 {
+    let (size, flags) = size_and_flags(buffer);
+    if let Effect::Fail(code) = strike("unmap", size, flags) {
+        *STILL_MAPPED.lock().unwrap() = Some(address as usize);
+        return code;
+    }
     let (seen, real) = &*STALE.lock().unwrap();
     let address =
         if std::ptr::eq(address.cast(), seen.as_ptr()) { *real as *mut c_void } else { address };

@@ -1,11 +1,12 @@
-//! As `libnvidia-ml.so.1`, this library is NVML for one GPU, which draws 100 W when idle and 250 W
-//! while it is given commands. Its counter moves every 100 ms, as the real one does.
+//! As `libnvidia-ml.so.1`, this library is NVML for one GPU, which draws 100 W until it is first given
+//! a command and 250 W from then on. So its power does not depend on how fast the commands come.
 //!
 //! `lie=nvml` takes `throttled_from` (the buffer size from which the clock is halved), `lanes`, `busy` and `stuck`.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::{LazyLock, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{LazyLock, OnceLock};
+use std::time::Instant;
 
 use crate::rules::lie_about;
 
@@ -14,13 +15,13 @@ const NOT_FOUND: u32 = 6;
 const SW_POWER_CAP: u64 = 4;
 
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-/// When each command came, and the size of the latest one's buffer.
-static COMMANDS: Mutex<(Vec<Duration>, u64)> = Mutex::new((Vec::new(), 0));
+static FIRST_COMMAND: OnceLock<Instant> = OnceLock::new();
+/// The size of the latest command's buffer.
+static LATEST_SIZE: AtomicU64 = AtomicU64::new(0);
 
 pub fn note_command(size: u64) {
-    let (times, latest) = &mut *COMMANDS.lock().unwrap();
-    times.push(START.elapsed());
-    *latest = size;
+    FIRST_COMMAND.get_or_init(Instant::now);
+    LATEST_SIZE.store(size, Ordering::Relaxed);
 }
 
 fn setting(key: &str) -> Option<u64> {
@@ -28,16 +29,12 @@ fn setting(key: &str) -> Option<u64> {
 }
 
 fn is_throttled() -> bool {
-    setting("throttled_from").is_some_and(|from| COMMANDS.lock().unwrap().1 >= from)
+    setting("throttled_from").is_some_and(|from| LATEST_SIZE.load(Ordering::Relaxed) >= from)
 }
 
-/// The steps of 100 ms so far, and how many of them saw a command.
-fn steps() -> (u64, u64) {
-    let step = |time: &Duration| time.as_millis() as u64 / 100;
-    let (now, mut busy) =
-        (step(&START.elapsed()), COMMANDS.lock().unwrap().0.iter().map(step).collect::<Vec<_>>());
-    busy.dedup();
-    (now, busy.iter().filter(|&&step| step < now).count() as u64)
+fn joules() -> f64 {
+    let busy = FIRST_COMMAND.get().map(Instant::elapsed).unwrap_or_default();
+    100.0 * START.elapsed().as_secs_f64() + 150.0 * busy.as_secs_f64()
 }
 
 fn give<T>(to: *mut T, value: T) -> u32 {
@@ -59,23 +56,14 @@ extern "C" fn nvmlDeviceGetHandleByPciBusId_v2(address: *const c_char, device: *
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetTotalEnergyConsumption(_: *mut c_void, millijoules: *mut u64) -> u32 {
-    let (all, busy) = setting("stuck").map_or_else(steps, |_| (1, 0));
-    give(millijoules, 10_000 * all + 15_000 * busy)
+    let joules = if setting("stuck").is_some() { 10.0 } else { joules() };
+    give(millijoules, (1000.0 * joules) as u64)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetUtilizationRates(_: *mut c_void, rates: *mut [u32; 2]) -> u32 {
-    give(
-        rates,
-        [
-            if COMMANDS.lock().unwrap().0.is_empty() {
-                setting("busy").unwrap_or(0) as u32
-            } else {
-                80
-            },
-            0,
-        ],
-    )
+    let when_idle = setting("busy").unwrap_or(0) as u32;
+    give(rates, [if FIRST_COMMAND.get().is_some() { 80 } else { when_idle }, 0])
 }
 
 #[unsafe(no_mangle)]

@@ -165,3 +165,6 @@ pub fn odd_ones_out<'a>(
     };
     middles.filter_map(odd_against).next().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests;

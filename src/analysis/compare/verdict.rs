@@ -118,7 +118,8 @@ pub fn judge(cells: &[Shared], threshold: f64, risk: f64) -> (Vec<Change>, Vec<S
                 });
             }
             for cell in moved {
-                (changes[cell].verdict, is_explained[cell]) = (direction(shift), true);
+                changes[cell].verdict = direction(shift);
+                is_explained[cell] = true;
             }
         }
     }
@@ -197,15 +198,15 @@ fn noise_of(cells: &[Shared]) -> Vec<Noise> {
 
 /// On each device: all cells, those that share a value of one axis, and each series. Widest first.
 fn groups(cells: &[Shared]) -> Vec<(String, Vec<usize>)> {
-    let all_axes = Axis::problem().chain(Axis::CHOICES).collect_vec();
+    let all_axes = Axis::problem().chain(Axis::choices()).collect_vec();
     let mut groups = Vec::new();
     for on_device in group_by(0..cells.len(), |&cell| &cells[cell].series.device) {
         let varying = varying(all_axes.clone(), on_device.iter().map(|&cell| cells[cell].series));
         let singly = varying.iter().map(|&axis| vec![axis]);
         for axes in [Vec::new()].into_iter().chain(singly).chain([varying.clone()]) {
-            for members in group_by(on_device.iter().copied(), |&cell| {
-                cells[cell].series.coordinates(axes.clone())
-            }) {
+            for members in
+                group_by(on_device.iter().copied(), |&cell| cells[cell].series.only(axes.clone()))
+            {
                 let series = cells[members[0]].series;
                 let shared =
                     if axes.is_empty() { "everything".into() } else { series.label(&axes) };

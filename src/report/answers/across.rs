@@ -3,33 +3,32 @@
 use itertools::Itertools;
 
 use super::{Answers, against, gbps};
-use crate::analysis::cases::{Case, Roofline, Trend};
-use crate::analysis::findings::{Arena, Contest};
-use crate::analysis::winners::{Reign, reigns};
+use crate::analysis::cases::{Case, ParamSweep, Roofline};
+use crate::analysis::findings::{Arena, Ranking};
+use crate::analysis::winners::{WinningRange, winning_ranges};
 use crate::model::cell::{Axis, Series};
-use crate::model::device::HOST;
+use crate::model::device::Class;
 use crate::model::units::significant;
 use crate::report::words::size_range;
 
 impl Answers<'_> {
     /// Which choice wins over which values of a param.
-    pub(super) fn along(&self, trend: &Trend) -> Option<String> {
-        let cases = trend
+    pub(super) fn along(&self, sweep: &ParamSweep) -> Option<String> {
+        let cases = sweep
             .cases
             .iter()
             .map(|&(_, case)| case)
             .filter(|case| case.rivals.len() > 1)
             .collect_vec();
-        let runs = cases.chunk_by(|a, b| a.name(a.fastest()) == b.name(b.fastest())).collect_vec();
-        let winners =
-            runs.iter().map(|run| run[0].fastest().series.coordinates(Axis::CHOICES)).collect_vec();
+        let winner = |case: &Case| case.fastest().series.only(Axis::choices());
+        let runs = cases.chunk_by(|a, b| winner(a) == winner(b)).collect_vec();
+        let winners = runs.iter().map(|run| winner(run[0])).collect_vec();
         // Where the winner changes, each is set against the others; otherwise against the runner-up.
-        let is_foil = |series: &Series| {
-            runs.len() == 1 || winners.contains(&series.coordinates(Axis::CHOICES))
-        };
+        let is_foil =
+            |series: &Series| runs.len() == 1 || winners.contains(&series.only(Axis::choices()));
         let describe = |run: &&[&Case]| {
             let values = [run[0], run[run.len() - 1]]
-                .map(|case| case.series().params[trend.param].to_string());
+                .map(|case| case.series().params[sweep.param].to_string());
             let margins = run.iter().filter_map(|case| {
                 let best = case.fastest();
                 let next = case.fastest_where(|series| series != best.series && is_foil(series))?;
@@ -46,21 +45,21 @@ impl Answers<'_> {
                 ))
             });
             let (_, widest) = margins.max_by(|a, b| a.0.total_cmp(&b.0))?;
-            Some(format!("at {} {}, {widest}", trend.param, values.iter().dedup().join(" to ")))
+            Some(format!("at {} {}, {widest}", sweep.param, values.iter().dedup().join(" to ")))
         };
         let first = cases.first()?;
         let series = first.series();
         Some(format!(
             "On {}, for {} at {}: {}.",
             series.device,
-            self.report.results.label_without(series, trend.param),
+            self.report.results.label_without(series, sweep.param),
             first.size,
             runs.iter().filter_map(describe).join("; ")
         ))
     }
 
-    pub(super) fn roofline(&self, trend: &Trend) -> Option<String> {
-        let roofline = Roofline::new(trend, self.cases)?;
+    pub(super) fn roofline(&self, sweep: &ParamSweep) -> Option<String> {
+        let roofline = Roofline::new(sweep, self.cases)?;
         let kernels = roofline.others.iter().map(|&(case, intensity, flops)| {
             let limit = if intensity < roofline.ridge() { "memory" } else { "arithmetic" };
             format!(
@@ -83,23 +82,23 @@ impl Answers<'_> {
 
     /// Each device, with its fastest choice, against the host.
     pub(super) fn break_even(&self) -> Vec<String> {
-        let against_host = |contest: &Contest| {
-            let (_, host) = contest
-                .entrants
-                .iter()
-                .find(|(subject, curve)| subject.name == HOST && curve.points.len() > 1)?;
-            let devices = contest.entrants.iter().filter(|(subject, _)| subject.name != HOST);
+        let against_host = |ranking: &Ranking| {
+            let (_, host) = ranking.entrants.iter().find(|(subject, curve)| {
+                subject.class == Some(Class::Host) && curve.points.len() > 1
+            })?;
+            let devices =
+                ranking.entrants.iter().filter(|(subject, _)| subject.class != Some(Class::Host));
             let verdicts = devices.map(|(subject, curve)| {
-                let is_won = |reign: &&Reign| {
-                    reign.winner == 1 && reign.rivals.first().is_some_and(|host| !host.is_tied)
+                let is_won = |range: &&WinningRange| {
+                    range.winner == 1 && range.rivals.first().is_some_and(|host| !host.is_tied)
                 };
-                let reigns = reigns(&[host, curve]);
-                let won = reigns.iter().filter(is_won).map(|reign| {
-                    let times = host.at(reign.to).zip(curve.at(reign.to));
+                let ranges = winning_ranges(&[host, curve]);
+                let won = ranges.iter().filter(is_won).map(|range| {
+                    let times = host.at(range.to).zip(curve.at(range.to));
                     let last = times.map(|(host, own)| {
-                        format!(" ({}× at {})", significant(host.time / own.time, 3), reign.to)
+                        format!(" ({}× at {})", significant(host.time / own.time, 3), range.to)
                     });
-                    format!("at {}{}", size_range(reign.from, reign.to), last.unwrap_or_default())
+                    format!("at {}{}", size_range(range.from, range.to), last.unwrap_or_default())
                 });
                 let won = Some(won.format(" and ").to_string()).filter(|ranges| !ranges.is_empty());
                 format!(
@@ -108,13 +107,13 @@ impl Answers<'_> {
                     won.unwrap_or("at no size measured".into())
                 )
             });
-            Some(format!("For {}: {}.", contest.subject(0).problem, verdicts.format("; ")))
+            Some(format!("For {}: {}.", ranking.subject(0).problem, verdicts.format("; ")))
         };
         self.report
             .findings
-            .contests
+            .rankings
             .iter()
-            .filter(|contest| contest.arena == Arena::Devices)
+            .filter(|ranking| ranking.arena == Arena::Devices)
             .filter_map(against_host)
             .collect()
     }

@@ -11,17 +11,18 @@ use itertools::{Itertools, chain};
 use super::narrative::cliff_sentence;
 use super::run::Report;
 use super::section::Section;
-use crate::analysis::cases::{Case, Rival, trends};
+use crate::analysis::cases::{Case, Entry, param_sweeps};
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::Shape;
-use crate::model::cell::{Axis, Scope};
+use crate::model::cell::{Scope, Series};
+use crate::model::device::Class;
 use crate::model::units::{Bytes, significant};
 
 pub fn section(report: &Report) -> Section {
     let cases = Case::all(&report.results);
-    let (answers, trends) = (Answers::new(report, &cases), trends(&cases));
-    let in_trends: HashSet<_> =
-        trends.iter().flat_map(|trend| &trend.cases).map(|(_, case)| case.series()).collect();
+    let (answers, param_sweeps) = (Answers::new(report, &cases), param_sweeps(&cases));
+    let in_sweeps: HashSet<_> =
+        param_sweeps.iter().flat_map(|sweep| &sweep.cases).map(|(_, case)| case.series()).collect();
     let explained = report.findings.cliffs.iter().filter(|shared| {
         let lead = shared.lead();
         lead.cliff.shape == Shape::Step
@@ -33,9 +34,11 @@ pub fn section(report: &Report) -> Section {
         explained.unique_by(|shared| shared.lead().subject.device()).map(cliff_sentence),
         cases
             .iter()
-            .filter(|case| !in_trends.contains(case.series()))
+            .filter(|case| !in_sweeps.contains(case.series()))
             .flat_map(|case| answers.within(case)),
-        trends.iter().filter_map(|trend| answers.roofline(trend).or_else(|| answers.along(trend))),
+        param_sweeps
+            .iter()
+            .filter_map(|sweep| answers.roofline(sweep).or_else(|| answers.along(sweep))),
         answers.break_even(),
     );
     Section::of_items(report.question().unwrap_or("In short"), sentences.collect_vec())
@@ -45,7 +48,7 @@ struct Answers<'a> {
     report: &'a Report<'a>,
     cases: &'a [Case<'a>],
     /// By size and problem: a case for each device.
-    on_devices: HashMap<(Bytes, Vec<String>), Vec<&'a Case<'a>>>,
+    on_devices: HashMap<(Bytes, Series), Vec<&'a Case<'a>>>,
     streams: Vec<&'a Case<'a>>,
 }
 
@@ -64,6 +67,13 @@ impl<'a> Answers<'a> {
         &self.on_devices[&problem(case)]
     }
 
+    fn is_on_host(&self, case: &Case) -> bool {
+        self.report
+            .header
+            .device(&case.series().device)
+            .is_some_and(|device| device.class == Class::Host)
+    }
+
     /// Such as `On H100, for saxpy at 64 MiB`.
     fn place(&self, case: &Case) -> String {
         format!(
@@ -78,17 +88,15 @@ impl<'a> Answers<'a> {
 /// Whether it times one launch of a kernel that only streams through memory.
 fn is_stream(case: &Case) -> bool {
     let series = case.series();
-    series.scope == Scope::Kernel
-        && series.passes == 1
-        && ["copy", "copy_buffer", "saxpy", "reduction"].contains(&series.kernel.as_str())
+    series.scope == Scope::Kernel && series.passes == 1 && case.character().measures_bandwidth()
 }
 
-fn problem(case: &Case) -> (Bytes, Vec<String>) {
-    (case.size, case.series().coordinates(Axis::problem()))
+fn problem(case: &Case) -> (Bytes, Series) {
+    (case.size, case.series().problem())
 }
 
 /// Such as `1.4× as fast as`, to stand between the two. Noise may explain a "perhaps".
-fn against(own: Rival, other: Rival) -> String {
+fn against(own: Entry, other: Entry) -> String {
     let [own, other] = [own, other].map(|rival| rival.figures.total);
     let factor = other.median.as_f64().max(1.0) / own.median.as_f64().max(1.0);
     let (size, direction) =

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Answers, against};
-use crate::analysis::cases::{Case, Rival};
+use crate::analysis::cases::{Case, Entry};
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::Shape;
 use crate::analysis::findings::Subject;
@@ -20,17 +20,17 @@ impl Answers<'_> {
     pub(super) fn cuts(&self, case: &Case) -> Option<String> {
         let (best, series) = (case.fastest(), case.series());
         let uncut = self.on_each_device(case).iter().filter(|other| {
-            other.series().cut.shares.is_empty()
-                && (!series.cut.shares.is_empty() || other.series().device == series.device)
+            other.series().shares.is_empty()
+                && (!series.shares.is_empty() || other.series().device == series.device)
         });
         let uncut = uncut
-            .filter_map(|other| other.fastest_where(|series| series.cut.is_whole()))
+            .filter_map(|other| other.fastest_where(|series| series.is_whole()))
             .min_by_key(|rival| rival.figures.total.median);
         let versus = uncut.filter(|uncut| uncut.series != best.series).map(|uncut| {
             format!(", which is {} the whole job on {}", against(best, uncut), uncut.series.device)
         });
-        let cliff_of = |rival: &Rival| {
-            let subject = Subject::of(&self.report.results, rival.series, &case.choices);
+        let cliff_of = |rival: &Entry| {
+            let subject = Subject::of(&self.report.results, rival.series);
             let found = self.report.findings.cliffs_of([&subject]).into_iter().flatten();
             let steps = found.filter(|found| {
                 found.cliff.shape == Shape::Step && found.explanation.cause != Cause::Cache
@@ -58,16 +58,17 @@ impl Answers<'_> {
 }
 
 pub fn overlap(case: &Case) -> Option<String> {
-    let describe = |alike: Vec<&Rival>| {
-        let buffer = &alike[0].series.buffer;
+    let describe = |alike: Vec<&Entry>| {
+        let buffer = alike[0].series.buffer.as_ref()?;
         let best_of = |is_eligible: &dyn Fn(&Series) -> bool| {
-            case.fastest_where(|series| series.buffer == *buffer && is_eligible(series))
+            case.fastest_where(|series| {
+                series.buffer.as_ref() == Some(buffer) && is_eligible(series)
+            })
         };
         let (one, many) =
-            (best_of(&|series| series.cut.queues == 1)?, best_of(&|series| series.cut.queues > 1)?);
+            (best_of(&|series| series.queues == 1)?, best_of(&|series| series.queues > 1)?);
         let order = many
             .series
-            .cut
             .enqueue
             .filter(|_| case.choices.contains(&Axis::Enqueue))
             .map(|order| format!(" ({order})"));
@@ -75,13 +76,12 @@ pub fn overlap(case: &Case) -> Option<String> {
             .figures
             .hidden_percent()
             .map(|percent| format!(", and hide {percent:.0}% of the commands' time"));
-        let other_order = best_of(&|series| {
-            series.cut.queues > 1 && series.cut.enqueue != many.series.cut.enqueue
-        });
+        let other_order =
+            best_of(&|series| series.queues > 1 && series.enqueue != many.series.enqueue);
         let other_order = other_order.map(|other| {
             format!(
                 ", and {} at best {} one",
-                other.series.cut.enqueue.unwrap_or(Enqueue::ByPhase),
+                other.series.enqueue.unwrap_or(Enqueue::ByPhase),
                 against(other, one)
             )
         });
@@ -99,7 +99,7 @@ pub fn overlap(case: &Case) -> Option<String> {
         });
         Some(format!(
             "with {buffer}, {}{} are {} one{}{}{}",
-            count(many.series.cut.queues as usize, "queue"),
+            count(many.series.queues as usize, "queue"),
             order.unwrap_or_default(),
             against(many, one),
             hidden.unwrap_or_default(),

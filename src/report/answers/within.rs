@@ -3,12 +3,14 @@
 use itertools::{Itertools, chain};
 
 use super::{Answers, against, gbps, is_stream, parts};
-use crate::analysis::cases::{Case, Rival};
+use crate::analysis::cases::{Case, Entry};
 use crate::analysis::figures::Figures;
 use crate::model::cell::{Axis, Scope, Series};
-use crate::model::device::{Class, HOST};
+
 use crate::model::sample::Phase;
 use crate::model::units::{Bytes, Nanos, significant};
+use crate::model::work::Character;
+use crate::opencl::{Route, Strategy};
 use crate::report::energy;
 use crate::report::words::tie_with;
 
@@ -22,7 +24,7 @@ impl Answers<'_> {
             }
             _ if varies(Axis::Wait) => waiting(case),
             _ if varies(Axis::Queues) => parts::overlap(case),
-            _ if varies(Axis::Parts) || !series.cut.shares.is_empty() => self.cuts(case),
+            _ if varies(Axis::Parts) || !series.shares.is_empty() => self.cuts(case),
             Scope::Process => self.startup(case),
             Scope::Transfer if case.choices.len() <= 1 => link(case),
             _ if varies(Axis::Buffer) || varies(Axis::Tuning) || case.choices.len() > 1 => {
@@ -58,24 +60,29 @@ impl Answers<'_> {
             tie.unwrap_or_default(),
             versus.format(" and ")
         );
-        Some(chain!([lead], weightiest_axis(case), pinning(case), self.yardsticks(case)).join("; "))
+        Some(
+            chain!([lead], weightiest_axis(case), self.pinning(case), self.yardsticks(case))
+                .join("; "),
+        )
     }
 
     /// What other ways to copy reach at the same size.
     fn yardsticks(&self, case: &Case) -> Option<String> {
-        let series = Some(case.series())
-            .filter(|series| series.kernel == "copy" && series.scope == Scope::Kernel)?;
-        let rate_of = |name: &str, kernel: &str, device: &str| {
-            let other = self
-                .streams_like(case)
-                .find(|other| other.series().kernel == kernel && other.series().device == device)?;
+        if case.character() != Character::Copy || case.series().scope != Scope::Kernel {
+            return None;
+        }
+        let rate_of = |name: &str, is_wanted: &dyn Fn(&Case) -> bool| {
+            let other = self.streams_like(case).find(|other| is_wanted(other))?;
             Some(format!("{name} {}", gbps(other.best_rate(Figures::kernel_bandwidth)?)))
         };
-        let others = chain(
-            rate_of("clEnqueueCopyBuffer", "copy_buffer", &series.device),
-            rate_of("the host's memcpy", "copy", HOST),
-        )
-        .join(" and ");
+        let of_driver = rate_of("clEnqueueCopyBuffer", &|other| {
+            other.character() == Character::DriverCopy
+                && other.series().device == case.series().device
+        });
+        let of_host = rate_of("the host's memcpy", &|other| {
+            other.character() == Character::Copy && self.is_on_host(other)
+        });
+        let others = chain(of_driver, of_host).join(" and ");
         (!others.is_empty()).then_some(format!(
             "it reaches {}, {others}",
             gbps(case.best_rate(Figures::kernel_bandwidth)?)
@@ -83,12 +90,10 @@ impl Answers<'_> {
     }
 
     fn startup(&self, case: &Case) -> Option<String> {
-        self.report
-            .header
-            .device(&case.series().device)
-            .filter(|device| device.class != Class::Host)?;
-        // The break-even size then answers.
-        let has_host = self.on_each_device(case).iter().any(|other| other.series().device == HOST);
+        // Where the host is measured too, the break-even size is the answer.
+        if self.on_each_device(case).iter().any(|other| self.is_on_host(other)) {
+            return None;
+        }
         let names = [
             (Phase::Platform, "platform"),
             (Phase::Context, "context"),
@@ -96,7 +101,7 @@ impl Answers<'_> {
             (Phase::Alloc, "first allocation"),
             (Phase::Kernel, "first launch"),
         ];
-        let describe = |&rival: &Rival| {
+        let describe = |&rival: &Entry| {
             let phases = names.iter().filter_map(|&(phase, name)| {
                 Some(format!("{name} {}", rival.figures.wall[phase]?))
             });
@@ -113,24 +118,41 @@ impl Answers<'_> {
                 steady.total.median
             ))
         };
-        Some(case.rivals.iter().filter_map(describe).join("; ")).filter(|_| !has_host)
+        Some(case.rivals.iter().filter_map(describe).join("; "))
     }
 
     /// The memory's bandwidth, if this is the fastest of its device's streaming kernels. Where copy
     /// kernels of several forms are compared, their answer quotes it.
     fn peak(&self, case: &Case) -> Option<String> {
         let rate = |case: &Case| case.best_rate(Figures::kernel_bandwidth).unwrap_or(0.0);
-        let (series, is_quoted) = (case.series(), |other: &Case| {
-            other.series().kernel == "copy" && other.choices.len() > 1
-        });
-        (case.choices.is_empty() && is_stream(case) && !self.streams_like(case).any(is_quoted))
-            .then_some(())?;
+        let series = case.series();
+        let quotes_it =
+            |other: &Case| other.character() == Character::Copy && other.choices.len() > 1;
+        if !case.choices.is_empty() || !is_stream(case) || self.streams_like(case).any(quotes_it) {
+            return None;
+        }
         let on_device = self
             .streams_like(case)
             .filter(|other| other.series().device == series.device && other.choices.is_empty());
         let fastest = on_device.max_by(|a, b| rate(a).total_cmp(&rate(b)))?;
         (fastest.series() == series && rate(case) > 0.0)
             .then(|| format!("memory moves {}", gbps(rate(case))))
+    }
+
+    fn pinning(&self, case: &Case) -> Option<String> {
+        let upkeep = |route: Route| {
+            let is_wanted =
+                |strategy: &Strategy| strategy.route == route && strategy.has_plain_buffers();
+            let rival = case.fastest_where(|series| {
+                self.report.header.strategy(series).is_some_and(is_wanted)
+            })?;
+            let wall = rival.figures.wall;
+            Some((wall[Phase::Alloc]? + wall[Phase::Fill]? + wall[Phase::Release]?).as_f64())
+        };
+        let added = upkeep(Route::Pinned)? - upkeep(Route::Copy)?;
+        (added > 0.0).then(|| {
+            format!("pinning adds {} to allocation, fill and release", Nanos::from_f64(added))
+        })
     }
 
     fn streams_like(&self, case: &Case) -> impl Iterator<Item = &Case<'_>> {
@@ -145,9 +167,10 @@ fn weightiest_axis(case: &Case) -> Option<String> {
     let best = case.fastest();
     let cost = |&axis: &Axis| {
         let others = || case.choices.iter().copied().filter(move |&other| other != axis);
-        let neighbours = case.rivals.iter().filter(|rival| {
-            rival.series.coordinates(others()) == best.series.coordinates(others())
-        });
+        let neighbours = case
+            .rivals
+            .iter()
+            .filter(|rival| others().all(|other| rival.series.agrees_on(other, best.series)));
         Some((axis, *neighbours.max_by_key(|rival| rival.figures.total.median)?))
     };
     let (axis, rival) =
@@ -161,18 +184,8 @@ fn weightiest_axis(case: &Case) -> Option<String> {
     })
 }
 
-fn pinning(case: &Case) -> Option<String> {
-    let upkeep = |name: &str| {
-        let wall = case.fastest_where(|series| series.buffer == name)?.figures.wall;
-        Some((wall[Phase::Alloc]? + wall[Phase::Fill]? + wall[Phase::Release]?).as_f64())
-    };
-    let added = upkeep("pinned")? - upkeep("default")?;
-    (added > 0.0)
-        .then(|| format!("pinning adds {} to allocation, fill and release", Nanos::from_f64(added)))
-}
-
 fn link(case: &Case) -> Option<String> {
-    let rates = |&rival: &Rival| {
+    let rates = |&rival: &Entry| {
         let (up, down) = (rival.figures.upload_rate()?, rival.figures.download_rate()?);
         Some(format!("{} moves {} up and {} down", case.name(rival), gbps(up.0), gbps(down.0)))
     };
@@ -181,15 +194,17 @@ fn link(case: &Case) -> Option<String> {
 
 fn waiting(case: &Case) -> Option<String> {
     let has_events = case.rivals.iter().all(|rival| rival.figures.event[Phase::Kernel].is_some());
-    let time = |rival: &Rival| {
+    let time = |rival: &Entry| {
         let commands = if has_events { rival.figures.event.sum() } else { Nanos(0) };
         Nanos(rival.figures.total.median.0.saturating_sub(commands.0))
     };
-    let describe = |rival: &Rival| {
+    let describe = |rival: &Entry| {
         let cpu = rival.figures.cpu_percent.map(|percent| format!(" at {percent:.0}% CPU"));
+        let others = case.choices.iter().copied().filter(|&axis| axis != Axis::Wait).collect_vec();
+        let name = [rival.series.label(&others), rival.series.wait.to_string()];
         format!(
             "{} {}{}",
-            case.name(*rival).replace("wait ", ""),
+            name.iter().filter(|part| !part.is_empty()).join(", "),
             time(rival),
             cpu.unwrap_or_default()
         )
@@ -203,7 +218,7 @@ fn waiting(case: &Case) -> Option<String> {
 
 fn pipeline(case: &Case) -> Option<String> {
     let rate =
-        |rival: &Rival| significant(rival.figures.frames_per_second().unwrap_or_default(), 3);
+        |rival: &Entry| significant(rival.figures.frames_per_second().unwrap_or_default(), 3);
     let best = case.fastest();
     let others = case
         .rivals

@@ -1,100 +1,142 @@
 //! Which charts a run gets, and what they are called.
 
 use itertools::{Itertools, chain};
+use strum::Display;
 
-use super::curves::Measure;
-use super::model::{Chart, Panel, Plot};
+use super::curves::TimeAxis;
+use super::model::{Chart, Panel, Plot, Quantity};
 use super::panels::{self, Panels};
 use super::studies;
-use crate::analysis::cases::{Case, Roofline, Trend, trends};
+use crate::analysis::cases::{Case, ParamSweep, Roofline, param_sweeps};
 use crate::analysis::figures::Figures;
-use crate::analysis::findings::{Arena, Contest};
+use crate::analysis::findings::{Arena, Ranking};
 use crate::analysis::results::sizes_of;
-use crate::model::cell::{Axis, HostAllocator, Scope, Series};
+use crate::model::cell::{Axis, HostAllocator, HostArrays, Scope, Series};
 use crate::report::run::Report;
 use crate::store::file_name_part;
 
 /// More panels than this go into further charts.
 const MOST_PANELS: usize = 6;
 
-/// The end of the file's name, what the title calls it, and the panels.
-type Kind = (&'static str, &'static str, Vec<Panel>);
+/// What a chart of one problem shows. Its name ends the file's name.
+#[derive(Clone, Copy, PartialEq, Display)]
+#[strum(serialize_all = "kebab-case")]
+enum View {
+    Devices,
+    Stages,
+    Timeline,
+    WorkGroups,
+    Time,
+    Cost,
+    Phases,
+    Energy,
+    Counters,
+    Startup,
+    Bandwidth,
+    Transfer,
+}
+
+impl View {
+    fn title(self) -> &'static str {
+        match self {
+            Self::Devices => "devices side by side",
+            Self::Stages => "the pipeline's stages",
+            Self::Timeline => "the commands on each queue",
+            Self::WorkGroups => "kernel GB/s by work group",
+            Self::Time => "time",
+            Self::Cost => "cost per byte",
+            Self::Phases => "where the time goes",
+            Self::Energy => "power and energy",
+            Self::Counters => "the GPU's counters",
+            Self::Startup => "start-up at the largest size",
+            Self::Bandwidth => "bandwidth",
+            Self::Transfer => "transfer rates",
+        }
+    }
+}
 
 pub fn of_run(report: &Report) -> Vec<Chart> {
     let panels = Panels::new(report);
     let cases = Case::all(&report.results);
-    let mut charts = trends(&cases)
-        .iter()
-        .flat_map(|trend| of_trend(report, &panels, trend, &cases))
-        .collect_vec();
-    let has_trends = !charts.is_empty();
-    for problem in
-        report.findings.contests.chunk_by(|a, b| a.subject(0).problem == b.subject(0).problem)
-    {
-        let class = |contest: &&Contest| {
-            report.header.device(contest.subject(0).device()).map(|device| device.class)
-        };
-        let devices = problem
-            .iter()
-            .filter(|contest| matches!(contest.arena, Arena::Device(_)))
-            .sorted_by_key(class)
-            .collect_vec();
-        let Some(series) = &problem[0].subject(0).series else { continue };
-        let side_by_side = problem
-            .iter()
-            .find(|contest| {
-                contest.arena == Arena::Devices
-                    && contest.entrants.iter().any(|(_, curve)| curve.points.len() > 1)
-            })
-            .map(|fastest| side_by_side(report, &panels, &devices, fastest));
-        let all_rivals = devices.iter().flat_map(|contest| panels.rivals(contest)).collect_vec();
-        let mut kinds = Vec::from_iter(side_by_side.map(|kind| (None, kind)));
-        for contest in devices {
-            kinds.extend(
-                of_one_device(&panels, contest, series.scope)
-                    .into_iter()
-                    .map(|kind| (Some(contest.subject(0).device()), kind)),
-            );
-        }
-        kinds.retain(|(_, (.., panels))| !panels.is_empty());
-        let leading = kinds.first().map(|(_, (ending, ..))| *ending).filter(|_| !has_trends);
-        for (device, (ending, subject, panels)) in kinds {
-            let variant = report.results.variant_label(series);
-            let name =
-                [&series.sweep, &series.kernel, &variant, device.unwrap_or_default(), ending];
-            let place = device
-                .map(|device| format!(" on {}", report.device_title(device)))
-                .unwrap_or_default();
-            let size = sizes_of(&all_rivals)
-                .into_iter()
-                .exactly_one()
-                .map(|size| format!(" at {size}"))
-                .unwrap_or_default();
-            let title = format!("{}{size}{place}: {subject}", series.kernel);
-            charts.extend(paged(
-                &name,
-                title,
-                subtitle(series, &panels),
-                leading == Some(ending),
-                &panels,
-            ));
-        }
+    let mut charts = Vec::new();
+    for sweep in param_sweeps(&cases) {
+        charts.extend(of_param_sweep(report, &panels, &sweep, &cases));
+    }
+    // A param's charts say more than any against size.
+    let may_lead = charts.is_empty();
+    for rankings in report.findings.rankings.chunk_by(|a, b| a.problem == b.problem) {
+        charts.extend(of_problem(report, &panels, rankings, may_lead));
     }
     charts
 }
 
-fn of_trend(report: &Report, panels: &Panels, trend: &Trend, cases: &[Case]) -> Vec<Chart> {
-    let case = trend.cases[0].1;
-    let (ending, subject, drawn) = match Roofline::new(trend, cases) {
+fn of_problem(
+    report: &Report,
+    panels: &Panels,
+    rankings: &[Ranking],
+    may_lead: bool,
+) -> Vec<Chart> {
+    let Some(series) = &rankings[0].subject(0).series else { return Vec::new() };
+    let class = |ranking: &&Ranking| {
+        report.header.device(ranking.subject(0).device()).map(|device| device.class)
+    };
+    let on_devices = rankings.iter().filter(|ranking| matches!(ranking.arena, Arena::Device(_)));
+    let on_devices = on_devices.sorted_by_key(class).collect_vec();
+
+    let mut views = Vec::new();
+    let has_curves =
+        |ranking: &Ranking| ranking.entrants.iter().any(|(_, curve)| curve.points.len() > 1);
+    if let Some(fastest) =
+        rankings.iter().find(|ranking| ranking.arena == Arena::Devices && has_curves(ranking))
+    {
+        views.push((None, View::Devices, side_by_side(report, panels, &on_devices, fastest)));
+    }
+    for ranking in &on_devices {
+        let device = Some(ranking.subject(0).device());
+        let of_device = of_one_device(report, panels, ranking).into_iter();
+        views.extend(of_device.map(|(view, drawn)| (device, view, drawn)));
+    }
+    views.retain(|(.., drawn)| !drawn.is_empty());
+    let leading = views.first().map(|&(_, view, _)| view).filter(|_| may_lead);
+
+    let variant = report.results.variant_label(series);
+    let all_rivals = on_devices.iter().flat_map(|ranking| panels.rivals(ranking)).collect_vec();
+    let only_size = sizes_of(&all_rivals).into_iter().exactly_one().ok();
+    let size = only_size.map(|size| format!(" at {size}")).unwrap_or_default();
+    let mut charts = Vec::new();
+    for (device, view, drawn) in views {
+        let name = [
+            &series.sweep,
+            &series.kernel,
+            &variant,
+            device.unwrap_or_default(),
+            &view.to_string(),
+        ];
+        let place =
+            device.map(|device| format!(" on {}", report.device_title(device))).unwrap_or_default();
+        let title = format!("{}{size}{place}: {}", series.kernel, view.title());
+        charts.extend(paged(&name, title, subtitle(series, &drawn), leading == Some(view), &drawn));
+    }
+    charts
+}
+
+fn of_param_sweep(
+    report: &Report,
+    panels: &Panels,
+    sweep: &ParamSweep,
+    cases: &[Case],
+) -> Vec<Chart> {
+    let case = sweep.cases[0].1;
+    let (ending, subject, drawn) = match Roofline::new(sweep, cases) {
         Some(roofline) => {
             ("roofline", "roofline".into(), studies::roofline(&roofline, &report.results))
         }
         None => {
-            (trend.param, format!("time against {}", trend.param), studies::along(trend, panels))
+            (sweep.param, format!("time against {}", sweep.param), studies::along(sweep, panels))
         }
     };
     let mut series = case.series().clone();
-    series.params.remove(trend.param);
+    series.params.remove(sweep.param);
     let name = [
         &series.sweep,
         &series.kernel,
@@ -111,88 +153,81 @@ fn of_trend(report: &Report, panels: &Panels, trend: &Trend, cases: &[Case]) -> 
     paged(&name, title, subtitle(&series, &drawn), true, &drawn)
 }
 
-/// The most telling first.
-fn of_one_device(panels: &Panels, contest: &Contest, scope: Scope) -> Vec<Kind> {
-    let rivals = panels.rivals(contest);
-    let Some(case) = Case::at_largest(&rivals) else { return Vec::new() };
-    let timelines = ("timeline", "the commands on each queue", studies::timelines(&case));
+/// The most telling view comes first.
+fn of_one_device(report: &Report, panels: &Panels, ranking: &Ranking) -> Vec<(View, Vec<Panel>)> {
+    let rivals = panels.rivals(ranking);
+    let Some(case) = Case::at_largest(&report.results, &rivals) else { return Vec::new() };
+    let scope = case.series().scope;
     if case.series().stages > 0 {
-        return vec![("stages", "the pipeline's stages", studies::stages(&case))];
+        return vec![(View::Stages, studies::stages(&case))];
     }
+    let timelines = (View::Timeline, studies::timelines(&case));
     if sizes_of(&rivals).len() == 1 {
         let grid = studies::grid(&case);
         let is_telling = grid.is_empty() && (case.rivals.len() > 1 || scope != Scope::Kernel);
         let totals = if is_telling { studies::totals(&case) } else { Vec::new() };
-        return vec![
-            timelines,
-            ("work-groups", "kernel GB/s by work group", grid),
-            ("time", "time", totals),
-        ];
+        return vec![timelines, (View::WorkGroups, grid), (View::Time, totals)];
     }
-    let transfers =
-        |title, rate| titled(title, panels.rates(contest, "transfer rate (GB/s)", rate));
-    let sensed = |y_label, value: fn(&Figures) -> Option<f64>| {
-        panels.values(contest, y_label, true, &|_, figures| value(figures))
-    };
-    let per_byte =
-        panels.values(contest, "energy per byte of one buffer (nJ)", true, &|size, figures| {
-            Some(1e9 * figures.joules()? / size.as_f64())
-        });
-    let counters = chain!(
-        sensed("busy (%)", Figures::busy_percent),
-        sensed("DRAM use (%)", Figures::dram_percent),
-        sensed("occupancy (%)", Figures::occupancy_percent)
-    );
-    let mut kinds = vec![
-        (
-            "energy",
-            "power and energy",
-            chain(sensed("power (W)", Figures::watts), per_byte).collect(),
-        ),
-        ("counters", "the GPU's counters", counters.collect()),
-    ];
-    kinds.extend(match scope {
-        Scope::Process => vec![("startup", "start-up at the largest size", studies::totals(&case))],
-        Scope::Kernel => vec![(
-            "bandwidth",
-            "bandwidth",
-            panels.rates(contest, "kernel bandwidth (GB/s)", Figures::kernel_bandwidth),
-        )],
+
+    let mut views = of_sensors(panels, ranking);
+    match scope {
+        Scope::Process => views.push((View::Startup, studies::totals(&case))),
+        Scope::Kernel => {
+            let rates = panels.rates(ranking, Quantity::KernelBandwidth, Figures::kernel_bandwidth);
+            views.push((View::Bandwidth, rates));
+        }
         Scope::Transfer => {
-            let both = chain(
+            let transfers =
+                |title, rate| titled(title, panels.rates(ranking, Quantity::TransferRate, rate));
+            let both = [
                 transfers("upload", Figures::upload_rate),
                 transfers("download", Figures::download_rate),
-            );
-            vec![("transfer", "transfer rates", both.collect())]
+            ];
+            views.push((View::Transfer, both.concat()));
         }
-        _ => Vec::new(),
-    });
-    kinds.push(("cost", "cost per byte", panels.times(contest, Measure::Cost)));
-    kinds.push(("time", "time", panels.times(contest, Measure::Time)));
-    kinds.extend(
-        (scope != Scope::Kernel)
-            .then(|| ("phases", "where the time goes", panels::phases(&rivals))),
-    );
-    kinds.push(("work-groups", "kernel GB/s by work group", panels::work_groups(&rivals)));
-    kinds.push(timelines);
-    kinds
+        Scope::Full | Scope::Roundtrip => {}
+    }
+    views.push((View::Cost, panels.times(ranking, TimeAxis::Cost)));
+    views.push((View::Time, panels.times(ranking, TimeAxis::Time)));
+    if scope != Scope::Kernel {
+        views.push((View::Phases, panels::phases(&rivals)));
+    }
+    views.push((View::WorkGroups, panels::work_groups(&rivals)));
+    views.push(timelines);
+    views
 }
 
-fn side_by_side(report: &Report, panels: &Panels, devices: &[&Contest], fastest: &Contest) -> Kind {
-    let of_device = |contest: &&Contest| {
-        titled(
-            &report.device_title(contest.subject(0).device()),
-            panels.times(contest, Measure::Cost),
-        )
+fn of_sensors(panels: &Panels, ranking: &Ranking) -> Vec<(View, Vec<Panel>)> {
+    let sensed = |quantity, value: fn(&Figures) -> Option<f64>| {
+        panels.values(ranking, quantity, true, &|_, figures| value(figures))
     };
-    let overlays = [Measure::Cost, Measure::Time]
-        .into_iter()
-        .flat_map(|measure| panels.fastest_on_each(fastest, measure));
-    (
-        "devices",
-        "devices side by side",
-        devices.iter().flat_map(of_device).chain(overlays).collect(),
-    )
+    let per_byte = panels.values(ranking, Quantity::EnergyPerByte, true, &|size, figures| {
+        Some(1e9 * figures.joules()? / size.as_f64())
+    });
+    let energy = [sensed(Quantity::Power, Figures::watts), per_byte];
+    let counters = [
+        sensed(Quantity::Busy, Figures::busy_percent),
+        sensed(Quantity::DramUse, Figures::dram_percent),
+        sensed(Quantity::Occupancy, Figures::occupancy_percent),
+    ];
+    vec![(View::Energy, energy.concat()), (View::Counters, counters.concat())]
+}
+
+fn side_by_side(
+    report: &Report,
+    panels: &Panels,
+    devices: &[&Ranking],
+    fastest: &Ranking,
+) -> Vec<Panel> {
+    let mut drawn = Vec::new();
+    for ranking in devices {
+        let title = report.device_title(ranking.subject(0).device());
+        drawn.extend(titled(&title, panels.times(ranking, TimeAxis::Cost)));
+    }
+    for time_axis in [TimeAxis::Cost, TimeAxis::Time] {
+        drawn.extend(panels.fastest_on_each(fastest, time_axis));
+    }
+    drawn
 }
 
 fn titled(title: &str, mut panels: Vec<Panel>) -> Vec<Panel> {
@@ -206,7 +241,7 @@ fn titled(title: &str, mut panels: Vec<Panel>) -> Vec<Panel> {
 pub fn paged(
     name: &[&str],
     title: String,
-    subtitle: String,
+    subtitle: Vec<String>,
     is_prominent: bool,
     panels: &[Panel],
 ) -> Vec<Chart> {
@@ -223,7 +258,7 @@ pub fn paged(
 }
 
 /// What was timed, and under which conditions.
-pub fn subtitle(series: &Series, panels: &[Panel]) -> String {
+pub fn subtitle(series: &Series, panels: &[Panel]) -> Vec<String> {
     let timed = match series.scope {
         Scope::Process => "A fresh process, from loading the platform to release",
         Scope::Full => "From allocation to release",
@@ -233,6 +268,8 @@ pub fn subtitle(series: &Series, panels: &[Panel]) -> String {
     };
     let conditions = chain!(
         [Axis::Params, Axis::Cache],
+        (series.host_arrays != Some(HostArrays::Kept)).then_some(Axis::HostArrays),
+        (series.restore == Some(false)).then_some(Axis::Restore),
         (series.passes > 1).then_some(Axis::Passes),
         (series.stages > 0).then_some(Axis::Stages),
         (series.host_allocator != HostAllocator::System).then_some(Axis::HostAllocator),
@@ -246,8 +283,11 @@ pub fn subtitle(series: &Series, panels: &[Panel]) -> String {
     };
     let figures =
         if panels.iter().any(has_bands) { "medians; bands are 95% intervals" } else { "medians" };
-    let has_rings = |panel: &Panel| matches!(&panel.plot, Plot::Lines(plot) if plot.marks.iter().any(|mark| !mark.rings.is_empty()));
+    let has_rings = |panel: &Panel| match &panel.plot {
+        Plot::Lines(plot) => plot.marks.iter().any(|mark| !mark.rings.is_empty()),
+        _ => false,
+    };
     let rings = if panels.iter().any(has_rings) { "rings mark the lines that rise" } else { "" };
     let parts = [timed, &conditions, figures, rings];
-    parts.iter().filter(|part| !part.is_empty()).join("  ·  ")
+    parts.into_iter().filter(|part| !part.is_empty()).map(String::from).collect()
 }

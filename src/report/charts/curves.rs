@@ -1,6 +1,6 @@
 //! Lines and marks from curves and findings, whichever tool measured them.
 
-use super::model::{Line, Lines, Mark, Panel, Plot, Point};
+use super::model::{Line, Lines, Mark, Panel, Plot, Point, Quantity};
 use super::palette::Look;
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::Shape;
@@ -13,22 +13,22 @@ use crate::report::narrative::CliffText;
 pub const MOST_LINES: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Measure {
+pub enum TimeAxis {
     Time,
     Cost,
 }
 
-impl Measure {
+impl TimeAxis {
     pub fn line(self, label: String, look: Look, curve: &Curve) -> Line {
         Line { label, look, points: curve.points.iter().map(|point| self.point(point)).collect() }
     }
 
     pub fn panel(self, title: String, lines: Vec<Line>, marks: Vec<Mark>) -> Panel {
-        let y_label = match self {
-            Self::Time => "time (ms)",
-            Self::Cost => "cost per byte of one buffer (ns)",
+        let quantity = match self {
+            Self::Time => Quantity::Time,
+            Self::Cost => Quantity::CostPerByte,
         };
-        Panel { title, plot: Plot::Lines(Lines { x_label: None, y_label, lines, marks }) }
+        Panel { title, plot: Plot::Lines(Lines { x_label: None, quantity, lines, marks }) }
     }
 
     fn point(self, point: &curve::Point) -> Point {

@@ -58,7 +58,7 @@ pub fn write(mut charts: Vec<Chart>, folder: &Path) -> Result<Vec<Drawn>> {
             raster::png(&svg).with_context(cannot_draw)?,
         )?;
         write_file(folder, &format!("{}.svg", chart.name), &svg)?;
-        let timed = chart.subtitle.split('·').next().unwrap_or_default().trim().to_lowercase();
+        let timed = chart.subtitle[0].to_lowercase();
         Ok(Drawn {
             name: chart.name.clone(),
             caption: format!("{} ({timed})", chart.title),

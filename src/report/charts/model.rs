@@ -8,7 +8,8 @@ pub struct Chart {
     /// The file's name, without an extension.
     pub name: String,
     pub title: String,
-    pub subtitle: String,
+    /// Its first part says what was timed.
+    pub subtitle: Vec<String>,
     /// Whether the page shows it without being asked.
     pub is_prominent: bool,
     pub panels: Vec<Panel>,
@@ -33,9 +34,46 @@ pub enum Plot {
 pub struct Lines {
     /// `None` where it is the size.
     pub x_label: Option<String>,
-    pub y_label: &'static str,
+    pub quantity: Quantity,
     pub lines: Vec<Line>,
     pub marks: Vec<Mark>,
+}
+
+/// What a panel of lines shows on its upright axis.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Quantity {
+    Time,
+    CostPerByte,
+    TransferRate,
+    KernelBandwidth,
+    ArithmeticRate,
+    Power,
+    EnergyPerByte,
+    Busy,
+    DramUse,
+    Occupancy,
+}
+
+impl Quantity {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Time => "time (ms)",
+            Self::CostPerByte => "cost per byte of one buffer (ns)",
+            Self::TransferRate => "transfer rate (GB/s)",
+            Self::KernelBandwidth => "kernel bandwidth (GB/s)",
+            Self::ArithmeticRate => "arithmetic rate (GFLOP/s)",
+            Self::Power => "power (W)",
+            Self::EnergyPerByte => "energy per byte of one buffer (nJ)",
+            Self::Busy => "busy (%)",
+            Self::DramUse => "DRAM use (%)",
+            Self::Occupancy => "occupancy (%)",
+        }
+    }
+
+    /// A counter may well be zero, which no logarithmic axis can show.
+    pub fn can_be_zero(self) -> bool {
+        matches!(self, Self::Busy | Self::DramUse | Self::Occupancy)
+    }
 }
 
 #[derive(Clone)]

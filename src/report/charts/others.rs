@@ -3,10 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use itertools::{Itertools, chain};
-use strum::VariantArray;
 
 use super::catalog::{paged, subtitle};
-use super::curves::{MOST_LINES, Measure, in_panels};
+use super::curves::{MOST_LINES, TimeAxis, in_panels};
 use super::model::{Bar, Chart};
 use super::palette::Look;
 use super::studies::panels_of;
@@ -20,34 +19,34 @@ use crate::report::comparison::Report;
 
 pub fn of_table(name: &str, findings: &Findings) -> Vec<Chart> {
     let columns =
-        findings.contests.iter().flat_map(|contest| &contest.entrants).enumerate().collect_vec();
-    let chart = |(measure, ending, subject): (Measure, &str, &str)| {
+        findings.rankings.iter().flat_map(|ranking| &ranking.entrants).enumerate().collect_vec();
+    let chart = |(time_axis, ending, subject): (TimeAxis, &str, &str)| {
         let panels = in_panels(&columns, MOST_LINES).map(|members| {
             let lines = members.iter().map(|(index, (subject, curve))| {
-                measure.line(subject.name.clone(), Look::of_choice(*index), curve)
+                time_axis.line(subject.name.clone(), Look::of_choice(*index), curve)
             });
             let marks =
-                measure.marks(findings, &members.iter().map(|&(_, column)| column).collect_vec());
-            measure.panel(String::new(), lines.collect(), marks)
+                time_axis.marks(findings, &members.iter().map(|&(_, column)| column).collect_vec());
+            time_axis.panel(String::new(), lines.collect(), marks)
         });
         paged(
             &[name, ending],
             format!("{name}: {subject}"),
-            "Timings from a table".into(),
+            vec!["Timings from a table".into()],
             true,
             &panels.collect_vec(),
         )
     };
-    [(Measure::Cost, "cost", "cost per byte"), (Measure::Time, "time", "time")]
+    [(TimeAxis::Cost, "cost", "cost per byte"), (TimeAxis::Time, "time", "time")]
         .into_iter()
         .flat_map(chart)
         .collect()
 }
 
 pub fn of_comparison(report: &Report) -> Vec<Chart> {
-    let contests = report.baseline.results.rivalries();
+    let rankings = report.baseline.results.rivalries();
     let (curves, points): (Vec<_>, Vec<_>) =
-        contests.into_iter().partition(|rivals| sizes_of(rivals).len() > 1);
+        rankings.into_iter().partition(|rivals| sizes_of(rivals).len() > 1);
     let points = points.iter().flatten().map(|result| &result.series).collect();
     chain(overlays(report, curves), changes(report, &points)).collect()
 }
@@ -60,8 +59,7 @@ fn changes(report: &Report, wanted: &HashSet<&Series>) -> Vec<Chart> {
     for (run, comparison) in &report.others {
         let cells = comparison.cells.iter().filter(|(cell, _)| wanted.contains(cell.series));
         for cells in group_by(cells, |(cell, _)| &cell.series.device) {
-            let axes =
-                varying(Axis::VARIANTS.iter().copied(), cells.iter().map(|(cell, _)| cell.series));
+            let axes = varying(Axis::all(), cells.iter().map(|(cell, _)| cell.series));
             let bar = |(cell, change): &&(Shared, Change)| Bar {
                 label: cell.series.label_or_kernel(&axes),
                 stretches: vec![(0.0..change.factor, Look::of_verdict(change.verdict))],
@@ -77,7 +75,7 @@ fn changes(report: &Report, wanted: &HashSet<&Series>) -> Vec<Chart> {
             charts.extend(paged(
                 &[device, &run.name, "changes"],
                 title,
-                "Medians".into(),
+                vec!["Medians".into()],
                 true,
                 &panels,
             ));
@@ -87,7 +85,7 @@ fn changes(report: &Report, wanted: &HashSet<&Series>) -> Vec<Chart> {
 }
 
 /// For each problem and device: a panel for each choice, and in it a line for each run.
-fn overlays(report: &Report, contests: Vec<Vec<&SeriesResult>>) -> Vec<Chart> {
+fn overlays(report: &Report, rankings: Vec<Vec<&SeriesResult>>) -> Vec<Chart> {
     let results = &report.baseline.results;
     let twins_in = report
         .others
@@ -98,17 +96,17 @@ fn overlays(report: &Report, contests: Vec<Vec<&SeriesResult>>) -> Vec<Chart> {
         })
         .collect_vec();
     let chart = |rivals: Vec<&SeriesResult>| {
-        let choices = varying(Axis::CHOICES, rivals.iter().map(|rival| &rival.series));
+        let choices = varying(Axis::choices(), rivals.iter().map(|rival| &rival.series));
         let panels = rivals.iter().flat_map(|&own| {
             let line = |index, name: &String, result| {
-                Measure::Cost.line(name.clone(), Look::of_choice(index), &Curve::of_series(result))
+                TimeAxis::Cost.line(name.clone(), Look::of_choice(index), &Curve::of_series(result))
             };
             let twins = (1..).zip(&twins_in).filter_map(|(index, (name, twins))| {
                 Some(line(index, name, twins.get(&own.series)?))
             });
             let panel = |twins: &[_]| {
                 let lines = chain([line(0, &report.baseline.name, own)], twins.iter().cloned());
-                Measure::Cost.panel(own.series.label(&choices), lines.collect(), Vec::new())
+                TimeAxis::Cost.panel(own.series.label(&choices), lines.collect(), Vec::new())
             };
             twins.collect_vec().chunks(MOST_LINES - 1).map(panel).collect_vec()
         });
@@ -122,5 +120,5 @@ fn overlays(report: &Report, contests: Vec<Vec<&SeriesResult>>) -> Vec<Chart> {
         );
         paged(&name, title, subtitle(series, &panels), true, &panels)
     };
-    contests.into_iter().flat_map(chart).collect()
+    rankings.into_iter().flat_map(chart).collect()
 }

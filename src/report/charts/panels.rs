@@ -4,17 +4,17 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::curves::{MOST_LINES, Measure, in_panels};
-use super::model::{Heat, Line, Lines, Mark, Panel, Plot, Point, Stack};
+use super::curves::{MOST_LINES, TimeAxis, in_panels};
+use super::model::{Heat, Line, Lines, Mark, Panel, Plot, Point, Quantity, Stack};
 use super::palette::Look;
 use crate::analysis::curve::Curve;
 use crate::analysis::figures::Figures;
-use crate::analysis::findings::{Contest, Subject};
+use crate::analysis::findings::{Ranking, Subject};
 use crate::analysis::results::{SeriesResult, sizes_of};
 use crate::grouping::group_by;
-use crate::model::cell::{Axis, Series, varying};
-use crate::model::strategy::Strategy;
+use crate::model::cell::{Axis, Series, Setting, varying};
 use crate::model::units::{Bytes, Rate};
+use crate::opencl::Strategy;
 use crate::report::run::Report;
 
 /// With more, bars and a heat map's cells would be too narrow to see.
@@ -27,27 +27,35 @@ type Member<'a> = (&'a Entrant, &'a Series, String, Look);
 pub struct Panels<'a> {
     report: &'a Report<'a>,
     /// The values of each choice axis in the whole run, so that a value looks the same everywhere.
-    values: HashMap<Axis, HashMap<String, usize>>,
+    values: HashMap<Axis, HashMap<Setting, usize>>,
 }
 
 impl<'a> Panels<'a> {
     pub fn new(report: &'a Report<'a>) -> Self {
         let values_of = |axis: Axis| {
             let presets = Strategy::presets().into_iter().filter(|_| axis == Axis::Buffer);
-            let used = report.results.series.iter().map(|result| result.series.coordinate(axis));
-            (axis, presets.map(|preset| preset.name).chain(used).unique().zip(0..).collect())
+            let used = report.results.series.iter().map(|result| result.series.get(axis));
+            (
+                axis,
+                presets
+                    .map(|preset| Setting::Buffer(Some(preset.name)))
+                    .chain(used)
+                    .unique()
+                    .zip(0..)
+                    .collect(),
+            )
         };
-        Self { report, values: Axis::CHOICES.map(values_of).into() }
+        Self { report, values: Axis::choices().map(values_of).collect() }
     }
 
     pub fn look(&self, series: &Series, axis: Axis) -> Look {
-        let index = self.values.get(&axis).and_then(|values| values.get(&series.coordinate(axis)));
+        let index = self.values.get(&axis).and_then(|values| values.get(&series.get(axis)));
         Look::of_choice(index.copied().unwrap_or(0))
     }
 
     /// The series that compete on one device.
-    pub fn rivals(&self, contest: &Contest) -> Vec<&'a SeriesResult> {
-        contest
+    pub fn rivals(&self, ranking: &Ranking) -> Vec<&'a SeriesResult> {
+        ranking
             .entrants
             .iter()
             .filter_map(|(subject, _)| self.report.results.of(subject.series.as_ref()?))
@@ -56,59 +64,59 @@ impl<'a> Panels<'a> {
 
     /// Each panel's title and lines. The first choice that varies makes the lines, and the others
     /// make the panels.
-    fn layout<'c>(&self, contest: &'c Contest) -> Vec<(String, Vec<Member<'c>>)> {
-        let entrants = contest
+    fn layout<'c>(&self, ranking: &'c Ranking) -> Vec<(String, Vec<Member<'c>>)> {
+        let entrants = ranking
             .entrants
             .iter()
             .filter_map(|entrant| Some((entrant, entrant.0.series.as_ref()?)));
-        let choices = varying(Axis::CHOICES, entrants.clone().map(|(_, series)| series));
+        let choices = varying(Axis::choices(), entrants.clone().map(|(_, series)| series));
         let (&line_axis, panel_axes) = choices.split_first().unwrap_or((&Axis::Buffer, &[]));
         let line = |&(entrant, series): &(&'c Entrant, &'c Series)| {
             (entrant, series, series.label(&[line_axis]), self.look(series, line_axis))
         };
-        let groups = group_by(entrants, |(_, series)| series.label(panel_axes));
+        let groups = group_by(entrants, |(_, series)| series.only(panel_axes.iter().copied()));
         let panels = groups.iter().flat_map(|group| in_panels(group, MOST_LINES));
         panels
             .map(|members| (members[0].1.label(panel_axes), members.iter().map(line).collect()))
             .collect()
     }
 
-    pub fn times(&self, contest: &Contest, measure: Measure) -> Vec<Panel> {
-        let panels = self.layout(contest).into_iter().map(|(title, members)| {
-            let marks = measure
+    pub fn times(&self, ranking: &Ranking, time_axis: TimeAxis) -> Vec<Panel> {
+        let panels = self.layout(ranking).into_iter().map(|(title, members)| {
+            let marks = time_axis
                 .marks(&self.report.findings, &members.iter().map(|member| member.0).collect_vec());
             let lines = members
                 .into_iter()
-                .map(|((_, curve), _, label, look)| measure.line(label, look, curve));
-            measure.panel(title, lines.collect(), marks)
+                .map(|((_, curve), _, label, look)| time_axis.line(label, look, curve));
+            time_axis.panel(title, lines.collect(), marks)
         });
         panels.collect()
     }
 
     pub fn rates(
         &self,
-        contest: &Contest,
-        y_label: &'static str,
+        ranking: &Ranking,
+        quantity: Quantity,
         rate: fn(&Figures) -> Option<Rate>,
     ) -> Vec<Panel> {
-        self.values(contest, y_label, false, &|_, figures| Some(rate(figures)?.0))
+        self.values(ranking, quantity, false, &|_, figures| Some(rate(figures)?.0))
     }
 
     /// Any figure against size, with the cliffs of the times marked or not. Panels without a value are left out.
     pub fn values(
         &self,
-        contest: &Contest,
-        y_label: &'static str,
+        ranking: &Ranking,
+        quantity: Quantity,
         has_marks: bool,
         value: &dyn Fn(Bytes, &Figures) -> Option<f64>,
     ) -> Vec<Panel> {
         let point = |(size, figures): (Bytes, &Figures)| {
             Some(Point { x: size.as_f64(), value: value(size, figures)?, band: None })
         };
-        let panels = self.layout(contest).into_iter().filter_map(|(title, members)| {
+        let panels = self.layout(ranking).into_iter().filter_map(|(title, members)| {
             let entrants =
                 members.iter().filter(|_| has_marks).map(|member| member.0).collect_vec();
-            let marks = Measure::Time
+            let marks = TimeAxis::Time
                 .marks(&self.report.findings, &entrants)
                 .into_iter()
                 .map(|mark| Mark { rings: Vec::new(), ..mark })
@@ -119,24 +127,27 @@ impl<'a> Panels<'a> {
                 (!points.is_empty()).then_some(Line { label, look, points })
             });
             let lines = Some(lines.collect_vec()).filter(|lines| !lines.is_empty())?;
-            Some(Panel { title, plot: Plot::Lines(Lines { x_label: None, y_label, lines, marks }) })
+            Some(Panel {
+                title,
+                plot: Plot::Lines(Lines { x_label: None, quantity, lines, marks }),
+            })
         });
         panels.collect()
     }
 
     /// A line for each device, which follows whichever of its choices is fastest at each size.
-    pub fn fastest_on_each(&self, devices: &Contest, measure: Measure) -> Vec<Panel> {
+    pub fn fastest_on_each(&self, devices: &Ranking, time_axis: TimeAxis) -> Vec<Panel> {
         let line = |(subject, curve): &Entrant| {
             let index =
                 self.report.header.devices.iter().position(|known| known.label == subject.name);
-            measure.line(
+            time_axis.line(
                 self.report.device_title(&subject.name),
                 Look::of_device(index.unwrap_or(0)),
                 curve,
             )
         };
         let panel = |members: &[Entrant]| {
-            measure.panel(
+            time_axis.panel(
                 "the fastest choice on each device".into(),
                 members.iter().map(line).collect(),
                 Vec::new(),
@@ -147,7 +158,7 @@ impl<'a> Panels<'a> {
 }
 
 fn choices(rivals: &[&SeriesResult]) -> Vec<Axis> {
-    varying(Axis::CHOICES, rivals.iter().map(|result| &result.series))
+    varying(Axis::choices(), rivals.iter().map(|result| &result.series))
 }
 
 /// Every so many of the columns, ending with the last.
@@ -192,6 +203,7 @@ pub fn work_groups(rivals: &[&SeriesResult]) -> Vec<Panel> {
             }),
         }
     };
-    let groups = group_by(rivals.iter().copied(), |result| result.series.label(&others));
+    let groups =
+        group_by(rivals.iter().copied(), |result| result.series.only(others.iter().copied()));
     groups.into_iter().filter(|_| !group_axis.is_empty()).map(panel).collect()
 }

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use itertools::{Itertools, chain};
 
 use super::curves::{MOST_LINES, in_panels};
-use super::model::{Bar, Bars, Heat, Line, Lines, Panel, Plot, Point};
+use super::model::{Bar, Bars, Heat, Line, Lines, Panel, Plot, Point, Quantity};
 use super::palette::Look;
 use super::panels::Panels;
-use crate::analysis::cases::{Case, Rival, Roofline, Trend};
+use crate::analysis::cases::{Case, Entry, ParamSweep, Roofline};
 use crate::analysis::results::Results;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Scope};
@@ -27,7 +27,7 @@ fn stacked(parts: impl IntoIterator<Item = (f64, Look)>) -> Vec<(std::ops::Range
     parts.into_iter().map(place).collect()
 }
 
-fn cpu_note(rival: &Rival) -> Option<String> {
+fn cpu_note(rival: &Entry) -> Option<String> {
     rival.figures.cpu_percent.map(|percent| format!("{percent:.0}% CPU"))
 }
 
@@ -47,12 +47,12 @@ pub fn panels_of(rows: Vec<Bar>, x_label: &'static str, key: Vec<(String, Look)>
 pub fn totals(case: &Case) -> Vec<Panel> {
     let rest = ("waiting and launching".to_owned(), Look::of_phase(Phase::Context));
     let is_launch = case.series().scope == Scope::Kernel;
-    let phases_of = |rival: &Rival| match rival.series.cut.is_whole() {
+    let phases_of = |rival: &Entry| match rival.series.is_whole() {
         true if is_launch => rival.figures.event.iter().collect_vec(),
         true => rival.figures.wall.iter().collect(),
         false => Vec::new(),
     };
-    let bar = |rival: &Rival| {
+    let bar = |rival: &Entry| {
         let (total, phases) = (rival.figures.total.median, phases_of(rival));
         let sum = phases.iter().map(|&(_, time)| time).sum::<Nanos>().as_millis();
         let scale =
@@ -84,7 +84,7 @@ pub fn stages(case: &Case) -> Vec<Panel> {
         _ if stage == last => Look::of_phase(Phase::Consume),
         _ => Look::of_phase(if stage % 2 == 1 { Phase::Kernel } else { Phase::Build }),
     };
-    let bar = |rival: &Rival| {
+    let bar = |rival: &Entry| {
         let (figures, frame) = (rival.figures, rival.figures.frame.as_ref()?);
         Some(Bar {
             label: case.name(*rival),
@@ -124,9 +124,9 @@ pub fn stages(case: &Case) -> Vec<Panel> {
 pub fn timelines(case: &Case) -> Vec<Panel> {
     let drawn = case.rivals.iter().filter(|rival| !rival.figures.timeline.is_empty());
     let kinds = group_by(drawn, |rival| {
-        (&rival.series.buffer, rival.series.cut.enqueue.filter(|_| rival.series.cut.queues > 1))
+        (&rival.series.buffer, rival.series.enqueue.filter(|_| rival.series.queues > 1))
     });
-    let panel = |alike: Vec<&Rival>| {
+    let panel = |alike: Vec<&Entry>| {
         let rival = *alike.into_iter().min_by_key(|rival| rival.figures.total.median)?;
         let row = |queue: usize| {
             let spans = rival.figures.timeline.iter().filter(|span| span.queue == queue);
@@ -150,7 +150,7 @@ pub fn timelines(case: &Case) -> Vec<Panel> {
             plot: Plot::Bars(Bars {
                 x_label: "the device's clock (ms)",
                 key,
-                rows: (0..rival.series.cut.queues.min(64) as usize).map(row).collect(),
+                rows: (0..rival.series.queues.min(64) as usize).map(row).collect(),
             }),
         })
     };
@@ -163,18 +163,18 @@ pub fn grid(case: &Case) -> Vec<Panel> {
     let values =
         |axis| case.rivals.iter().map(|rival| rival.series.coordinate(axis)).unique().collect_vec();
     let (groups, columns) = (values(Axis::WorkGroup), values(across));
-    let panel = |alike: Vec<&Rival>| {
+    let panel = |alike: Vec<&Entry>| {
         let rates: HashMap<_, _> = alike
             .iter()
             .filter_map(|rival| {
                 Some((
-                    rival.series.coordinates([Axis::WorkGroup, across]),
+                    [Axis::WorkGroup, across].map(|axis| rival.series.coordinate(axis)),
                     rival.figures.kernel_bandwidth()?.0,
                 ))
             })
             .collect();
         let row = |group: &String| {
-            let rate = |column: &String| rates.get(&vec![group.clone(), column.clone()]).copied();
+            let rate = |column: &String| rates.get(&[group.clone(), column.clone()]).copied();
             (group.clone(), columns.iter().map(rate).collect())
         };
         let x_label = if across == Axis::Width {
@@ -189,18 +189,21 @@ pub fn grid(case: &Case) -> Vec<Panel> {
         };
         Panel { title: alike[0].series.label(others), plot: Plot::Heat(heat) }
     };
-    group_by(&case.rivals, |rival| rival.series.label(others)).into_iter().map(panel).collect()
+    group_by(&case.rivals, |rival| rival.series.only(others.iter().copied()))
+        .into_iter()
+        .map(panel)
+        .collect()
 }
 
 /// Time against a param, with a line for each choice.
-pub fn along(trend: &Trend, panels: &Panels) -> Vec<Panel> {
-    let points = trend
+pub fn along(sweep: &ParamSweep, panels: &Panels) -> Vec<Panel> {
+    let points = sweep
         .cases
         .iter()
         .flat_map(|&(x, case)| case.rivals.iter().map(move |&rival| (x, case, rival)));
-    let line = |(index, points): (usize, Vec<(f64, &Case, Rival)>)| {
+    let line = |(index, points): (usize, Vec<(f64, &Case, Entry)>)| {
         let (_, case, rival) = points[0];
-        let point = |&(x, _, rival): &(f64, &Case, Rival)| {
+        let point = |&(x, _, rival): &(f64, &Case, Entry)| {
             let total = rival.figures.total;
             Point {
                 x,
@@ -214,13 +217,13 @@ pub fn along(trend: &Trend, panels: &Panels) -> Vec<Panel> {
         };
         Line { label: case.name(rival), look, points: points.iter().map(point).collect() }
     };
-    let lines = group_by(points, |(_, _, rival)| rival.series.coordinates(Axis::CHOICES))
+    let lines = group_by(points, |(_, _, rival)| rival.series.only(Axis::choices()))
         .into_iter()
         .enumerate()
         .map(line)
         .collect_vec();
     in_panels(&lines, MOST_LINES)
-        .map(|lines| against(trend.param, "time (ms)", lines.into()))
+        .map(|lines| against(sweep.param, Quantity::Time, lines.into()))
         .collect()
 }
 
@@ -247,19 +250,19 @@ pub fn roofline(roofline: &Roofline, results: &Results) -> Vec<Panel> {
     let lines = chain(
         [
             line(peaks, Look::GUIDE, roof.into()),
-            line("flops".into(), Look::of_choice(0), roofline.sweep.clone()),
+            line(roofline.of.series().kernel.clone(), Look::of_choice(0), roofline.sweep.clone()),
         ],
         others,
     );
-    vec![against("operations per byte", "arithmetic rate (GFLOP/s)", lines.collect())]
+    vec![against("operations per byte", Quantity::ArithmeticRate, lines.collect())]
 }
 
-fn against(x_label: &str, y_label: &'static str, lines: Vec<Line>) -> Panel {
+fn against(x_label: &str, quantity: Quantity, lines: Vec<Line>) -> Panel {
     Panel {
         title: String::new(),
         plot: Plot::Lines(Lines {
             x_label: Some(x_label.into()),
-            y_label,
+            quantity,
             lines,
             marks: Vec::new(),
         }),

@@ -21,7 +21,7 @@ const MOST_LABELS: usize = 5;
 /// Panels that show the same quantity share their axes, so that they can be compared by eye.
 pub fn draw(area: &Area, plot: &Lines, panels: &[Panel]) -> Result<()> {
     let peers = panels.iter().filter_map(|panel| match &panel.plot {
-        Plot::Lines(other) if other.y_label == plot.y_label => Some(other),
+        Plot::Lines(other) if other.quantity == plot.quantity => Some(other),
         _ => None,
     });
     let points = peers.clone().flat_map(|peer| &peer.lines).flat_map(|line| &line.points);
@@ -36,12 +36,11 @@ pub fn draw(area: &Area, plot: &Lines, panels: &[Panel]) -> Result<()> {
         Some(_) => Scale::of_values(points.clone().map(|point| point.x), 0.0),
     };
     let (values, headroom) = (points.map(|point| point.value), 0.055 * labels as f64);
-    // A counter may well be zero.
-    let y = match plot.y_label.ends_with("(%)") {
+    let y = match plot.quantity.can_be_zero() {
         true => Scale::from_zero(1.05 * values.fold(1.0, f64::max) / (1.0 - headroom)),
         false => Scale::of_values(values, headroom),
     };
-    let frame = frame(&area, (x, plot.x_label.as_deref()), y, plot.y_label, true)?;
+    let frame = frame(&area, (x, plot.x_label.as_deref()), y, plot.quantity.label(), true)?;
 
     plot.marks.iter().try_for_each(|mark| shade(&frame, mark))?;
     plot.lines.iter().try_for_each(|line| band(&frame, line))?;

@@ -47,7 +47,7 @@ pub fn svg(chart: &Chart) -> Result<String> {
         root.fill(&WHITE)?;
         let (heading, body) = root.split_vertically(HEADING_HEIGHT);
         Text::new(&chart.title, 24, INK).draw_fitted(&heading, 28)?;
-        Text::new(&chart.subtitle, 16, FAINT_INK).draw_fitted(&heading, 60)?;
+        Text::new(&chart.subtitle.join("  ·  "), 16, FAINT_INK).draw_fitted(&heading, 60)?;
         for (panel, area) in
             chart.panels.iter().zip(body.split_evenly((rows as usize, columns as usize)))
         {

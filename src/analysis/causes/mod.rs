@@ -1,0 +1,256 @@
+//! Why a cliff is there. A cause is given only with evidence.
+
+use serde::Serialize;
+use strum::Display;
+
+use super::allocation::Owner;
+use super::cliffs::{Cliff, HALF_RISE, LEAST_RISE, Shape};
+use super::figures::Figures;
+use crate::model::device::{Class, Device};
+use crate::model::sample::{Phase, PhaseTimes};
+use crate::model::units::{Bytes, Nanos};
+
+/// The largest pages that a kernel hands out unasked.
+const HUGE_PAGE: f64 = 2.0 * Bytes::MIB as f64;
+/// Below this share of a phase's added time, the device's commands are not where it went.
+const DEVICE_SHARE: f64 = 0.3;
+/// A counter that moves by less, in points of a percentage or in watts, says nothing.
+const COUNTER_NOISE: f64 = 5.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// Page faults, which another host allocator removed.
+    #[strum(to_string = "page faults in the host allocator")]
+    HostAllocator,
+    #[strum(to_string = "page faults")]
+    PageFaults,
+    /// Time that passes outside the device's commands.
+    #[strum(to_string = "time on the host: the driver's work, or a busy machine")]
+    Driver,
+    #[strum(to_string = "data outgrows the cache")]
+    Cache,
+    #[strum(to_string = "the tuned kernel changes form")]
+    KernelForm,
+    /// No cliff of the series at all, and never reported as one.
+    #[strum(to_string = "a lowered clock")]
+    Throttling,
+    #[strum(to_string = "unknown")]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Explanation {
+    /// The phase that takes most of the added time.
+    pub phase: Option<Phase>,
+    pub cause: Cause,
+    /// Where the cause is page faults, this is whose allocation makes them, if that is known.
+    pub owner: Option<Owner>,
+    pub evidence: Vec<String>,
+    /// Whether this series was measured with another host allocator too.
+    pub was_tested: bool,
+}
+
+impl Explanation {
+    pub const UNKNOWN: Self = Self {
+        phase: None,
+        cause: Cause::Unknown,
+        owner: None,
+        evidence: Vec::new(),
+        was_tested: false,
+    };
+}
+
+/// A cliff with the figures on its two sides.
+pub struct Sides<'a> {
+    pub cliff: &'a Cliff,
+    pub below: &'a Figures,
+    pub above: &'a Figures,
+}
+
+impl Sides<'_> {
+    /// The factor by which time would have grown without the cliff.
+    fn growth(&self) -> f64 {
+        self.cliff.growth_between(self.cliff.below, self.cliff.above)
+    }
+
+    fn added(&self, times: fn(&Figures) -> &PhaseTimes, phase: Phase) -> Option<f64> {
+        Some(
+            times(self.above)[phase]?.as_f64() - self.growth() * times(self.below)[phase]?.as_f64(),
+        )
+    }
+
+    /// The phase with the most added time, and that time.
+    pub fn slowed_phase(&self) -> Option<(Phase, f64)> {
+        let added = |(phase, _)| Some((phase, self.added(|figures| &figures.wall, phase)?));
+        self.above.wall.iter().filter_map(added).max_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    /// Whether page faults set in: enough for a fresh buffer, and far more than size explains.
+    pub fn faults_jump(&self) -> bool {
+        faults_jump((self.cliff.below, self.below), (self.cliff.above, self.above))
+    }
+
+    /// `retained` holds both sides again under `host_allocator = "retain"`.
+    pub fn explain(
+        &self,
+        device: Option<&Device>,
+        retained: Option<(&Figures, &Figures)>,
+    ) -> Explanation {
+        let slowed = self.slowed_phase();
+        let mut evidence = Vec::from_iter(slowed.map(|(phase, added)| {
+            let whole = self.above.total.median.as_f64() * (1.0 - 1.0 / self.cliff.rise);
+            format!(
+                "{phase} takes {} of the {} added",
+                Nanos::from_f64(added.min(whole)),
+                Nanos::from_f64(whole)
+            )
+        }));
+        let found = self
+            .throttling(slowed)
+            .or_else(|| self.page_faults(retained))
+            .or_else(|| self.driver(slowed?))
+            .or_else(|| self.cache(device?))
+            .or_else(|| self.kernel_form())
+            .or_else(|| self.counters());
+        let cause = found.as_ref().map_or(Cause::Unknown, |(cause, _)| *cause);
+        evidence.extend(found.into_iter().flat_map(|(_, evidence)| evidence));
+        evidence.extend(self.readings());
+        Explanation {
+            phase: slowed.map(|(phase, _)| phase),
+            cause,
+            owner: None,
+            evidence,
+            was_tested: retained.is_some(),
+        }
+    }
+
+    /// Only a kernel follows the clock, and at most in proportion.
+    fn throttling(&self, slowed: Option<(Phase, f64)>) -> Option<(Cause, Vec<String>)> {
+        let (before, after) = (self.below.clock_mhz?, self.above.throttled.as_ref()?.mhz);
+        let is_explained =
+            slowed?.0 == Phase::Kernel && self.cliff.rise * after / before < LEAST_RISE;
+        is_explained.then(|| {
+            (Cause::Throttling, vec![format!("the clock falls from {before:.0} to {after:.0} MHz")])
+        })
+    }
+
+    fn both(&self, value: fn(&Figures) -> Option<f64>) -> Option<(f64, f64)> {
+        value(self.below).zip(value(self.above))
+    }
+
+    /// A GPU that turns to its DRAM has outgrown its cache, and one that idles more waits for the host.
+    fn counters(&self) -> Option<(Cause, Vec<String>)> {
+        let is_kernel = self.slowed_phase()?.0 == Phase::Kernel;
+        let spills = self
+            .both(Figures::dram_percent)
+            .is_some_and(|(below, above)| above >= (2.0 * below).max(below + COUNTER_NOISE));
+        let idles = self.both(Figures::busy_percent).is_some_and(|(below, above)| {
+            above * HALF_RISE <= below && below - above >= COUNTER_NOISE
+        });
+        let cause =
+            if is_kernel { spills.then_some(Cause::Cache) } else { idles.then_some(Cause::Driver) };
+        Some((cause?, Vec::new()))
+    }
+
+    fn readings(&self) -> Vec<String> {
+        let readings = [
+            ("the busy counter", "%", self.both(Figures::busy_percent)),
+            ("DRAM use", "%", self.both(Figures::dram_percent)),
+            ("power", " W", self.both(Figures::watts)),
+        ];
+        let told = |(name, unit, both): (&str, &str, Option<(f64, f64)>)| {
+            let (below, above) =
+                both.filter(|(below, above)| (below - above).abs() >= COUNTER_NOISE)?;
+            Some(format!("{name} goes from {below:.0}{unit} to {above:.0}{unit}"))
+        };
+        readings.into_iter().filter_map(told).collect()
+    }
+
+    fn page_faults(&self, retained: Option<(&Figures, &Figures)>) -> Option<(Cause, Vec<String>)> {
+        if !self.faults_jump() {
+            return None;
+        }
+        let faults = format!(
+            "page faults go from {:.0} to {:.0} a sample",
+            self.below.page_faults, self.above.page_faults
+        );
+        let Some((below, above)) = retained else { return Some((Cause::PageFaults, vec![faults])) };
+        let rise = above.total.median.as_f64() / below.total.median.as_f64() / self.growth();
+        // Over a wide gap a cache's ramp may remain, so most of the rise must go and not all.
+        let is_gone = !faults_jump((self.cliff.below, below), (self.cliff.above, above))
+            && rise < self.cliff.rise.sqrt().max(HALF_RISE);
+        let experiment = format!(
+            "measured again with host_allocator = \"retain\", the cliff {}: {rise:.2}× instead of {:.2}×, with {:.0} page faults",
+            if is_gone { "went away" } else { "stayed" },
+            self.cliff.rise,
+            above.page_faults,
+        );
+        Some((
+            if is_gone { Cause::HostAllocator } else { Cause::PageFaults },
+            vec![faults, experiment],
+        ))
+    }
+
+    fn driver(&self, (phase, by_wall): (Phase, f64)) -> Option<(Cause, Vec<String>)> {
+        let by_events = self.added(|figures| &figures.event, phase)?;
+        (by_events < DEVICE_SHARE * by_wall).then(|| {
+            let [wall, events] = [by_wall, by_events].map(Nanos::from_f64);
+            (
+                Cause::Driver,
+                vec![format!(
+                    "{phase} grows by {wall} on the wall clock, but its commands by only {events}"
+                )],
+            )
+        })
+    }
+
+    /// Only CPUs report their last cache truly, and no cache fills within a narrow gap.
+    fn cache(&self, device: &Device) -> Option<(Cause, Vec<String>)> {
+        let touched = |figures: &Figures| {
+            let work = figures.work;
+            let has_host_copies = figures.wall[Phase::Upload].is_some();
+            Bytes(
+                work.buffer_bytes.0
+                    + if has_host_copies { work.upload_bytes.0 + work.download_bytes.0 } else { 0 },
+            )
+        };
+        let (cache, from, to) = (device.global_cache, touched(self.below), touched(self.above));
+        let is_in_memory_phase =
+            !matches!(self.slowed_phase(), Some((Phase::Alloc | Phase::Release, _)));
+        let is_gradual = self.cliff.shape == Shape::Ramp || !self.cliff.is_narrow();
+        // A shared cache overflows before it is full, and a clever one still helps when it is.
+        let crosses = from.0 <= 2 * cache.0 && cache.0 <= 2 * to.0;
+        (device.class == Class::Cpu && is_gradual && is_in_memory_phase && crosses).then(|| {
+            (Cause::Cache, vec![format!("the memory touched grows from {from} to {to}, and the device's cache holds {cache}")])
+        })
+    }
+
+    fn kernel_form(&self) -> Option<(Cause, Vec<String>)> {
+        let before: Vec<&str> = self.below.form.split(' ').collect();
+        let changed: Vec<&str> =
+            self.above.form.split(' ').filter(|option| !before.contains(option)).collect();
+        (!changed.is_empty()).then(|| {
+            (
+                Cause::KernelForm,
+                vec![format!(
+                    "above it, width \"auto\" builds the kernel with {}",
+                    changed.join(" ")
+                )],
+            )
+        })
+    }
+}
+
+/// Whether page faults set in from one size to another.
+pub(super) fn faults_jump(
+    (from, below): (Bytes, &Figures),
+    (to, above): (Bytes, &Figures),
+) -> bool {
+    let explained = below.page_faults * to.as_f64() / from.as_f64();
+    let of_fresh_buffer = (to.as_f64() / HUGE_PAGE).max(16.0);
+    above.page_faults >= 1.5 * explained && above.page_faults - explained >= of_fresh_buffer
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,182 @@
+//! Checks an output against what is expected of it: by a formula, from a file, or from another launch.
+
+mod compare;
+mod hints;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use strum::{Display, VariantArray};
+
+use super::formula::Formula;
+use super::inputs::{Inputs, Npy};
+use super::{Part, Resource};
+use crate::model::buffer::Role;
+
+/// An output holds the first byte before a launch that is checked, and the second before a launch
+/// that others are checked against. They differ, so that an element that neither writes does not pass.
+pub const CHECKED_POISON: u8 = 0x5a;
+pub const RECORDED_POISON: u8 = 0xa5;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub expected: Expected,
+    pub matching: Matching,
+    /// A formula knows its own roundings, and takes no notice of this.
+    pub tolerance: Tolerance,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Expected {
+    /// The part's formula gives the output.
+    Formula,
+    File(Npy),
+    /// A reference kernel gives the output, or else another variant.
+    Launch,
+}
+
+/// What must agree between the output and the expected one.
+#[derive(Clone, Copy, Debug, PartialEq, Display, VariantArray, Serialize, Deserialize)]
+#[strum(serialize_all = "snake_case")]
+pub enum Matching {
+    Each,
+    Sum,
+    AnyOrder,
+}
+
+/// A float may be off by `relative` times its own size, plus `absolute`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tolerance {
+    pub relative: f64,
+    pub absolute: f64,
+}
+
+/// The outputs of a launch that others are checked against.
+pub struct Recording {
+    /// Messages call the launch this.
+    pub name: String,
+    /// A resource that is not checked against a launch has no bytes here.
+    pub outputs: Vec<Vec<u8>>,
+}
+
+/// All that the expected outputs follow from.
+#[derive(Clone, Copy)]
+pub struct Evidence<'a> {
+    pub inputs: &'a Inputs,
+    /// How often the kernel ran on the inputs.
+    pub repeats: u32,
+    pub recording: Option<&'a Recording>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Mismatch {
+    Wrong(String),
+    /// The output differs from another launch's, and either could be the wrong one.
+    Disagrees(String),
+    /// Nothing in the output could show whether it is right.
+    Unverifiable(String),
+}
+
+impl Check {
+    pub const BY_FORMULA: Self = Self {
+        expected: Expected::Formula,
+        matching: Matching::Each,
+        tolerance: Tolerance { relative: 0.0, absolute: 0.0 },
+    };
+}
+
+/// Checks `found`, which is what the part left in its resource number `index`. Messages call that `name`.
+pub fn output(
+    part: &Part,
+    index: usize,
+    name: &str,
+    found: &[u8],
+    evidence: Evidence,
+) -> Result<(), Mismatch> {
+    let resource = &part.resources[index];
+    let Some(check) = &resource.check else { return Ok(()) };
+    let nothing = || Mismatch::Unverifiable(format!("there is nothing to check {name} against"));
+    let (due, source) = match &check.expected {
+        Expected::Formula => {
+            let formula = part.formula.as_ref().ok_or_else(nothing)?;
+            let difference = against_formula(formula, resource, found, evidence);
+            return difference
+                .map_or(Ok(()), |text| Err(Mismatch::Wrong(format!("in {name}, {text}"))));
+        }
+        Expected::File(file) => {
+            (evidence.inputs.expected_file(index).ok_or_else(nothing)?, &file.name)
+        }
+        Expected::Launch => {
+            let recording = evidence.recording.ok_or_else(nothing)?;
+            (&recording.outputs[index][..], &recording.name)
+        }
+    };
+    let Some(difference) =
+        compare::difference(resource.element, check.matching, check.tolerance, found, due)
+    else {
+        return require_substance(resource, check.matching, name, due);
+    };
+    if resource.role == Role::Output
+        && let Some(element) = compare::first_unwritten(resource.element, found, due)
+    {
+        return Err(Mismatch::Wrong(format!(
+            "in {name}, element {element} is never written; check the order of `args`, and note that a buffer that the kernel writes only in part is an `inout`"
+        )));
+    }
+    let hint = hints::for_difference(resource.element, check, found, due);
+    let text = format!("in {name}, {difference} in {source}{hint}");
+    Err(if check.expected == Expected::Launch {
+        Mismatch::Disagrees(text)
+    } else {
+        Mismatch::Wrong(text)
+    })
+}
+
+/// Two outputs that agree show nothing unless they hold a number.
+fn require_substance(
+    resource: &Resource,
+    matching: Matching,
+    name: &str,
+    due: &[u8],
+) -> Result<(), Mismatch> {
+    let scalar = resource.element.scalar;
+    let lack = if !compare::has_finite_value(scalar, due) {
+        "has no finite value"
+    } else if matching == Matching::Sum && !compare::has_finite_sum(scalar, due) {
+        "has no finite sum"
+    } else {
+        return Ok(());
+    };
+    Err(Mismatch::Unverifiable(format!(
+        "{name} {lack}, so nothing was checked; give the inputs `values` that suit the kernel"
+    )))
+}
+
+/// The expected output is made a block at a time, so that it stays in each core's cache.
+fn against_formula(
+    formula: &Formula,
+    resource: &Resource,
+    found: &[u8],
+    evidence: Evidence,
+) -> Option<String> {
+    let scalar = resource.element.scalar;
+    let width = scalar.bytes();
+    let interior = resource.interior();
+    let start = (resource.offset() + interior.start) / width;
+    let found = &found[interior];
+    let end = start + found.len() / width;
+    let predictor = formula.predictor(evidence.repeats);
+    let check_block = |(block, found): (usize, &[u8])| {
+        let first = start + block * predictor.block;
+        // Doubles give the bytes an alignment that suits every scalar.
+        let mut room = vec![0f64; found.len().div_ceil(size_of::<f64>())];
+        let due = &mut bytemuck::cast_slice_mut(&mut room)[..found.len()];
+        let tolerance = (predictor.predict)(evidence.inputs, first, due);
+        let at = compare::first_outside(scalar, tolerance, found, due)?;
+        let [found, due] = [found, due].map(|bytes| scalar.show_at(bytes, at));
+        Some(format!("element {} of {end} is {found}, and {due} on the host", first + at))
+    };
+    found.par_chunks(predictor.block * width).enumerate().find_map_first(check_block)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,189 @@
+//! What goes into a job's buffers.
+
+mod npy;
+mod pattern;
+
+use std::f64::consts::TAU;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+pub use self::npy::Npy;
+pub use self::pattern::{Noise, Pattern};
+use super::check::Expected;
+use super::element::with_type;
+use super::{Number, Part, Resource, Scalar};
+use crate::overwrite::{self, Writer};
+
+/// A thread generates this many bytes at a time.
+const CHUNK: usize = 1 << 16;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Contents {
+    /// Random floats, which cost no more to write than a constant does.
+    Noise(Noise),
+    /// Random floats for a sum of this many terms. Those of a check sum exactly in any order.
+    Terms {
+        count: u64,
+    },
+    /// Random values from the first to the second, both included.
+    Between([Number; 2]),
+    Indices,
+    File(Npy),
+    /// The complex roots of unity, as an FFT needs them.
+    Roots,
+}
+
+/// Timed samples and checks get different inputs, so that no stale result passes a check.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Draw {
+    /// These are the same in every run.
+    Timed,
+    Checked {
+        seed: u64,
+    },
+}
+
+/// The bytes of one buffer of the uncut job.
+pub enum Filler {
+    Pattern(Box<Pattern>),
+    Bytes(Vec<u8>),
+}
+
+/// One draw of a part's data. It serves the job's other parts too.
+pub struct Inputs {
+    fillers: Vec<Filler>,
+    /// For a check, the contents of each resource's `expected` file.
+    expected_files: Vec<Option<Vec<u8>>>,
+}
+
+impl Inputs {
+    /// Fails if a file cannot be read as it was when the run began.
+    pub fn new(part: &Part, draw: Draw) -> Result<Self, String> {
+        let filler = |(index, resource)| Filler::new(resource, draw, index as u64);
+        let expected_file =
+            |resource: &Resource| match resource.check.as_ref().map(|check| &check.expected) {
+                Some(Expected::File(file)) if draw != Draw::Timed => {
+                    file.load(resource.element.scalar).map(Some)
+                }
+                _ => Ok(None),
+            };
+        Ok(Self {
+            fillers: part.resources.iter().enumerate().map(filler).try_collect()?,
+            expected_files: part.resources.iter().map(expected_file).try_collect()?,
+        })
+    }
+
+    pub fn of(&self, resource: usize) -> &Filler {
+        &self.fillers[resource]
+    }
+
+    pub(super) fn expected_file(&self, resource: usize) -> Option<&[u8]> {
+        self.expected_files[resource].as_deref()
+    }
+}
+
+impl Contents {
+    /// How many draws a check needs before a wrong output is very unlikely to pass.
+    pub fn checks_needed(&self) -> u32 {
+        match self {
+            Self::Terms { count } => pattern::checks_of_sum(*count),
+            _ => 1,
+        }
+    }
+}
+
+impl Filler {
+    /// Resources of one job get different data, by their `index`.
+    pub fn new(resource: &Resource, draw: Draw, index: u64) -> Result<Self, String> {
+        let seed = match draw {
+            Draw::Timed => 2 * index,
+            Draw::Checked { seed } => seed.wrapping_mul(1 << 12).wrapping_add(2 * index + 1),
+        };
+        let pattern = |noise| Ok(Self::Pattern(Box::new(Pattern::new(noise, seed))));
+        let scalar = resource.element.scalar;
+        let size = resource.size().as_usize();
+        let bytes = match &resource.contents {
+            None => Vec::new(),
+            Some(Contents::Noise(noise)) => return pattern(*noise),
+            Some(Contents::Terms { .. }) if draw == Draw::Timed => return pattern(Noise::Signed),
+            Some(Contents::Terms { count }) => return pattern(Noise::Summable { count: *count }),
+            Some(Contents::Between(range)) => {
+                generate(scalar, size, seed, |_, random| between(*range, scalar, random))
+            }
+            Some(Contents::Indices) => {
+                generate(scalar, size, seed, |index, _| Number::Whole(index as i128))
+            }
+            Some(Contents::Roots) => {
+                let count = size / scalar.bytes() / 2;
+                generate(scalar, size, seed, |index, _| root_of_unity(index, count))
+            }
+            Some(Contents::File(file)) => {
+                let mut bytes = file.load(scalar)?;
+                bytes.truncate(size);
+                bytes
+            }
+        };
+        Ok(Self::Bytes(bytes))
+    }
+
+    /// Writes the bytes from `offset` on, which must be a multiple of 4.
+    pub fn write(&self, offset: usize, writer: &mut Writer) {
+        match self {
+            Self::Pattern(pattern) => pattern.write(offset / size_of::<f32>(), writer),
+            Self::Bytes(bytes) => writer.write(&bytes[offset..]),
+        }
+    }
+
+    /// Reads the floats from index `first` on.
+    pub fn read_floats(&self, first: usize, floats: &mut [f32]) {
+        let offset = first * size_of::<f32>();
+        overwrite::slice(bytemuck::cast_slice_mut(floats), |writer| self.write(offset, writer));
+    }
+
+    pub fn floats(&self, first: usize, count: usize) -> Vec<f32> {
+        let mut floats = vec![0.0; count];
+        self.read_floats(first, &mut floats);
+        floats
+    }
+}
+
+fn between(range: [Number; 2], scalar: Scalar, random: &mut fastrand::Rng) -> Number {
+    match range {
+        [Number::Whole(low), Number::Whole(high)] if !scalar.is_float() => {
+            Number::Whole(low + i128::from(random.u64(..=(high - low) as u64)))
+        }
+        [low, high] => Number::Real(low.as_f64() + (high.as_f64() - low.as_f64()) * random.f64()),
+    }
+}
+
+/// Even indices are real parts, and odd ones imaginary parts.
+fn root_of_unity(index: usize, count: usize) -> Number {
+    let angle = -TAU * (index / 2) as f64 / count as f64;
+    Number::Real(if index.is_multiple_of(2) { angle.cos() } else { angle.sin() })
+}
+
+/// These values are made whole and not from a short table, since they may steer a kernel's accesses.
+fn generate(
+    scalar: Scalar,
+    size: usize,
+    seed: u64,
+    value: impl Fn(usize, &mut fastrand::Rng) -> Number + Sync,
+) -> Vec<u8> {
+    let mut bytes = vec![0; size];
+    bytes.par_chunks_mut(CHUNK).enumerate().for_each(|(chunk, bytes)| {
+        let mut random = fastrand::Rng::with_seed(seed << 40 | chunk as u64).fork();
+        let first = chunk * CHUNK / scalar.bytes();
+        with_type!(scalar, T => {
+            for (index, slot) in (first..).zip(bytes.as_chunks_mut().0) {
+                let typed = match value(index, &mut random) {
+                    Number::Whole(whole) => whole as T,
+                    Number::Real(real) => real as T,
+                };
+                *slot = typed.to_ne_bytes();
+            }
+        });
+    });
+    bytes
+}

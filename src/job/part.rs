@@ -1,0 +1,175 @@
+//! What one part of a job asks of a device, whatever the strategy.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Element;
+use super::check::{Check, Expected};
+use super::formula::Formula;
+use super::inputs::Contents;
+use crate::model::buffer::Role;
+use crate::model::units::Bytes;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    /// The strategy allocates and moves these.
+    pub resources: Vec<Resource>,
+    /// These plain buffers are made once, outside the samples, as a library's plan is.
+    pub fixtures: Vec<Resource>,
+    /// These make one pass, in order.
+    pub commands: Vec<Command>,
+    /// The same computation on the host, where there is one.
+    pub formula: Option<Formula>,
+    /// Whether the values in its buffers may steer what the kernel does, and so its time.
+    pub depends_on_data: bool,
+}
+
+/// A buffer's worth of data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Resource {
+    pub name: String,
+    pub role: Role,
+    pub element: Element,
+    /// It holds these elements of the uncut job's buffer.
+    pub window: Range<u64>,
+    /// This many elements at its start and at its end belong to neighbouring parts.
+    pub halo: [u64; 2],
+    /// An output has no contents.
+    pub contents: Option<Contents>,
+    /// Whether its contents must be put back before each sample, since the kernel changes them.
+    pub is_restored: bool,
+    pub check: Option<Check>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Command {
+    Launch(Launch),
+    /// The driver copies one resource to another.
+    DriverCopy {
+        from: usize,
+        to: usize,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub program: ProgramSource,
+    pub entry: String,
+    pub operands: Vec<Operand>,
+    pub global: Vec<u64>,
+    /// The driver chooses the work group where there is none.
+    pub local: Option<Vec<u64>>,
+    /// The file and line where a config gave the operands. They are then held against the signature.
+    pub declared_at: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ProgramSource {
+    pub text: Arc<str>,
+    pub options: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Operand {
+    Resource(usize),
+    Fixture(usize),
+    Scalar {
+        element: Element,
+        bytes: Vec<u8>,
+    },
+    Local {
+        element: Element,
+        size: Bytes,
+    },
+    /// A `uint` that calibration may change.
+    Steps(u32),
+}
+
+impl Operand {
+    pub fn value(element: Element, value: impl bytemuck::Pod) -> Self {
+        Self::Scalar { element, bytes: bytemuck::bytes_of(&value).into() }
+    }
+}
+
+impl Resource {
+    /// The resource starts with no contents and no check.
+    pub fn new(name: impl Into<String>, role: Role, element: Element, window: Range<u64>) -> Self {
+        Self {
+            name: name.into(),
+            role,
+            element,
+            window,
+            halo: [0, 0],
+            contents: None,
+            is_restored: false,
+            check: None,
+        }
+    }
+
+    pub fn size(&self) -> Bytes {
+        Bytes((self.window.end - self.window.start) * self.element.bytes())
+    }
+
+    /// Where its first byte lies in the uncut job's buffer.
+    pub fn offset(&self) -> usize {
+        (self.window.start * self.element.bytes()) as usize
+    }
+
+    /// Those of its bytes that are not halo.
+    pub fn interior(&self) -> Range<usize> {
+        let [before, after] = self.halo.map(|elements| (elements * self.element.bytes()) as usize);
+        before..self.size().as_usize() - after
+    }
+
+    pub fn is_checked_against_launch(&self) -> bool {
+        self.check.as_ref().is_some_and(|check| check.expected == Expected::Launch)
+    }
+
+    /// Whether one seed fills the two with the same bytes.
+    pub fn has_same_contents(&self, other: &Self) -> bool {
+        let has_same_shape = self.element == other.element && self.window == other.window;
+        self.contents == other.contents && (self.contents.is_none() || has_same_shape)
+    }
+}
+
+impl Part {
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> + Clone {
+        self.commands.iter().filter_map(|command| match command {
+            Command::Launch(launch) => Some(launch),
+            Command::DriverCopy { .. } => None,
+        })
+    }
+
+    pub fn buffer_bytes(&self) -> Bytes {
+        self.resources.iter().map(Resource::size).sum()
+    }
+
+    pub fn fixture_bytes(&self) -> Bytes {
+        self.fixtures.iter().map(Resource::size).sum()
+    }
+
+    pub fn restored_bytes(&self) -> Bytes {
+        self.resources.iter().filter(|resource| resource.is_restored).map(Resource::size).sum()
+    }
+
+    pub fn has_same_inputs(&self, other: &Self) -> bool {
+        self.resources.len() == other.resources.len()
+            && self.resources.iter().zip(&other.resources).all(|(a, b)| a.has_same_contents(b))
+    }
+
+    pub(super) fn set_steps(&mut self, steps: u32) {
+        for command in &mut self.commands {
+            let Command::Launch(launch) = command else { continue };
+            for operand in &mut launch.operands {
+                if let Operand::Steps(old) = operand {
+                    *old = steps;
+                }
+            }
+        }
+        if let Some(Formula::Affine(affine)) = &mut self.formula {
+            affine.steps = steps;
+        }
+    }
+}

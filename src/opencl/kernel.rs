@@ -1,0 +1,217 @@
+//! Kernels and their launches.
+//!
+//! A launch takes its arguments along, so no buffer can be freed between being bound and being used.
+//! The kernel remembers what it was last given, so that a repeated launch sets nothing.
+
+use std::ffi::c_void;
+use std::ptr::null;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use cl3::command_queue as commands;
+use itertools::Itertools;
+use opencl3::error_codes::{
+    CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE, CL_OUT_OF_RESOURCES,
+};
+use opencl3::kernel::{
+    CL_KERNEL_ARG_ADDRESS_CONSTANT, CL_KERNEL_ARG_ADDRESS_GLOBAL, CL_KERNEL_ARG_ADDRESS_LOCAL,
+    Kernel as ClKernel,
+};
+use opencl3::types::cl_mem;
+
+use super::extensions::required;
+use super::{Buffer, Context, During, Error, Event, Queue, Result, checked, require};
+use crate::model::buffer::Memory;
+use crate::model::units::Bytes;
+
+pub struct Kernel {
+    handle: ClKernel,
+    context: Arc<Context>,
+    /// There is one entry for each parameter.
+    bound: Vec<Option<Bound>>,
+}
+
+/// An argument of a launch.
+#[derive(Clone, Copy)]
+pub enum Binding<'a> {
+    Buffer(&'a Buffer),
+    Scalar(&'a [u8]),
+    Local(Bytes),
+}
+
+enum Bound {
+    Buffer { id: u64 },
+    Scalar(Vec<u8>),
+    Local(Bytes),
+}
+
+/// One of a kernel's parameters, as its driver describes it.
+pub struct Parameter {
+    pub name: String,
+    pub space: AddressSpace,
+    /// A driver spells this like `float4*`.
+    pub type_name: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum AddressSpace {
+    Global,
+    Constant,
+    Local,
+    Private,
+}
+
+impl Kernel {
+    pub(super) fn new(handle: ClKernel, context: &Arc<Context>) -> Result<Self> {
+        let count = handle.num_args().during("clGetKernelInfo")?;
+        Ok(Self { handle, context: context.clone(), bound: (0..count).map(|_| None).collect() })
+    }
+
+    /// A parameter that the driver does not describe is `None`.
+    pub fn parameters(&self) -> Vec<Option<Parameter>> {
+        let describe = |index| {
+            let space = match self.handle.get_arg_address_qualifier(index).ok()? {
+                CL_KERNEL_ARG_ADDRESS_GLOBAL => AddressSpace::Global,
+                CL_KERNEL_ARG_ADDRESS_CONSTANT => AddressSpace::Constant,
+                CL_KERNEL_ARG_ADDRESS_LOCAL => AddressSpace::Local,
+                _ => AddressSpace::Private,
+            };
+            Some(Parameter {
+                name: self.handle.get_arg_name(index).ok()?,
+                space,
+                type_name: self.handle.get_arg_type_name(index).ok()?,
+            })
+        };
+        (0..self.bound.len() as u32).map(describe).collect()
+    }
+
+    /// # Safety
+    /// The argument must be of the kind that the parameter takes.
+    unsafe fn bind(&mut self, index: usize, argument: Binding) -> Result<()> {
+        let is_bound = match (&self.bound[index], argument) {
+            (Some(Bound::Buffer { id }), Binding::Buffer(buffer)) => *id == buffer.id,
+            (Some(Bound::Scalar(old)), Binding::Scalar(new)) => old == new,
+            (Some(Bound::Local(old)), Binding::Local(new)) => *old == new,
+            _ => false,
+        };
+        if is_bound {
+            return Ok(());
+        }
+        self.bound[index] = None;
+        // SAFETY: the caller vouches for the argument's kind.
+        unsafe { self.set(index as u32, argument) }?;
+        self.bound[index] = Some(match argument {
+            Binding::Buffer(buffer) => Bound::Buffer { id: buffer.id },
+            Binding::Scalar(bytes) => Bound::Scalar(bytes.into()),
+            Binding::Local(size) => Bound::Local(size),
+        });
+        Ok(())
+    }
+
+    /// # Safety
+    /// The argument must be of the kind that the parameter takes.
+    unsafe fn set(&self, index: u32, argument: Binding) -> Result<()> {
+        let kernel = self.handle.get();
+        let by_value = |size: usize, value: *const c_void| {
+            // SAFETY: each caller passes `size` readable bytes, which the driver copies, or null.
+            unsafe { cl3::kernel::set_kernel_arg(kernel, index, size, value) }
+                .during("clSetKernelArg")
+        };
+        let buffer = match argument {
+            Binding::Local(size) => return by_value(size.as_usize(), null()),
+            Binding::Scalar(bytes) => return by_value(bytes.len(), bytes.as_ptr().cast()),
+            Binding::Buffer(buffer) => buffer,
+        };
+        let handle = buffer.handle_for_kernels();
+        match buffer.memory {
+            Memory::Buffer => by_value(size_of::<cl_mem>(), (&raw const handle).cast()),
+            Memory::SvmCoarse | Memory::SvmFine => {
+                // SAFETY: the address is a live allocation.
+                unsafe { cl3::kernel::set_kernel_arg_svm_pointer(kernel, index, handle) }
+                    .during("clSetKernelArgSVMPointer")
+            }
+            Memory::UsmHost | Memory::UsmShared | Memory::UsmDevice => {
+                let set = required(self.context.extensions.usm_argument)?;
+                // SAFETY: the address is a live allocation.
+                let code = unsafe { set(kernel, index, handle) };
+                checked(code, "clSetKernelArgMemPointerINTEL")
+            }
+        }
+    }
+
+    /// The error for a failed launch, if the failure was the driver's refusal of the work group.
+    fn refusal(&self, code: i32, local: &[u64]) -> Option<Error> {
+        // NVIDIA reports a group that needs too many registers as out of resources.
+        if ![CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE, CL_OUT_OF_RESOURCES]
+            .contains(&code)
+        {
+            return None;
+        }
+        let device = self.context.device.id();
+        let required = self.handle.get_compile_work_group_size(device).ok()?;
+        if required.iter().all(|&side| side > 0) && required != three_sides(local) {
+            return Some(Error::RequiredWorkGroup(required.iter().join("x")));
+        }
+        // NVIDIA and rusticl run larger groups than they state, so this only explains a refusal.
+        let limit = self.handle.get_work_group_size(device).ok()?;
+        let asked = local.iter().product();
+        (asked > limit as u64).then_some(Error::WorkGroup { asked, limit })
+    }
+}
+
+fn three_sides(sides: &[u64]) -> [usize; 3] {
+    std::array::from_fn(|axis| sides.get(axis).map_or(1, |&side| side as usize))
+}
+
+impl Queue {
+    /// Enqueues the kernel. Its buffers must belong to this queue, and not be mapped.
+    ///
+    /// # Safety
+    /// Each argument must be of the kind that its parameter takes. The kernel must stay within its
+    /// buffers, and write all of any buffer that nothing else has written before the host reads it.
+    pub unsafe fn launch<'a>(
+        &self,
+        kernel: &mut Kernel,
+        arguments: impl ExactSizeIterator<Item = Binding<'a>> + Clone,
+        global: &[u64],
+        local: Option<&[u64]>,
+    ) -> Result<Event> {
+        require(arguments.len() == kernel.bound.len(), "it takes another number of arguments")?;
+        require(global.len() <= 3, "a launch has at most 3 dimensions")?;
+        for (index, argument) in arguments.clone().enumerate() {
+            if let Binding::Buffer(buffer) = argument {
+                buffer.check_usable_on(self)?;
+            }
+            // SAFETY: the caller vouches for the argument's kind.
+            unsafe { kernel.bind(index, argument) }?;
+        }
+        let global_sides = three_sides(global);
+        let local_sides = local.map(three_sides);
+        let event = self.enqueue(|queue| {
+            // SAFETY: each array has three sides, and every argument is bound to something alive.
+            let enqueued = unsafe {
+                commands::enqueue_nd_range_kernel(
+                    queue,
+                    kernel.handle.get(),
+                    global.len() as u32,
+                    null(),
+                    global_sides.as_ptr(),
+                    local_sides.as_ref().map_or(null(), |sides| sides.as_ptr()),
+                    0,
+                    null(),
+                )
+            };
+            enqueued.map_err(|code| {
+                let refusal = kernel.refusal(code, local.unwrap_or_default());
+                refusal.unwrap_or(Error::Call { call: "clEnqueueNDRangeKernel", code })
+            })
+        })?;
+        for argument in arguments {
+            if let Binding::Buffer(buffer) = argument {
+                buffer.note_command(&event);
+                buffer.is_written.store(true, Ordering::SeqCst);
+            }
+        }
+        Ok(event)
+    }
+}

@@ -1,0 +1,144 @@
+//! Maps a buffer, and lends out its bytes only while the device leaves them alone.
+
+use std::ptr::{NonNull, null};
+use std::slice;
+use std::sync::atomic::Ordering;
+
+use cl3::command_queue as commands;
+use opencl3::error_codes::CL_MAP_FAILURE;
+use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION};
+
+use super::{Blocking, Buffer, During, Error, Event, Result, require};
+use crate::model::buffer::Memory;
+use crate::overwrite::{self, Producer, Threads};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    Read,
+    /// The old contents are not wanted, so the driver need not fetch them.
+    Overwrite,
+    ReadWrite,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Mapping {
+    /// On Mali the address can differ from map to map.
+    pub address: NonNull<u8>,
+    access: Access,
+}
+
+impl Buffer {
+    /// Memory that needs no command to be mapped gives no event.
+    pub fn map(&mut self, access: Access, blocking: Blocking) -> Result<Option<Event>> {
+        require(self.mapping.is_none(), "it is mapped already")?;
+        let flags = match access {
+            Access::Read => CL_MAP_READ,
+            Access::Overwrite => CL_MAP_WRITE_INVALIDATE_REGION,
+            Access::ReadWrite => CL_MAP_READ | CL_MAP_WRITE,
+        };
+        let blocks = blocking.as_cl_bool();
+        let mut address = self.handle;
+        let event = match self.memory {
+            Memory::Buffer => Some(self.queue.enqueue(|queue| {
+                // SAFETY: the buffer is alive and has at least `size` bytes.
+                let event = unsafe {
+                    commands::enqueue_map_buffer(
+                        queue,
+                        self.handle,
+                        blocks,
+                        flags,
+                        0,
+                        self.size,
+                        &mut address,
+                        0,
+                        null(),
+                    )
+                };
+                event.during("clEnqueueMapBuffer")
+            })?),
+            Memory::SvmCoarse => Some(self.queue.enqueue(|queue| {
+                // SAFETY: the memory is alive and has `size` bytes.
+                unsafe {
+                    commands::enqueue_svm_map(queue, blocks, flags, address, self.size, 0, null())
+                }
+                .during("clEnqueueSVMMap")
+            })?),
+            Memory::SvmFine | Memory::UsmHost | Memory::UsmShared => None,
+            Memory::UsmDevice => return Err(Error::Misuse("the host cannot reach device memory")),
+        };
+        if let Some(event) = &event {
+            self.note_command(event);
+            if blocking == Blocking::Yes {
+                self.queue.note_completion(event);
+            }
+        }
+        let address =
+            NonNull::new(address.cast()).ok_or(CL_MAP_FAILURE).during("clEnqueueMapBuffer")?;
+        self.mapping = Some(Mapping { address, access });
+        if access == Access::Overwrite {
+            self.is_written.store(false, Ordering::SeqCst);
+        }
+        Ok(event)
+    }
+
+    /// The mapped bytes, once every command on the buffer is complete.
+    pub fn mapped(&mut self) -> Result<&[u8]> {
+        let mapping = self.settled_mapping()?;
+        require(self.is_written.load(Ordering::SeqCst), "nothing has written it")?;
+        // SAFETY: the driver mapped `size` written bytes there. No command is under way, and none
+        // can be enqueued before an unmap, which needs the same `&mut self`.
+        Ok(unsafe { slice::from_raw_parts(mapping.address.as_ptr(), self.size) })
+    }
+
+    /// Writes all the mapped bytes.
+    pub fn overwrite(&mut self, threads: Threads, produce: Producer) -> Result<()> {
+        let mapping = self.settled_mapping()?;
+        require(mapping.access != Access::Read, "it is mapped only for reading")?;
+        // SAFETY: as in `mapped`, but these bytes need not have been written.
+        let memory =
+            unsafe { slice::from_raw_parts_mut(mapping.address.as_ptr().cast(), self.size) };
+        overwrite::uninitialised(memory, threads, produce);
+        self.is_written.store(true, Ordering::SeqCst);
+        Ok(())
+    }
+
+    /// Maps the buffer, writes all of it, and unmaps it.
+    pub fn fill(&mut self, threads: Threads, produce: Producer) -> Result<()> {
+        self.map(Access::Overwrite, Blocking::Yes)?;
+        self.overwrite(threads, produce)?;
+        self.unmap()?;
+        self.queue.finish()
+    }
+
+    pub(super) fn settled_mapping(&self) -> Result<Mapping> {
+        let mapping = self.mapping.ok_or(Error::Misuse("it is not mapped"))?;
+        self.wait_for_commands()?;
+        Ok(mapping)
+    }
+
+    /// Enqueues the unmapping, without waiting for it. After a failure the buffer is still mapped.
+    pub fn unmap(&mut self) -> Result<Option<Event>> {
+        let mapping = self.mapping.ok_or(Error::Misuse("it is not mapped"))?;
+        let address = mapping.address.as_ptr().cast();
+        let event = match self.memory {
+            Memory::Buffer => Some(self.queue.enqueue(|queue| {
+                // SAFETY: the address came from mapping this buffer, and no slice of it is left.
+                unsafe {
+                    commands::enqueue_unmap_mem_object(queue, self.handle, address, 0, null())
+                }
+                .during("clEnqueueUnmapMemObject")
+            })?),
+            Memory::SvmCoarse => Some(self.queue.enqueue(|queue| {
+                // SAFETY: the address is this memory's, and no slice of it is left.
+                unsafe { commands::enqueue_svm_unmap(queue, address, 0, null()) }
+                    .during("clEnqueueSVMUnmap")
+            })?),
+            _ => None,
+        };
+        if let Some(event) = &event {
+            self.note_command(event);
+        }
+        self.mapping = None;
+        Ok(event)
+    }
+}

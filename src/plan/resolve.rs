@@ -1,0 +1,239 @@
+//! Turns a cell into its job. This is the last place where a name decides anything.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use itertools::{Itertools, chain};
+
+use super::{HostLimits, combinations, limits};
+use crate::config::Sweep;
+use crate::job::{Calibration, Job, Part, Screening, Share, Variant};
+use crate::model::buffer::Role;
+use crate::model::cell::{Axis, Cache, Cell, HostArrays, Scope, Series, Wait, WorkGroup};
+use crate::model::device::{Class, Device};
+use crate::model::units::Bytes;
+use crate::model::work::Work;
+use crate::opencl::{Route, Strategy};
+use crate::workload::{Draft, Unfit, Workload};
+
+/// This is far beyond any device, and small enough that no count of bytes or operations overflows.
+const LARGEST_SIZE: Bytes = Bytes(1 << 46);
+/// Guard bytes this long take a whole stray work group, or a stray row of an image.
+const MARGIN: Bytes = Bytes(64 * Bytes::KIB);
+
+/// A custom kernel's variants differ in these.
+pub const VARIANT_AXES: [Axis; 2] = [Axis::Tuning, Axis::WorkGroup];
+
+/// All that the names in a series can stand for.
+pub struct Resolver {
+    /// Each sweep has its kernels here, by the names of both.
+    kernels: HashMap<String, HashMap<String, Workload>>,
+    /// Each device is here by its label, with the devices that do its work.
+    devices: HashMap<String, (Device, Vec<Arc<Device>>)>,
+    strategies: HashMap<String, Arc<Strategy>>,
+    /// The host's job carries this, and takes no notice of it.
+    plain_strategy: Arc<Strategy>,
+    host: HostLimits,
+}
+
+impl Resolver {
+    pub fn new(sweeps: &[Sweep], devices: &[Device], host: HostLimits) -> Self {
+        let kernels_of = |sweep: &Sweep| {
+            let by_name = sweep.kernels.iter().map(|kernel| (kernel.name().into(), kernel.clone()));
+            (sweep.name.clone(), by_name.collect())
+        };
+        let with_participants = |device: &Device| {
+            let participants = device.participants().iter().cloned().map(Arc::new).collect();
+            (device.label.clone(), (device.clone(), participants))
+        };
+        let strategies = sweeps.iter().flat_map(|sweep| &sweep.buffers);
+        Self {
+            kernels: sweeps.iter().map(kernels_of).collect(),
+            devices: devices.iter().map(with_participants).collect(),
+            strategies: strategies
+                .map(|strategy| (strategy.name.clone(), Arc::new(strategy.clone())))
+                .collect(),
+            plain_strategy: Arc::new(Strategy::presets().remove(0)),
+            host,
+        }
+    }
+
+    pub fn resolve(&self, cell: &Cell) -> Result<Job, Unfit> {
+        let series = &cell.series;
+        let (device, participants) = &self.devices[&series.device];
+        let strategy =
+            series.buffer.as_ref().map_or(&self.plain_strategy, |name| &self.strategies[name]);
+        let check_axes = || {
+            let mut drivers = participants.iter().filter(|device| device.class != Class::Host);
+            if let Some(obstacle) = drivers.find_map(|device| strategy.obstacle(device)) {
+                return Err(Unfit::Impossible(obstacle.into()));
+            }
+            Unfit::unless(cell.size <= LARGEST_SIZE, || {
+                format!("no device has buffers over {LARGEST_SIZE}")
+            })?;
+            combinations::check_axes(series, device, strategy).map_err(Unfit::Impossible)
+        };
+        let (drafts, reference) = match &self.kernels[&series.sweep][&series.kernel] {
+            Workload::BuiltIn(kernel) => {
+                check_axes()?;
+                let array_alignment = series.alignment.filter(|_| strategy.wraps_arrays());
+                let drafts = kernel.drafts(cell, participants, array_alignment);
+                (drafts.map_err(Unfit::Impossible)?, None)
+            }
+            Workload::Custom(kernel) => {
+                // A cell that `where` drops is no cell at all, whatever else is wrong with it.
+                let evaluation = kernel.at(cell)?;
+                check_axes()?;
+                Unfit::unless(series.is_whole(), || {
+                    "a config's own kernel cannot be cut into parts".into()
+                })?;
+                (vec![vec![evaluation.draft()?]], evaluation.reference()?)
+            }
+        };
+
+        let duration = drafts[0][0].duration;
+        let mut job = assemble(series, participants, strategy, drafts);
+        if job.first_part().formula.is_none() {
+            job.screening = Some(screening(series, &job, reference));
+        }
+        if let Some(duration) = duration {
+            let trial = launch_alone(&job);
+            job.calibration = Some(Box::new(Calibration { duration, trial }));
+        }
+        combinations::check_job(&job).map_err(Unfit::Impossible)?;
+        job.host_memory = limits::check(&job, self.host).map_err(Unfit::Impossible)?;
+        Ok(job)
+    }
+}
+
+fn assemble(
+    series: &Series,
+    participants: &[Arc<Device>],
+    strategy: &Arc<Strategy>,
+    drafts: Vec<Vec<Draft>>,
+) -> Job {
+    // Every axis is named here, so that a new one cannot be forgotten.
+    let &Series {
+        scope,
+        cache,
+        host_arrays,
+        host_allocator,
+        passes,
+        stages,
+        access_flags,
+        alignment,
+        queues,
+        enqueue,
+        wait,
+        // These chose the devices, the kernel and the strategy.
+        sweep: _,
+        device: _,
+        kernel: _,
+        buffer: _,
+        // These shaped the parts.
+        params: _,
+        tuning: _,
+        restore: _,
+        work_group: _,
+        width: _,
+        layout: _,
+        shares: _,
+        parts: _,
+    } = series;
+    let has_timed_transfers = series.is_whole() && participants[0].class != Class::Host;
+    let work = work(series, strategy, &drafts, has_timed_transfers);
+    let share = |(device, drafts): (&Arc<Device>, Vec<Draft>)| Share {
+        device: device.clone(),
+        parts: drafts.into_iter().map(|draft| Arc::new(draft.part)).collect(),
+    };
+    Job {
+        shares: participants.iter().zip(drafts).map(share).collect(),
+        strategy: strategy.clone(),
+        access_flags,
+        alignment: alignment.unwrap_or(Bytes::PAGE),
+        has_fresh_arrays: host_arrays == Some(HostArrays::Fresh),
+        host_allocator,
+        scope,
+        is_cold: cache == Some(Cache::Cold),
+        passes,
+        stages,
+        queues,
+        enqueue: enqueue.unwrap_or_default(),
+        wait,
+        calibration: None,
+        screening: None,
+        work,
+        host_memory: Bytes(0),
+    }
+}
+
+/// Transfers that overlap have no time of their own, and so no rate.
+fn work(
+    series: &Series,
+    strategy: &Strategy,
+    drafts: &[Vec<Draft>],
+    has_timed_transfers: bool,
+) -> Work {
+    let drafts = drafts.iter().flatten().collect_vec();
+    // A pipeline's phases are summed over its stages, so its work is too.
+    let stages = u64::from(series.stages.max(1));
+    let launches = stages * u64::from(series.passes);
+    let bytes_where = |is_counted: fn(Role) -> bool| {
+        let resources = drafts.iter().flat_map(|draft| &draft.part.resources);
+        let counted = resources.filter(|resource| is_counted(resource.role));
+        Bytes(counted.map(|resource| resource.size()).sum::<Bytes>().0.saturating_mul(stages))
+    };
+    let kernel_bytes: Bytes = drafts.iter().map(|draft| draft.bytes).sum();
+    let flops = drafts.iter().map(|draft| draft.flops).fold(0, u64::saturating_add);
+    let mut work = Work {
+        kernel_bytes: Bytes(kernel_bytes.0.saturating_mul(launches)),
+        flops: flops.saturating_mul(launches),
+        buffer_bytes: bytes_where(|_| true),
+        character: drafts[0].character,
+        ..Work::default()
+    };
+    if has_timed_transfers && strategy.route != Route::Map {
+        work.download_bytes = bytes_where(Role::is_downloaded);
+        // A driver may put off the copy that it owes at creation, so no rate can include one.
+        if !strategy.copies_at_creation() {
+            work.upload_bytes = bytes_where(Role::is_uploaded);
+        }
+    }
+    work
+}
+
+fn screening(series: &Series, job: &Job, reference: Option<(String, Part)>) -> Screening {
+    let Share { device, parts } = &job.shares[0];
+    let margin = MARGIN.max(device.buffer_alignment);
+    let largest = parts[0].resources.iter().map(|resource| resource.size());
+    // A buffer at the device's very limit leaves no room for guards.
+    let has_room = chain(largest.max(), [margin, margin]).sum::<Bytes>() <= device.max_allocation;
+    let variant = |name, part| Variant {
+        name,
+        part,
+        passes: job.passes,
+        margin: if has_room { margin } else { Bytes(0) },
+    };
+    Screening {
+        variant: variant(variant_name(series), parts[0].clone()),
+        reference: reference.map(|(name, part)| variant(name, Arc::new(part))),
+    }
+}
+
+fn variant_name(series: &Series) -> String {
+    let needs_no_work_group = series.has(Axis::Tuning) && series.work_group == WorkGroup::Auto;
+    series.label(if needs_no_work_group { &[Axis::Tuning] } else { &VARIANT_AXES })
+}
+
+/// The job that times one launch of the kernel. Cells that differ only in what this leaves out are
+/// calibrated once, and so run the very same kernel.
+fn launch_alone(job: &Job) -> Job {
+    Job {
+        scope: Scope::Kernel,
+        has_fresh_arrays: false,
+        passes: 1,
+        wait: Wait::Finish,
+        work: Work::default(),
+        ..job.clone()
+    }
+}

@@ -1,0 +1,130 @@
+//! Advice on the winners: which choice to make, and by which calls.
+
+use itertools::Itertools;
+
+use super::{Advice, AdviceKind, WinnerFacts};
+use crate::analysis::findings::{Arena, Findings, Ranking};
+use crate::analysis::winners::WinningRange;
+use crate::model::buffer::Role;
+use crate::model::cell::{Axis, Enqueue, Layout, Series, Wait, Width, varying};
+use crate::model::units::Nanos;
+use crate::opencl::{MemFlags, Strategy};
+use crate::report::narrative::{lead, on_device};
+use crate::report::words::{count, size_range};
+
+pub fn on_winners(findings: &Findings, strategies: &[Strategy]) -> Vec<Advice> {
+    let mut advice = Vec::new();
+    for ranking in findings.rankings.iter().filter(|ranking| ranking.entrants.len() > 1) {
+        advice.extend(ranking.ranges.iter().map(|range| on_winner(ranking, range, strategies)));
+    }
+    advice
+}
+
+fn on_winner(ranking: &Ranking, range: &WinningRange, strategies: &[Strategy]) -> Advice {
+    let winner = ranking.subject(range.winner);
+    let name = |entrant| ranking.subject(entrant).name.clone();
+    let runner_up = range.rivals.first();
+    Advice {
+        kind: match ranking.arena {
+            Arena::Table | Arena::Device(_) => AdviceKind::Choice,
+            Arena::Devices => AdviceKind::Device,
+            Arena::GpuClasses => AdviceKind::GpuClass,
+        },
+        text: text(ranking, range, strategies),
+        range: Some(WinnerFacts {
+            problem: winner.problem.clone(),
+            device: winner.series.as_ref().map(|series| series.device.clone()),
+            from_bytes: range.from,
+            to_bytes: range.to,
+            winner: winner.name.clone(),
+            ties: range.ties().map(name).collect(),
+            runner_up: runner_up.map(|rival| name(rival.curve)),
+            factor: runner_up.map(|rival| rival.factor),
+        }),
+    }
+}
+
+fn text(ranking: &Ranking, range: &WinningRange, strategies: &[Strategy]) -> String {
+    let winner = ranking.subject(range.winner);
+    let case = [winner.problem.clone() + &on_device(winner), size_range(range.from, range.to)];
+    let case = case.iter().filter(|part| !part.is_empty()).join(", ");
+    let margin = if range.rivals.is_empty() {
+        "no other has a figure".into()
+    } else if range.rivals.iter().all(|rival| rival.is_tied) {
+        return format!("For {case}, no choice is clearly faster than another.");
+    } else {
+        lead(ranking, range)
+    };
+    let mut text = format!("For {case}, use {} ({margin}).", winner.name);
+    if let Some(series) = &winner.series {
+        let rivals = ranking.entrants.iter().filter_map(|(subject, _)| subject.series.as_ref());
+        let choices = varying(Axis::choices(), rivals).into_iter();
+        text += &format!(
+            " That is: {}.",
+            choices.filter_map(|axis| how_to(series, axis, strategies)).join("; ")
+        );
+    }
+    text
+}
+
+/// What a program does to make the series' choice on one axis.
+fn how_to(series: &Series, axis: Axis, strategies: &[Strategy]) -> Option<String> {
+    Some(match axis {
+        // These define the problem, and are never chosen.
+        Axis::Sweep | Axis::Device | Axis::Kernel | Axis::Params | Axis::Scope | Axis::Cache => {
+            return None;
+        }
+        Axis::HostArrays | Axis::Restore | Axis::HostAllocator | Axis::Passes | Axis::Stages => {
+            return None;
+        }
+        Axis::Buffer => Strategy::of(series, strategies)?.calls(),
+        Axis::Tuning => {
+            series.tuning.iter().map(|(name, value)| format!("-D{name}={value}")).join(" ")
+        }
+        Axis::WorkGroup => {
+            let size = series
+                .work_group
+                .local_size()
+                .map(|sides| format!("{{{}}}", sides.iter().join(", ")));
+            format!(
+                "clEnqueueNDRangeKernel with a local_work_size of {}",
+                size.as_deref().unwrap_or("NULL")
+            )
+        }
+        Axis::Width => match series.width {
+            Width::Auto => "the tuned accesses of clsweep's own kernel".into(),
+            Width::Fixed(bytes) => format!("{bytes} bytes to a work item in each access"),
+        },
+        Axis::AccessFlags if series.access_flags => {
+            format!(
+                "{} on inputs, and {} on outputs",
+                MemFlags::access_of(Role::Input),
+                MemFlags::access_of(Role::Output)
+            )
+        }
+        Axis::AccessFlags => "no access flags".into(),
+        Axis::Alignment => format!("host memory aligned to {}", series.alignment?),
+        Axis::Layout => match series.layout {
+            Layout::Blocks => "a block of its own for each work item".into(),
+            Layout::Interleaved => "neighbouring accesses for neighbouring work items".into(),
+        },
+        Axis::Shares => format!("{} percent of the job to the devices", series.coordinate(axis)),
+        Axis::Queues => count(series.queues as usize, "command queue"),
+        Axis::Parts => format!("the job in {}", count(series.parts as usize, "part")),
+        Axis::Enqueue => match series.enqueue? {
+            Enqueue::ByPhase => "all uploads enqueued first, then all kernels".into(),
+            Enqueue::Interleaved => {
+                "each part's upload, kernel and download enqueued together".into()
+            }
+        },
+        Axis::Wait => match series.wait {
+            Wait::Finish => "clFinish".into(),
+            Wait::Event => "clWaitForEvents".into(),
+            Wait::Spin => "clFlush, then clGetEventInfo in a loop".into(),
+            Wait::Sleep(interval) => {
+                format!("clFlush, then clGetEventInfo every {}", Nanos::from(interval))
+            }
+            Wait::Callback => "clFlush, and clSetEventCallback".into(),
+        },
+    })
+}

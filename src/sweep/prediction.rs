@@ -1,0 +1,101 @@
+//! Skips a cell whose smaller sizes predict that it would take too long.
+
+use humantime::format_duration;
+
+use super::history::History;
+use crate::config::Measure;
+use crate::job::Job;
+use crate::model::cell::Cell;
+use crate::model::sample::Samples;
+use crate::model::units::{Bytes, Nanos};
+use crate::model::visit::{Status, Unmeasured};
+
+/// Less growth than this may be noise, which a long way to the next size would magnify.
+const LEAST_GROWTH: f64 = 1e6;
+/// In a launch this long the fixed cost is negligible, so that one size is enough to go by.
+const LONG_LAUNCH: f64 = 2e7;
+
+pub fn overlong(
+    measure: &Measure,
+    history: &History,
+    cell: &Cell,
+    job: &Job,
+) -> Option<Unmeasured> {
+    let kernel = predict(history, cell, LONG_LAUNCH, |samples| samples.kernel_times().min());
+    let total =
+        predict(history, cell, f64::INFINITY, |samples| samples.total_ns.iter().min().copied());
+    let sample = total.max(kernel)?;
+    if sample > measure.timeout.into() {
+        let limit = format_duration(measure.timeout);
+        return Some(Status::Skipped.because(format!(
+            "smaller sizes predict {sample} for a sample, which outlasts the timeout of {limit}; raise [measure] timeout to measure it"
+        )));
+    }
+    // Parts on one queue run one after another. A pass of several launches counts as one.
+    let parts_in_a_row = (job.shares[0].parts.len() as u32).div_ceil(job.queues);
+    let launch = Nanos(kernel?.0 / u64::from(job.passes * parts_in_a_row));
+    let is_on_gpu = job.shares.iter().all(|share| share.device.class.is_gpu());
+    if is_on_gpu && launch > measure.max_launch.into() {
+        let limit = format_duration(measure.max_launch);
+        return Some(Status::Skipped.because(format!(
+            "smaller sizes predict {launch} for one launch, and one over {limit} can trip a display's watchdog; raise [measure] max_launch to measure it"
+        )));
+    }
+    None
+}
+
+/// The prediction follows the line through the smallest and the largest size below the cell, by their
+/// fastest calls. A single size serves if its time is at least `enough_alone`.
+fn predict(
+    history: &History,
+    cell: &Cell,
+    enough_alone: f64,
+    fastest: fn(&Samples) -> Option<Nanos>,
+) -> Option<Nanos> {
+    let mut known = history.below(cell).filter_map(|visit| {
+        let measured = visit.outcome.as_result().ok()?;
+        let time = [&measured.first, &measured.samples].into_iter().filter_map(fastest).min()?;
+        Some((visit.cell.size, time.as_f64()))
+    });
+    let (size, time) = known.next_back()?;
+    let origin = (time >= enough_alone).then_some((Bytes(0), 0.0));
+    let (first_size, first_time) = known.next().or(origin)?;
+    if time - first_time < LEAST_GROWTH {
+        return None;
+    }
+    let slope = ((time - first_time) / (size.0 - first_size.0) as f64).min(time / size.as_f64());
+    Some(Nanos::from_f64(time + slope * (cell.size.0 - size.0) as f64))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{measured, plan_on};
+    use crate::model::device::Class;
+
+    /// The reason to skip 1 GiB, after 1 MiB and 2 MiB took these many milliseconds.
+    fn reason(class: Class, milliseconds: [f64; 2]) -> Option<String> {
+        let plan = plan_on(
+            class,
+            "[[sweep]]\nkernels = 'copy'\nsizes = ['1M', '2M', '1G']\nscope = 'kernel'",
+        );
+        let mut history = History::default();
+        for (planned, time) in plan.cells.iter().zip(milliseconds) {
+            history.push(measured(&planned.cell, 0, (1e6 * time) as u64));
+        }
+        let (cell, job) = plan.jobs().last().unwrap();
+        overlong(&plan.measure, &history, cell, job).map(|why| why.reason)
+    }
+
+    #[test]
+    fn a_long_launch_is_skipped_only_on_a_gpu_and_an_endless_one_anywhere() {
+        assert!(reason(Class::Discrete, [5.0, 10.0]).unwrap().contains("max_launch"));
+        assert_eq!(reason(Class::Cpu, [5.0, 10.0]), None);
+        assert!(reason(Class::Cpu, [500.0, 1000.0]).unwrap().contains("timeout"));
+    }
+
+    #[test]
+    fn a_fixed_cost_with_some_noise_predicts_nothing() {
+        assert_eq!(reason(Class::Discrete, [100.0, 100.9]), None);
+    }
+}

@@ -1,0 +1,136 @@
+//! What to measure next: a pure function of the plan and the visits so far.
+
+use std::fmt;
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use super::history::History;
+use super::refine::Refinement;
+use crate::grouping::group_by;
+use crate::model::cell::{Cell, Scope};
+use crate::model::visit::{Purpose, VisitKey};
+use crate::plan::{Plan, PlannedCell};
+
+/// Rivals at one size, which are visited one after another.
+pub struct Contest {
+    pub cells: Vec<PlannedCell>,
+    pub key: VisitKey,
+}
+
+/// Contests that can all be held before the schedule is asked again.
+pub struct Batch {
+    pub stage: Stage,
+    pub contests: Vec<Contest>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    /// Rounds are counted from 0.
+    Round {
+        round: u32,
+        rounds: u32,
+    },
+    Refining,
+    ReadingSensors,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Round { round, rounds } => write!(f, "round {} of {rounds}", round + 1),
+            Self::Refining => f.write_str("refining cliffs"),
+            Self::ReadingSensors => f.write_str("reading sensors"),
+        }
+    }
+}
+
+impl Contest {
+    pub fn of_one(cell: PlannedCell, key: VisitKey) -> Self {
+        Self { cells: vec![cell], key }
+    }
+}
+
+impl Batch {
+    /// There is no batch without a contest.
+    pub fn new(stage: Stage, contests: impl IntoIterator<Item = Contest>) -> Option<Self> {
+        let contests =
+            contests.into_iter().filter(|contest| !contest.cells.is_empty()).collect_vec();
+        (!contests.is_empty()).then_some(Self { stage, contests })
+    }
+}
+
+pub struct Schedule<'a> {
+    plan: &'a Plan,
+    /// This is made once the sweep's rounds are over.
+    refinement: Option<Refinement>,
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(plan: &'a Plan) -> Self {
+        Self { plan, refinement: None }
+    }
+
+    pub fn next_batch(&mut self, history: &History) -> Option<Batch> {
+        let plan = self.plan;
+        if self.refinement.is_none() {
+            let batch =
+                (0..plan.measure.rounds).find_map(|round| rest_of_round(plan, history, round));
+            if batch.is_some() {
+                return batch;
+            }
+        }
+        let is_reading_sensors =
+            history.visits().last().is_some_and(|visit| visit.purpose == Purpose::Energy);
+        if plan.measure.refine && !is_reading_sensors {
+            let refinement = self.refinement.get_or_insert_with(|| Refinement::new(history));
+            let batch = refinement.next_batch(plan, history);
+            if batch.is_some() {
+                return batch;
+            }
+        }
+        if plan.measure.energy { energy_passes(plan, history) } else { None }
+    }
+
+    /// The most time that refinement may still take.
+    pub fn refinement_left(&self, history: &History) -> Duration {
+        let left = self.refinement.as_ref().map(|refinement| refinement.time_left(history));
+        Duration::from_nanos(left.unwrap_or_default().0)
+    }
+}
+
+fn is_due(history: &History, cell: &Cell, key: VisitKey) -> bool {
+    !history.is_closed(cell) && history.visit(cell, key).is_none()
+}
+
+fn rest_of_round(plan: &Plan, history: &History, round: u32) -> Option<Batch> {
+    let key = (Purpose::Sweep, round);
+    let is_due = |planned: &&PlannedCell| is_due(history, &planned.cell, key);
+    if !plan.cells.iter().any(|planned| is_due(&planned)) {
+        return None;
+    }
+    let contest = |cells: Vec<&PlannedCell>| Contest {
+        cells: cells.into_iter().filter(is_due).cloned().collect(),
+        key,
+    };
+    let stage = Stage::Round { round, rounds: plan.measure.rounds };
+    Batch::new(stage, plan.contests(round).into_iter().map(contest))
+}
+
+/// These come last of all, so that both sides of every cliff get one.
+fn energy_passes(plan: &Plan, history: &History) -> Option<Batch> {
+    let key = (Purpose::Energy, 0);
+    let timed = history.visits().iter().filter(|visit| visit.purpose != Purpose::Experiment);
+    let due = timed.map(|visit| &visit.cell).unique().filter(|cell| is_due(history, cell, key));
+    let by_worker = group_by(due, |cell| (&cell.series.device, cell.series.host_allocator));
+    // A fresh process or a flush before each run would be all that the sensor saw.
+    let can_repeat = |planned: &PlannedCell| {
+        planned.job.as_ref().is_ok_and(|job| job.scope != Scope::Process && !job.is_cold)
+    };
+    let cells =
+        by_worker.into_iter().flatten().filter_map(|cell| plan.measurable(cell)).filter(can_repeat);
+    Batch::new(Stage::ReadingSensors, cells.map(|cell| Contest::of_one(cell, key)))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,116 @@
+use super::*;
+use crate::fixtures::{failed, measured, plan};
+use crate::model::cell::{HostAllocator, HostArrays};
+use crate::model::units::Bytes;
+use crate::model::visit::{Outcome, Status, Visit};
+
+const MIB: u64 = 1 << 20;
+
+/// Runs the schedule to its end, with `visit` in place of a worker. It returns each batch's stage.
+fn run(plan: &Plan, history: &mut History, visit: impl Fn(&Cell, u32) -> Visit) -> Vec<Stage> {
+    let mut schedule = Schedule::new(plan);
+    let mut stages = Vec::new();
+    while let Some(batch) = schedule.next_batch(history) {
+        stages.push(batch.stage);
+        for Contest { cells, key: (purpose, round) } in batch.contests {
+            assert!(cells.iter().map(|planned| planned.cell.contest()).all_equal());
+            for planned in cells {
+                assert!(history.visit(&planned.cell, (purpose, round)).is_none());
+                history.push(Visit { purpose, ..visit(&planned.cell, round) });
+            }
+        }
+    }
+    stages.dedup();
+    stages
+}
+
+fn linear(cell: &Cell, round: u32) -> Visit {
+    measured(cell, round, cell.size.0)
+}
+
+/// From 5 MiB on, each byte takes three times as long and page faults set in.
+fn with_cliff(cell: &Cell, round: u32) -> Visit {
+    let is_slow = cell.size.0 >= 5 * MIB;
+    let mut visit = measured(cell, round, if is_slow { 3 * cell.size.0 } else { cell.size.0 });
+    if let Outcome::Measured(measurement) = &mut visit.outcome {
+        measurement.samples.page_faults.fill(if is_slow { cell.size.0 / 4096 } else { 0 });
+    }
+    visit
+}
+
+fn added(history: &History, purpose: Purpose) -> Vec<&Cell> {
+    let visits = history.visits().iter().filter(|visit| visit.purpose == purpose);
+    visits.map(|visit| &visit.cell).unique().collect()
+}
+
+const COPIES: &str = "[[sweep]]\nkernels = 'copy'\nsizes = { from = '1M', to = '32M' }\n";
+
+#[test]
+fn rounds_come_first_then_refinement_then_the_sensors() {
+    let plan = plan(&format!("[measure]\nrounds = 2\nenergy = true\n{COPIES}"));
+    let stages = run(&plan, &mut History::default(), with_cliff);
+    let rounds = [0, 1].map(|round| Stage::Round { round, rounds: 2 });
+    assert_eq!(stages, [rounds[0], rounds[1], Stage::Refining, Stage::ReadingSensors]);
+}
+
+#[test]
+fn a_failed_cell_is_visited_no_more_and_a_resumed_run_visits_only_the_rest() {
+    let plan = plan(&format!("{COPIES}buffers = ['default', 'pinned']"));
+    let mut history = History::default();
+    history.push(failed(&plan.cells[0].cell, Status::Crashed));
+    history.push(linear(&plan.cells[1].cell, 0));
+    run(&plan, &mut history, linear);
+    assert_eq!(history.of(&plan.cells[0].cell).count(), 1);
+    assert_eq!(history.visits().len(), 1 + 11 * 3);
+    assert_eq!(run(&plan, &mut history, linear), []);
+}
+
+#[test]
+fn refinement_brackets_a_cliff_and_tests_both_the_allocator_and_the_arrays() {
+    let plan = plan(&format!("{COPIES}host_arrays = 'fresh'"));
+    let mut history = History::default();
+    run(&plan, &mut history, with_cliff);
+    let experiments = added(&history, Purpose::Experiment);
+    let conditions =
+        experiments.iter().map(|cell| (cell.series.host_allocator, cell.series.host_arrays));
+    assert_eq!(
+        conditions.dedup().collect_vec(),
+        [
+            (HostAllocator::Retain, Some(HostArrays::Fresh)),
+            (HostAllocator::Settled, Some(HostArrays::Kept))
+        ]
+    );
+    let [below, above] = [experiments[0].size, experiments[1].size];
+    assert!(
+        above == Bytes(5 * MIB) && below < above && above.0 * 100 <= below.0 * 103,
+        "{below} {above}"
+    );
+}
+
+#[test]
+fn refinement_proposes_only_sizes_that_where_admits() {
+    let sizes_added = |condition: &str| {
+        let plan = plan(&format!(
+            "[kernel.stencil]\nsource = 'stencil.cl'\nargs = ['input float', 'output float', 'uint = 1']\n\
+             where = '{condition}'\n{}",
+            COPIES.replace("copy", "stencil")
+        ));
+        let mut history = History::default();
+        run(&plan, &mut history, with_cliff);
+        added(&history, Purpose::Refine).iter().map(|cell| cell.size.0 / MIB).sorted().collect_vec()
+    };
+    assert_eq!(sizes_added("2 ** floor(log2(n)) == n"), [4, 8]);
+    assert_eq!(sizes_added("size % 1048576 == 0 and size != 6291456"), [4, 5, 8]);
+}
+
+#[test]
+fn a_cliff_at_the_last_admitted_size_is_measured_again_without_going_past_it() {
+    let plan = plan(
+        "[kernel.stencil]\nsource = 'stencil.cl'\nargs = ['input float', 'output float', 'uint = 1']\n\
+         where = 'size <= 8388608'\n[[sweep]]\nkernels = 'stencil'\nsizes = { from = '256K', to = '32M' }",
+    );
+    let mut history = History::default();
+    run(&plan, &mut history, with_cliff);
+    let sizes = added(&history, Purpose::Refine).iter().map(|cell| cell.size.0).collect_vec();
+    assert!(sizes.contains(&(5 * MIB)) && sizes.iter().all(|&size| size <= 8 * MIB), "{sizes:?}");
+}

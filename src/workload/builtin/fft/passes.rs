@@ -1,0 +1,100 @@
+//! The launches of `cl/fft.cl` that make up a transform.
+
+use super::{KERNEL, complex};
+use crate::job::formula::Transform;
+use crate::job::inputs::Contents;
+use crate::job::{Command, Element, Operand, Part, Resource};
+use crate::model::buffer::Role;
+use crate::workload::builtin::Problem;
+use crate::workload::builtin::form::Form;
+
+/// A work group holds this much in local memory, of which every device has twice as much.
+const TILE_BYTES: u64 = 16 * 1024;
+/// A tile of fewer points leaves a pass too few columns for its accesses to merge.
+const LEAST_TILE: u64 = 1024;
+/// A transform that takes several passes uses no larger radix.
+const LARGEST_RADIX: u64 = 128;
+const POINTS_PER_ITEM: u64 = 8;
+
+/// Adds the launches and fixtures for `batch` transforms.
+pub fn add_to(
+    part: &mut Part,
+    problem: &Problem,
+    transform: Transform,
+    batch: u64,
+) -> Result<(), String> {
+    let points = transform.points();
+    let group_limit = problem.device.max_work_group.max(1);
+    let tile = (TILE_BYTES / transform.complex_bytes()).min(POINTS_PER_ITEM << group_limit.ilog2());
+    if tile < LEAST_TILE {
+        return Err(format!(
+            "fft needs work groups of {} items (CL_DEVICE_MAX_WORK_GROUP_SIZE)",
+            LEAST_TILE / POINTS_PER_ITEM
+        ));
+    }
+    let passes = if points <= tile { 1 } else { points.ilog2().div_ceil(LARGEST_RADIX.ilog2()) };
+    let steps = passes as usize + usize::from(transform.is_real);
+
+    // The output may be write-only, so the steps between go through scratch buffers by turns.
+    let place = |step: usize| match step {
+        0 => Operand::Resource(0),
+        last if last == steps => Operand::Resource(1),
+        _ => Operand::Fixture(1 + (step - 1) % 2),
+    };
+    let operands = |step: usize| {
+        vec![
+            place(step),
+            place(step + 1),
+            Operand::value(Element::ULONG, batch),
+            Operand::Fixture(0),
+        ]
+    };
+    let mut done = 1;
+    for pass in 0..passes {
+        let radix = 1u64 << ((points.ilog2() + pass) / passes);
+        let columns = if passes == 1 { LEAST_TILE.div_ceil(radix) } else { tile / radix };
+        let mut form = form(problem, transform);
+        form.defines.extend([("RADIX", radix), ("DONE", done), ("COLUMNS", columns)]);
+        let groups = (batch * points / radix).div_ceil(columns);
+        let items = columns * radix / POINTS_PER_ITEM;
+        let launch = form.launch_groups(&KERNEL, groups, items, operands(pass as usize));
+        part.commands.push(Command::Launch(launch));
+        done *= radix;
+    }
+    if transform.is_real {
+        let items = LEAST_TILE / POINTS_PER_ITEM;
+        let groups = (batch * transform.bins()).div_ceil(items);
+        let mut launch =
+            form(problem, transform).launch_groups(&KERNEL, groups, items, operands(steps - 1));
+        launch.entry = "untangle".into();
+        part.commands.push(Command::Launch(launch));
+    }
+
+    let mut roots = Resource::new("roots", Role::Input, complex(transform), 0..transform.length);
+    roots.contents = Some(Contents::Roots);
+    part.fixtures.push(roots);
+    for _ in 1..steps.min(3) {
+        part.fixtures.push(Resource::new(
+            "scratch",
+            Role::Output,
+            complex(transform),
+            0..batch * points,
+        ));
+    }
+    Ok(())
+}
+
+fn form(problem: &Problem, transform: Transform) -> Form {
+    Form {
+        scalar: transform.scalar(),
+        lanes: 2,
+        vectors: 1,
+        aligned: problem.buffer_alignment.0 >= transform.complex_bytes(),
+        stream: false,
+        defines: vec![
+            ("DOUBLE", transform.is_double.into()),
+            ("POINTS", transform.points()),
+            ("ROOTS", transform.length),
+        ],
+    }
+}

@@ -1,0 +1,184 @@
+//! The form that a built-in kernel takes on a device: its accesses (see `cl/access.cl`) and its
+//! launch shape.
+
+use super::{BuiltIn, Problem};
+use crate::job::{Element, Launch, Operand, ProgramSource, Scalar};
+use crate::model::cell::{Width, WorkGroup};
+use crate::model::device::Class;
+
+/// OpenCL C has no longer vector.
+const MAX_LANES: u64 = 16;
+
+/// The driver must choose a local size that divides the global one, so a prime global size would
+/// force groups of one item. A multiple of this leaves it every usual choice.
+const AUTO_GROUP_MULTIPLE: u64 = 256;
+
+/// A virtual machine reports the whole socket's cache, and gets about this much for each core.
+const CACHE_PER_CORE: u64 = 16 << 20;
+
+pub(super) struct Form {
+    pub scalar: Scalar,
+    pub lanes: u64,
+    pub vectors: u64,
+    pub aligned: bool,
+    pub stream: bool,
+    /// The kernel is also built with these `-D` definitions.
+    pub defines: Vec<(&'static str, u64)>,
+}
+
+impl Form {
+    /// The form for the cell's width, on elements of this type.
+    pub fn new(problem: &Problem, scalar: Scalar) -> Result<Self, String> {
+        let element_bytes = scalar.bytes() as u64;
+        let (lanes, vectors) = match problem.cell.series.width {
+            // An item takes a cache line at a time, and enough of them to bury its own cost.
+            Width::Auto if problem.is_tuned_for_cpu() => (MAX_LANES, 16),
+            // 16 bytes is the widest load that a GPU makes in one instruction.
+            Width::Auto => (4, 1),
+            Width::Fixed(bytes) if bytes < element_bytes => {
+                let kernel = &problem.cell.series.kernel;
+                return Err(format!(
+                    "width {bytes} is less than one {element_bytes}-byte element of {kernel}"
+                ));
+            }
+            Width::Fixed(bytes) => {
+                let span = bytes / element_bytes;
+                (span.min(MAX_LANES), span.div_ceil(MAX_LANES))
+            }
+        };
+        Ok(Self {
+            scalar,
+            lanes,
+            vectors,
+            aligned: problem.buffer_alignment.0 >= lanes * element_bytes,
+            stream: false,
+            defines: Vec::new(),
+        })
+    }
+
+    pub fn of_floats(problem: &Problem) -> Result<Self, String> {
+        Self::new(problem, Scalar::Float)
+    }
+
+    pub fn access_bytes(&self) -> u64 {
+        self.lanes * self.scalar.bytes() as u64
+    }
+
+    /// How many elements one work item takes side by side.
+    pub fn span(&self) -> u64 {
+        self.lanes * self.vectors
+    }
+
+    /// A launch over the part's elements, a span to each item.
+    pub fn launch_linear(
+        &self,
+        kernel: &BuiltIn,
+        problem: &Problem,
+        buffers: usize,
+        scalars: &[Operand],
+    ) -> Result<Launch, String> {
+        let count = problem.size().0 / self.scalar.bytes() as u64;
+        problem.linear_group()?;
+        Ok(self.launch(
+            kernel,
+            problem,
+            [count.div_ceil(self.span()), 1],
+            operands(buffers, count, scalars),
+        ))
+    }
+
+    /// A launch over a grid of items, rounded up to whole work groups.
+    pub fn launch(
+        &self,
+        kernel: &BuiltIn,
+        problem: &Problem,
+        [across, down]: [u64; 2],
+        operands: Vec<Operand>,
+    ) -> Launch {
+        let items = across * down;
+        let group = problem.cell.series.work_group;
+        let global = match group {
+            WorkGroup::Auto => vec![items.next_multiple_of(auto_multiple(problem, items))],
+            WorkGroup::Linear(size) => vec![items.next_multiple_of(size.into())],
+            WorkGroup::Planar(x, y) => {
+                vec![across.next_multiple_of(x.into()), down.next_multiple_of(y.into())]
+            }
+        };
+        Launch { local: group.local_size(), global, ..self.launch_groups(kernel, 1, 1, operands) }
+    }
+
+    /// A launch of work groups whose size the kernel depends on.
+    pub fn launch_groups(
+        &self,
+        kernel: &BuiltIn,
+        groups: u64,
+        items: u64,
+        operands: Vec<Operand>,
+    ) -> Launch {
+        Launch {
+            program: ProgramSource {
+                text: kernel.text().unwrap_or_default(),
+                options: self.options(),
+            },
+            entry: kernel.name.into(),
+            operands,
+            global: vec![groups * items],
+            local: Some(vec![items]),
+            declared_at: None,
+        }
+    }
+
+    fn options(&self) -> String {
+        let access = [
+            ("LANES", self.lanes),
+            ("VECTORS", self.vectors),
+            ("ALIGNED", self.aligned.into()),
+            ("STREAM", self.stream.into()),
+        ];
+        let defines = access.iter().chain(&self.defines);
+        let numbers: String = defines.map(|(name, value)| format!(" -D{name}={value}")).collect();
+        format!("-DELEMENT={}{numbers}", self.scalar)
+    }
+}
+
+/// The arguments of most kernels: their buffers, a count of elements, and `scalars`.
+pub(super) fn operands(buffers: usize, count: u64, scalars: &[Operand]) -> Vec<Operand> {
+    (0..buffers)
+        .map(Operand::Resource)
+        .chain([Operand::value(Element::ULONG, count)])
+        .chain(scalars.iter().cloned())
+        .collect()
+}
+
+/// A CPU gives each group to one core, so there the padding stays a small share of the items, or
+/// some cores would get nothing else.
+fn auto_multiple(problem: &Problem, items: u64) -> u64 {
+    match problem.device.class {
+        Class::Cpu => 1 << (items / 16).clamp(1, AUTO_GROUP_MULTIPLE).ilog2(),
+        _ => AUTO_GROUP_MULTIPLE,
+    }
+}
+
+impl Problem<'_> {
+    /// The items in a work group of a 1-D kernel; `None` for `auto`.
+    pub(super) fn linear_group(&self) -> Result<Option<u64>, String> {
+        match self.cell.series.work_group {
+            WorkGroup::Auto => Ok(None),
+            WorkGroup::Linear(items) => Ok(Some(items.into())),
+            group => {
+                Err(format!("work group {group} is 2-D, and {} is 1-D", self.cell.series.kernel))
+            }
+        }
+    }
+
+    pub(super) fn is_tuned_for_cpu(&self) -> bool {
+        self.cell.series.width == Width::Auto && self.device.class == Class::Cpu
+    }
+
+    /// Whether to store past the cache, as `memcpy` does once input and output together fill it.
+    pub(super) fn should_stream_output(&self) -> bool {
+        let within_reach = CACHE_PER_CORE * u64::from(self.device.compute_units);
+        self.is_tuned_for_cpu()
+            && 2 * self.cell.size.0 >= self.device.global_cache.0.min(within_reach)
+    }
+}
