@@ -56,7 +56,8 @@ pub fn failed(cell: &Cell, status: Status) -> Visit {
     Visit { outcome: Err(status.because("planted")).into(), ..measured(cell, 0, 0) }
 }
 
-/// The results of the plan, with `measure` in place of a worker. It is given the cell and the round.
+/// Returns the results of the plan, with `measure` in place of a worker. It is given the cell and
+/// the round.
 pub fn results(plan: &Plan, mut measure: impl FnMut(&Cell, u32) -> Measurement) -> Results {
     let visits = iproduct!(0..plan.measure.rounds, plan.jobs())
         .map(|(round, (cell, job))| {

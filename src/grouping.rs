@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-/// Groups with equal keys, in the order of their first members. No group is empty.
+/// Groups the items with equal keys, in the order of their first members. No group is empty.
 pub fn group_by<T, K: Eq + Hash>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(&T) -> K,
 ) -> Vec<Vec<T>> {
-    let (mut groups, mut places) = (Vec::<Vec<T>>::new(), HashMap::new());
+    let mut groups = Vec::<Vec<T>>::new();
+    let mut places = HashMap::new();
     for item in items {
         let place = *places.entry(key(&item)).or_insert_with(|| {
             groups.push(Vec::new());

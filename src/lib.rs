@@ -1,7 +1,7 @@
 //! A cross-vendor OpenCL profiler. The command line is the supported interface; the library exists
 //! for the binary, the tests and the benchmark.
 //!
-//! Data and imports go one way, [`config`] → [`plan`] → [`measure`] → [`store`] → [`analysis`] →
+//! Data and imports go one way, [`config`] → [`plan`] → [`job`] → [`measure`] → [`store`] → [`analysis`] →
 //! [`report`], driven by the loop in [`sweep`]. `docs/architecture.md` has the map.
 
 pub mod analysis;

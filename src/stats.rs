@@ -10,19 +10,20 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     (!values.is_empty()).then(|| Data::new(values).median())
 }
 
-/// The median of all values, with each group weighing the same however many it has.
+/// Returns the median of all values, with each group weighing the same however many it has.
 pub fn median_of_groups(groups: &[Vec<f64>]) -> Option<f64> {
     let weighted: Vec<_> = groups
         .iter()
         .flat_map(|group| group.iter().map(|&value| (value, 1.0 / group.len() as f64)))
         .collect();
-    // From just either side, so that an even split gives the mean of the middle two.
+    // The quantile is taken from just either side, so that an even split gives the mean of the
+    // middle two.
     let [low, high] = weighted_quantiles(&weighted, [0.5 - 1e-9, 0.5 + 1e-9]);
     (!weighted.is_empty()).then_some(f64::midpoint(low, high))
 }
 
-/// A 95% interval for the median that assumes no distribution: the two order statistics that the
-/// binomial distribution names. Fewer than six values have none.
+/// Returns a 95% interval for the median that assumes no distribution: the two order statistics
+/// that the binomial distribution names. Fewer than six values have none.
 pub fn median_interval(values: &[f64]) -> Option<RangeInclusive<f64>> {
     let count = values.len();
     let below_median = Binomial::new(0.5, count as u64).ok()?;
@@ -34,8 +35,8 @@ pub fn median_interval(values: &[f64]) -> Option<RangeInclusive<f64>> {
     Some(sorted[outside]..=sorted[count - 1 - outside])
 }
 
-/// The factor by which the typical one of some positive values is known, either way, at 95%:
-/// Student's t on their logarithms. A single value has none.
+/// Returns the factor by which the typical one of some positive values is known, either way, at
+/// 95%: Student's t on their logarithms. A single value has none.
 pub fn spread_factor(values: &[f64]) -> Option<f64> {
     let count = values.len() as f64;
 
@@ -43,7 +44,8 @@ pub fn spread_factor(values: &[f64]) -> Option<f64> {
     (count > 1.0).then(|| (student(0.025, count - 1.0) * deviation / count.sqrt()).exp())
 }
 
-/// For each share, the value below which that much of the weight lies, among pairs of value and weight.
+/// Returns, for each share, the value below which that much of the weight lies. Each pair is a
+/// value and its weight.
 pub fn weighted_quantiles<const N: usize>(weighted: &[(f64, f64)], shares: [f64; N]) -> [f64; N] {
     let mut sorted = weighted.to_vec();
     sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
@@ -58,7 +60,7 @@ pub fn weighted_quantiles<const N: usize>(weighted: &[(f64, f64)], shares: [f64;
     })
 }
 
-/// The value that Student's t exceeds with probability `risk`.
+/// Returns the value that Student's t exceeds with probability `risk`.
 pub fn student(risk: f64, freedom: f64) -> f64 {
     StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |t| -t.inverse_cdf(risk))
 }

@@ -10,7 +10,8 @@ use crate::model::units::Bytes;
 
 /// UTF-8, or whatever a byte-order mark says.
 pub fn read(path: &Path, limit: Bytes) -> Result<String> {
-    let (shown, mut bytes) = (path.display(), Vec::new());
+    let shown = path.display();
+    let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(limit.0 + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {shown}"))?;

@@ -13,9 +13,9 @@ use crate::{Goal, print};
 
 #[derive(Clone, Copy)]
 enum Yardstick {
-    /// Another kernel, strategy or count of queues on the same device.
+    /// This is another kernel, strategy or count of queues on the same device.
     Other(&'static str),
-    /// The same kernel in native code.
+    /// This is the same kernel in native code.
     Host,
     /// `pinned`, or the host's copy on all threads where that is slower.
     PinnedOrHostCopy,
@@ -86,11 +86,11 @@ pub fn measure(tools: &Tools) -> Result<()> {
                     }
                 };
                 match rate_of(device, name, size).zip(other) {
-                    Some((own, other)) => {
+                    Some((measured, other)) => {
                         let what = format!(
-                            "{name}{way} at {size}, over {other_name} ({own:.1} against {other:.1} GB/s)"
+                            "{name}{way} at {size}, over {other_name} ({measured:.1} against {other:.1} GB/s)"
                         );
-                        print(&what, own / other, Goal::AtLeast(goal));
+                        print(&what, measured / other, Goal::AtLeast(goal));
                     }
                     None => println!("  not measured: {name}{way} at {size}, or {other_name}"),
                 }

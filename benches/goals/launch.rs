@@ -28,7 +28,7 @@ pub fn measure(tools: &Tools, device: &Device) -> Result<()> {
     let config = format!(
         "measure = {{ rounds = 1, samples = {LAUNCHES} }}\nsweep = {{ kernels = 'empty', sizes = 4, scope = 'kernel' }}"
     );
-    let [own, with_event, without] = tools.medians(|| {
+    let [clsweep, with_event, without] = tools.medians(|| {
         let results = tools.run(Some(&config), Some(device))?.results();
         let (_, figures) = results.series[0].measured().next().context("nothing was measured")?;
         let mut bare = Command::new(env::current_exe()?);
@@ -38,13 +38,13 @@ pub fn measure(tools: &Tools, device: &Device) -> Result<()> {
         Ok([figures.total.median.as_f64(), with_event, without].map(|nanos| nanos / 1e3))
     })?;
     print(
-        &format!("µs above a bare launch with its event ({own:.2} against {with_event:.2})"),
-        own - with_event,
+        &format!("µs above a bare launch with its event ({clsweep:.2} against {with_event:.2})"),
+        clsweep - with_event,
         Goal::AtMost(1.0),
     );
     print(
         &format!("µs above one with no event and no profiling ({without:.2})"),
-        own - without,
+        clsweep - without,
         Goal::None,
     );
     Ok(())
@@ -60,7 +60,7 @@ pub fn print_bare(selector: &Selector) -> Result<()> {
     Ok(())
 }
 
-/// The median nanoseconds of an enqueue and a finish.
+/// Returns the median nanoseconds of an enqueue and a finish.
 fn bare(context: &Context, has_event: bool) -> Result<f64> {
     let queue = CommandQueue::create_default(
         context,
@@ -79,7 +79,8 @@ fn bare(context: &Context, has_event: bool) -> Result<f64> {
     // Every wrapper asks for an event.
     let library = cl3::load_library().as_ref().map_err(|error| anyhow!("{error}"))?;
     let launch = |_| {
-        let (mut event, start) = (null_mut(), Instant::now());
+        let mut event = null_mut();
+        let start = Instant::now();
         let wanted = if has_event { &raw mut event } else { null_mut() };
         let code = library.clEnqueueNDRangeKernel(
             queue.get(),

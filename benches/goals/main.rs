@@ -96,7 +96,7 @@ fn main() -> Result<()> {
 enum Goal {
     AtLeast(f64),
     AtMost(f64),
-    /// A figure for context.
+    /// The figure only gives context.
     None,
 }
 

@@ -44,16 +44,17 @@ pub fn sweep(tools: &Tools, device: &Device) -> Result<()> {
         Ok((run.seconds, launches.map(|time| time.as_f64() / 1e9).sum()))
     };
     let each = || {
-        let ((built_in, _), (own, in_launches)) = (clsweep("saxpy")?, clsweep("plain")?);
+        let (built_in, _) = clsweep("saxpy")?;
+        let (custom, in_launches) = clsweep("plain")?;
         let mut tuner = Command::new(&tools.python);
         tuner.args(["-c", include_str!("tune_saxpy.py"), &device.indices(), PLAIN_SAXPY]);
         let peer = tools.finish(&mut tuner)?;
         ensure!(peer.stdout.lines().count() == CELLS, "Kernel Tuner left out a cell");
-        Ok([built_in, own, in_launches, peer.seconds])
+        Ok([built_in, custom, in_launches, peer.seconds])
     };
     // This fills the driver's cache.
     each()?;
-    let [built_in, own, in_launches, peer] = tools.medians(each)?;
+    let [built_in, custom, in_launches, peer] = tools.medians(each)?;
     print(
         &format!("times sooner than Kernel Tuner ({built_in:.2} s against {peer:.2} s)"),
         peer / built_in,
@@ -61,9 +62,9 @@ pub fn sweep(tools: &Tools, device: &Device) -> Result<()> {
     );
     print(
         &format!(
-            "the same with Kernel Tuner's kernel ({own:.2} s, {in_launches:.2} s of it launches)"
+            "the same with Kernel Tuner's kernel ({custom:.2} s, {in_launches:.2} s of it launches)"
         ),
-        peer / own,
+        peer / custom,
         Goal::None,
     );
     Ok(())
@@ -80,34 +81,35 @@ pub fn peak(tools: &Tools, device: &Device) -> Result<()> {
                 .args(tests),
         )
     };
-    let [own, peer, same_tests, own_rate, peer_rate] = tools.medians(|| {
+    let [seconds, peer, same_tests, rate, peer_rate] = tools.medians(|| {
         let run = tools.run(None, Some(device))?;
-        let (peer, results) = (clpeak(&[])?, run.results());
+        let peer = clpeak(&[])?;
+        let results = run.results();
         // Smaller sizes may run from a cache.
         let largest = results
             .series
             .iter()
             .filter(|result| result.series.scope == Scope::Kernel)
             .filter_map(|result| result.measured().next_back());
-        let own_rate = largest
+        let rate = largest
             .filter_map(|(_, figures)| Some(figures.kernel_bandwidth()?.0))
             .fold(0.0, f64::max);
         let same_tests = clpeak(&["--global-bandwidth", "--transfer-bandwidth"])?.seconds;
-        Ok([run.seconds, peer.seconds, same_tests, own_rate, best_bandwidth(&peer.stdout)?])
+        Ok([run.seconds, peer.seconds, same_tests, rate, best_bandwidth(&peer.stdout)?])
     })?;
     print(
-        &format!("times sooner than clpeak ({own:.2} s against {peer:.2} s)"),
-        peer / own,
+        &format!("times sooner than clpeak ({seconds:.2} s against {peer:.2} s)"),
+        peer / seconds,
         Goal::AtLeast(SOONER),
     );
     print(
         &format!("times sooner than its two bandwidth tests alone ({same_tests:.2} s)"),
-        same_tests / own,
+        same_tests / seconds,
         Goal::None,
     );
     print(
-        &format!("bandwidth over clpeak's ({own_rate:.1} against {peer_rate:.1} GB/s)"),
-        own_rate / peer_rate,
+        &format!("bandwidth over clpeak's ({rate:.1} against {peer_rate:.1} GB/s)"),
+        rate / peer_rate,
         Goal::AtLeast(0.99),
     );
     Ok(())

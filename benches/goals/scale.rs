@@ -9,7 +9,7 @@ use anyhow::Result;
 use clsweep::model::cell::{Cell, WorkGroup};
 use clsweep::model::units::Bytes;
 use clsweep::model::visit::Visit;
-use clsweep::store::{Header, Writer};
+use clsweep::store::{Header, RunWriter};
 use itertools::iproduct;
 
 use crate::tools::{Run, Tools};
@@ -28,7 +28,7 @@ buffers = ['default', 'use_host_ptr', 'alloc_host_ptr', 'pinned']
 work_groups = [1, 4, 16, 32, 64]
 ";
 
-/// Makes a cell that of the copy with this number.
+/// Turns a cell into its counterpart in the copy with this number.
 type Relabel = fn(&mut Cell, u32);
 const SHAPES: [(&str, Relabel); 4] = [
     ("more problems", |cell, copy| Arc::make_mut(&mut cell.series).passes += copy),
@@ -87,7 +87,7 @@ pub fn measure(tools: &Tools) -> Result<()> {
 
 fn store(original: &Run, copies: u32, relabel: Relabel, folder: &Path) -> Result<()> {
     let header = Header { planned_cells: (CELLS * copies) as usize, ..original.header.clone() };
-    let mut writer = Writer::create(Some(folder), &header)?;
+    let mut writer = RunWriter::create(Some(folder), &header)?;
     iproduct!(&original.visits, 0..copies).try_for_each(|(visit, copy)| {
         let mut visit = Visit::clone(visit);
         relabel(&mut visit.cell, copy);

@@ -45,7 +45,8 @@ impl Tools {
     pub fn finish(&self, command: &mut Command) -> Result<Finished> {
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.path(name));
         command.stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
-        let (name, start) = (command.get_program().display().to_string(), Instant::now());
+        let name = command.get_program().display().to_string();
+        let start = Instant::now();
         let ended = command.spawn().with_context(|| format!("cannot start {name}"))?.wait4()?;
         let seconds = start.elapsed().as_secs_f64();
         ensure!(ended.status.success(), "{name} failed:\n{}", fs::read_to_string(stderr)?);
@@ -66,9 +67,10 @@ impl Tools {
         Ok(serde_json::from_str(&self.finish(self.clsweep("devices").arg("--json"))?.stdout)?)
     }
 
-    /// `clsweep run`: on a config without charts, or else as a newcomer runs it.
+    /// Calls `clsweep run` on a config without charts, or else as a newcomer does.
     pub fn run(&self, config: Option<&str>, device: Option<&Device>) -> Result<Run> {
-        let (mut command, folder) = (self.clsweep("run"), TempDir::new_in(self.scratch.path())?);
+        let mut command = self.clsweep("run");
+        let folder = TempDir::new_in(self.scratch.path())?;
         command.arg("--out").arg(folder.path());
         command.args(device.into_iter().flat_map(|device| ["--device".into(), device.indices()]));
         if let Some(config) = config {
@@ -86,7 +88,7 @@ impl Tools {
         (0..self.runs).map(|_| once()).collect()
     }
 
-    /// The median of each figure over the runs.
+    /// Returns the median of each figure over the runs.
     pub fn medians<const N: usize>(
         &self,
         once: impl FnMut() -> Result<[f64; N]>,

@@ -3,10 +3,8 @@
 use serde::Serialize;
 
 use super::causes::{Explanation, Sides, faults_jump};
-use super::figures::Figures;
-use super::results::{Results, SeriesResult};
+use super::results::Results;
 use crate::model::cell::{HostArrays, Series};
-use crate::model::units::Bytes;
 use crate::opencl::Strategy;
 
 /// Fresh arrays are to blame too where they bring at least this many times the page faults.
@@ -14,7 +12,7 @@ const MORE_FAULTS: f64 = 1.25;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Owner {
+pub enum AllocatedBy {
     Driver,
     Program,
     Both,
@@ -32,36 +30,31 @@ pub(super) fn add_owner(
         matches!(series.host_arrays, Some(HostArrays::Fresh | HostArrays::Mixed))
             && strategy.is_none_or(Strategy::has_arrays);
     if !has_fresh_arrays {
-        explanation.owner = Some(Owner::Driver);
+        explanation.owner = Some(AllocatedBy::Driver);
         explanation.evidence.push("the program allocates no array in a sample".into());
         return;
     }
-    let brackets = results.with_kept_arrays(series).filter_map(|twin| bracket(twin, sides));
-    let Some([below, above]) = brackets.min_by_key(|[below, above]| above.0.0 - below.0.0) else {
+    let twins = results.with_kept_arrays(series);
+    let brackets = twins.filter_map(|twin| twin.bracket(sides.cliff.below, sides.cliff.above));
+    let Some([below, above]) = brackets.min_by_key(|[(from, _), (to, _)]| to.0 - from.0) else {
         // Where the arrays are the buffers, they are all that the job allocates on the host.
         if strategy.is_none_or(Strategy::wraps_arrays) {
-            explanation.owner = Some(Owner::Program);
+            explanation.owner = Some(AllocatedBy::Program);
         }
         return;
     };
+    let (kept_size, kept) = above;
     let fresh_per_byte = sides.above.page_faults / sides.cliff.above.as_f64();
-    let kept_per_byte = above.1.page_faults / above.0.as_f64();
+    let kept_per_byte = kept.page_faults / kept_size.as_f64();
     explanation.owner = Some(if !faults_jump(below, above) {
-        Owner::Program
+        AllocatedBy::Program
     } else if fresh_per_byte >= MORE_FAULTS * kept_per_byte {
-        Owner::Both
+        AllocatedBy::Both
     } else {
-        Owner::Driver
+        AllocatedBy::Driver
     });
     explanation.evidence.push(format!(
-        "with host_arrays = \"kept\", there are {:.0} page faults at {}",
-        above.1.page_faults, above.0
+        "with host_arrays = \"kept\", there are {:.0} page faults at {kept_size}",
+        kept.page_faults
     ));
-}
-
-/// The series' nearest figures on both sides of the cliff.
-fn bracket<'a>(series: &'a SeriesResult, sides: &Sides) -> Option<[(Bytes, &'a Figures); 2]> {
-    let below = series.measured().rfind(|&(size, _)| size <= sides.cliff.below)?;
-    let above = series.measured().find(|&(size, _)| size >= sides.cliff.above)?;
-    Some([below, above])
 }

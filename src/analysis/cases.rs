@@ -21,7 +21,7 @@ pub struct Entry<'a> {
 #[derive(Clone)]
 pub struct Case<'a> {
     pub size: Bytes,
-    /// In the config's order; never empty.
+    /// The rivals are in the config's order, and there is at least one.
     pub rivals: Vec<Entry<'a>>,
     /// The rivals differ on these axes.
     pub choices: Vec<Axis>,
@@ -81,7 +81,7 @@ impl<'a> Case<'a> {
 /// Cases that differ only in one param, which is a number.
 pub struct ParamSweep<'a, 'c> {
     pub param: &'a str,
-    /// Ascending in the param's value.
+    /// The cases ascend in the param's value.
     pub cases: Vec<(f64, &'c Case<'a>)>,
 }
 
@@ -156,7 +156,7 @@ impl<'a, 'c> Roofline<'a, 'c> {
         })
     }
 
-    /// The operations per byte from which arithmetic is the limit.
+    /// Returns the operations per byte from which arithmetic is the limit.
     pub fn ridge(&self) -> f64 {
         self.flops / self.bandwidth
     }

@@ -14,30 +14,31 @@ use crate::stats;
 
 /// Even on a quiet machine, real times stray this far from a fixed cost plus a cost per byte.
 const LEAST_NOISE: f64 = 0.03;
-/// What a table's noise may be, beyond the least.
+/// A table's noise may also be one of these.
 const TABLE_NOISES: [f64; 4] = [0.06, 0.1, 0.16, 0.25];
 /// Noise differs along a curve, so a point's is judged from this many neighbours on each side.
 const NOISE_WINDOW: usize = 2;
 
 #[derive(Clone, Debug)]
 pub struct Curve {
-    /// Ascending in size.
+    /// The points ascend in size.
     pub points: Vec<Point>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Point {
     pub size: Bytes,
-    /// What time should be linear in: bytes, or operations where those grow faster.
+    /// Time should be linear in this: bytes, or operations where those grow faster.
     pub work: f64,
     pub total: Estimate,
-    /// Each visit's median; empty for a table's values.
+    /// Each visit has its median here. A table's values have no visits.
     pub visits: Vec<(VisitKey, f64)>,
-    /// False for a size that refinement added, which rival series lack.
+    /// This is false for a size that refinement added, which rival series lack.
     pub is_swept: bool,
-    /// The median in nanoseconds; for an added size, as it would have been during the sweep.
+    /// This is the median in nanoseconds. For an added size, it is as it would have been in the
+    /// sweep.
     pub time: f64,
-    /// The standard deviation of the logarithm of `time`.
+    /// This is the standard deviation of the logarithm of `time`.
     pub noise: f64,
 }
 
@@ -54,11 +55,11 @@ impl Point {
     }
 
     pub fn in_visit(&self, key: VisitKey) -> Option<f64> {
-        self.visits.iter().find(|(own, _)| *own == key).map(|&(_, time)| time)
+        self.visits.iter().find(|(visit, _)| *visit == key).map(|&(_, time)| time)
     }
 
-    /// Half the width of the 95% interval, as a logarithm. A table's values get theirs from its
-    /// noise; a cell with too few samples for one could be anywhere.
+    /// Returns half the width of the 95% interval, as a logarithm. A table's values get theirs from
+    /// its noise; a cell with too few samples for one could be anywhere.
     pub fn margin(&self) -> f64 {
         match self.total.interval {
             Some((low, high)) => (high.as_f64() / low.as_f64()).ln() / 2.0,
@@ -72,9 +73,10 @@ impl Point {
 impl Curve {
     pub fn new(mut points: Vec<Point>) -> Self {
         anchor_added_sizes(&mut points);
-        match points.iter().any(|point| point.visits.len() > 1) {
-            true => take_noise_from_visits(&mut points),
-            false => take_noise_from_fit(&mut points),
+        if points.iter().any(|point| point.visits.len() > 1) {
+            take_noise_from_visits(&mut points);
+        } else {
+            take_noise_from_fit(&mut points);
         }
         Self { points }
     }
@@ -123,12 +125,13 @@ fn anchor_added_sizes(points: &mut [Point]) {
             Some(time / stats::median(drifts)?.exp())
         };
         if let Some(time) = stats::median(points[index].visits.iter().filter_map(scaled)) {
-            (points[index].time, is_known[index]) = (time, true);
+            points[index].time = time;
+            is_known[index] = true;
         }
     }
 }
 
-/// From how the visits to each size differ, less what a whole pass's drift explains.
+/// The noise is how much the visits to each size differ, less what a whole pass's drift explains.
 fn take_noise_from_visits(points: &mut [Point]) {
     let offsets = |point: &'_ Point| {
         point.visits.iter().map(|&(key, time)| (key, (time / point.time).ln())).collect_vec()
@@ -141,10 +144,10 @@ fn take_noise_from_visits(points: &mut [Point]) {
         .filter_map(|(key, all)| Some((key, stats::median(all)?)))
         .collect();
     let error = |point: &Point| {
-        let own = offsets(point)
+        let residuals = offsets(point)
             .into_iter()
             .map(|(key, offset)| offset - drifts.get(&key).unwrap_or(&0.0));
-        (point.visits.len() > 1).then(|| own.std_dev() / (point.visits.len() as f64).sqrt())
+        (point.visits.len() > 1).then(|| residuals.std_dev() / (point.visits.len() as f64).sqrt())
     };
     let errors = points.iter().map(error).collect_vec();
     let overall = stats::median(errors.iter().flatten().copied()).unwrap_or(0.0);
@@ -158,11 +161,11 @@ fn take_noise_from_visits(points: &mut [Point]) {
     }
 }
 
-/// Single values: the noise under which the curve is likeliest, cliffs and spikes paid for.
+/// Single values get the noise under which the curve is likeliest, with cliffs and spikes paid for.
 fn take_noise_from_fit(points: &mut [Point]) {
     let mut unlikeliness = |noise: f64| {
         points.iter_mut().for_each(|point| point.noise = noise);
-        // Two points more than there are, as a prior for little noise.
+        // Counting two points more than there are is a prior for little noise.
         trend::cut(points).price + 2.0 * (points.len() + 2) as f64 * noise.ln()
     };
     let tried =

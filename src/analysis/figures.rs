@@ -23,15 +23,14 @@ pub struct Estimate {
 impl Estimate {
     /// Whether the two intervals leave no gap, or one is missing.
     pub fn ties_with(&self, other: &Self) -> bool {
-        self.interval
-            .zip(other.interval)
-            .is_none_or(|(own, other)| own.0 <= other.1 && other.0 <= own.1)
+        self.interval.zip(other.interval).is_none_or(|((low, high), (other_low, other_high))| {
+            low <= other_high && other_low <= high
+        })
     }
 
-    /// `visits` holds each visit's times. Visits weigh the same, or a fast one, having time for more
-    /// samples, would outvote the others.
-    /// The interval is the wider of what the samples and what
-    /// the spread between the visits' medians allow, on each side.
+    /// `visits` holds each visit's times. Visits weigh the same, since a fast one has time for more
+    /// samples and would outvote the others. On each side, the interval is the wider of what the
+    /// samples allow and what the spread between the visits' medians allows.
     pub fn new(visits: &[Vec<f64>]) -> Option<Self> {
         let all = visits.concat();
         let median = stats::median_of_groups(visits)?;
@@ -55,31 +54,31 @@ impl Estimate {
 pub struct Figures {
     pub samples: usize,
     pub total: Estimate,
-    /// The median total of each visit.
+    /// Each visit has its median total here.
     pub visits: Vec<(VisitKey, f64)>,
-    /// Medians phase by phase, which need not add up to the median total exactly. For a job in
+    /// Each phase has its own median, so they need not add up to the median total. For a job in
     /// parts, the phases with commands come from events, and overlap.
     pub wall: PhaseTimes,
     pub event: PhaseTimes,
-    /// Of the first visit that allocated its own buffers.
+    /// This is the first call of the first visit that inherited no buffers.
     pub first: Option<Nanos>,
     pub page_faults: f64,
     pub cpu_percent: Option<f64>,
-    /// Why the visits stopped; each reason once.
+    /// Each reason that a visit stopped for is here once.
     pub stops: Vec<Stop>,
     pub work: Work,
     pub setup: Setup,
     pub form: String,
-    /// Of a job in parts on one device: one sample's commands, from the visit in the middle.
+    /// A job in parts on one device has one sample's commands here, from the median visit.
     pub timeline: Vec<Span>,
-    /// Of a pipeline: the median frame.
+    /// A pipeline has its median frame here.
     pub frame: Option<Frame>,
     pub resident: Option<Bytes>,
     pub energy: Option<Energy>,
-    /// The median of the visits' clocks.
+    /// This is the median of the visits' clocks.
     pub clock_mhz: Option<f64>,
-    /// What held the clock down in a visit. [`Results`](super::results::Results) clears it unless
-    /// the clock was lower than the device's usual one.
+    /// This says what held the clock down in a visit. [`Results`](super::results::Results) clears
+    /// it unless the clock was lower than the device's usual one.
     pub throttled: Option<Clock>,
 }
 
@@ -90,49 +89,29 @@ impl Figures {
         let visits = keyed.iter().map(|&(_, visit)| visit).collect_vec();
         let clocks = visits.iter().filter_map(|visit| visit.clock.as_ref());
         let first_visit = visits.first()?;
-        let samples = || visits.iter().map(|visit| &visit.samples);
-        let totals = samples()
-            .map(|samples| samples.total_ns.iter().map(|time| time.as_f64()).collect_vec())
-            .collect_vec();
-        let count = totals.iter().map(Vec::len).sum();
-        // A phase has a figure only if most samples timed it.
-        let medians = |columns: fn(&Samples) -> &PhaseColumns| {
-            PhaseTimes::from_fn(|phase| {
-                let known = samples().filter_map(|samples| columns(samples).get(&phase));
-                let known = known
-                    .map(|column| column.iter().flatten().map(|time| time.as_f64()).collect_vec())
-                    .collect_vec();
-                let is_timed = 2 * known.iter().map(Vec::len).sum::<usize>() > count;
-                stats::median_of_groups(&known).filter(|_| is_timed).map(Nanos::from_f64)
-            })
-        };
-        let cpu: Nanos = samples().flat_map(|samples| &samples.cpu_ns).copied().sum();
-        let wall: Nanos = samples().flat_map(|samples| &samples.total_ns).copied().sum();
-        // Where a sample can show no CPU time, the system counts in ticks, and the least time seen is one.
-        let cpu_times = || samples().flat_map(|samples| &samples.cpu_ns).map(|time| time.0);
-        let tick = cpu_times().filter(|&time| time > 0).min().filter(|_| cpu_times().contains(&0));
-        let is_cpu_time_resolved = tick.is_none_or(|tick| wall.0 / tick >= FEWEST_TICKS);
-        let faults = samples().flat_map(|samples| &samples.page_faults);
+        let samples = visits.iter().map(|visit| &visit.samples).collect_vec();
+        let totals_of =
+            |samples: &&Samples| samples.total_ns.iter().map(|time| time.as_f64()).collect_vec();
+        let totals = samples.iter().map(totals_of).collect_vec();
+        let faults = samples.iter().flat_map(|samples| &samples.page_faults);
         let by_last_sample =
             visits.iter().sorted_by_key(|visit| visit.samples.total_ns.last()).collect_vec();
         Some(Self {
-            samples: count,
+            samples: totals.iter().map(Vec::len).sum(),
             total: Estimate::new(&totals)?,
             visits: keyed
                 .iter()
                 .zip(totals)
                 .filter_map(|((key, _), totals)| Some((*key, stats::median(totals)?)))
                 .collect(),
-            wall: medians(|samples| &samples.wall_ns),
-            event: medians(|samples| &samples.event_ns),
+            wall: phase_medians(&samples, |samples| &samples.wall_ns),
+            event: phase_medians(&samples, |samples| &samples.event_ns),
             first: visits
                 .iter()
                 .find(|visit| !visit.inherited_buffers)
                 .and_then(|visit| visit.first.total_ns.first().copied()),
             page_faults: stats::median(faults.map(|&faults| faults as f64))?,
-            cpu_percent: Rate::of(cpu.0, wall)
-                .filter(|_| is_cpu_time_resolved)
-                .map(|share| 100.0 * share.0),
+            cpu_percent: cpu_percent(&samples),
             stops: visits.iter().map(|visit| visit.stop).unique().collect(),
             work: first_visit.work,
             setup: first_visit.setup,
@@ -156,10 +135,11 @@ impl Figures {
         })
     }
 
-    /// Once the whole run has shown whether the device's event timer can be trusted.
+    /// This is called once the whole run has shown whether the device's event timer can be trusted.
     pub(super) fn settle_events(&mut self, is_trusted: bool) {
         if !is_trusted {
-            (self.event, self.timeline) = Default::default();
+            self.event = PhaseTimes::default();
+            self.timeline.clear();
         }
         self.wall = PhaseTimes::from_fn(|phase| self.wall[phase].or(self.event[phase]));
     }
@@ -169,14 +149,15 @@ impl Figures {
         self.visits.iter().any(|((purpose, _), _)| *purpose == Purpose::Sweep)
     }
 
-    /// The share of the phases' time that passed behind another phase's commands.
+    /// Returns the share of the phases' time that passed behind another phase's commands.
     pub fn hidden_percent(&self) -> Option<f64> {
         let of_phase = |phase| busy_time(self.timeline.iter().filter(|span| span.phase == phase));
         let apart: Nanos = Phase::WITH_COMMANDS.into_iter().map(of_phase).sum();
         (apart.0 > 0).then(|| 100.0 * (1.0 - busy_time(&self.timeline).as_f64() / apart.as_f64()))
     }
 
-    /// By the timed samples, since reading NVML slows the calls of a job that allocates.
+    /// The time is that of the timed samples, since reading NVML slows the calls of a job that
+    /// allocates.
     pub fn joules(&self) -> Option<f64> {
         Some(self.watts()? * self.total.median.as_f64() / 1e9)
     }
@@ -207,7 +188,7 @@ impl Figures {
         self.frame.as_ref().map(|_| 1e9 / self.total.median.as_f64().max(1.0))
     }
 
-    /// By events, or by the wall clock where they are withheld.
+    /// The time comes from events, or from the wall clock where they are withheld.
     pub fn kernel_time(&self) -> Option<Nanos> {
         self.event[Phase::Kernel].or(self.wall[Phase::Kernel])
     }
@@ -220,7 +201,7 @@ impl Figures {
         Rate::of(self.work.flops, self.kernel_time()?)
     }
 
-    /// By the wall clock, because events miss the host's share of a transfer.
+    /// The time is the wall clock's, because events miss the host's share of a transfer.
     pub fn upload_rate(&self) -> Option<Rate> {
         Rate::of(self.work.upload_bytes.0, self.wall[Phase::Upload]?)
     }
@@ -228,6 +209,35 @@ impl Figures {
     pub fn download_rate(&self) -> Option<Rate> {
         Rate::of(self.work.download_bytes.0, self.wall[Phase::Download]?)
     }
+}
+
+/// A phase has a figure only if most samples timed it.
+fn phase_medians(visits: &[&Samples], columns: fn(&Samples) -> &PhaseColumns) -> PhaseTimes {
+    let count: usize = visits.iter().map(|samples| samples.total_ns.len()).sum();
+    PhaseTimes::from_fn(|phase| {
+        let known = visits
+            .iter()
+            .filter_map(|samples| columns(samples).get(&phase))
+            .map(|column| column.iter().flatten().map(|time| time.as_f64()).collect_vec())
+            .collect_vec();
+        let timed: usize = known.iter().map(Vec::len).sum();
+        if 2 * timed <= count {
+            return None;
+        }
+        stats::median_of_groups(&known).map(Nanos::from_f64)
+    })
+}
+
+fn cpu_percent(visits: &[&Samples]) -> Option<f64> {
+    let cpu_times = visits.iter().flat_map(|samples| &samples.cpu_ns).map(|time| time.0);
+    let wall: Nanos = visits.iter().flat_map(|samples| &samples.total_ns).copied().sum();
+    // Where a sample can show no CPU time, the system counts in ticks. The least time seen is one.
+    let counts_in_ticks = cpu_times.clone().contains(&0);
+    let tick = cpu_times.clone().filter(|&time| time > 0).min();
+    if counts_in_ticks && tick.is_some_and(|tick| wall.0 / tick < FEWEST_TICKS) {
+        return None;
+    }
+    Some(100.0 * Rate::of(cpu_times.sum(), wall)?.0)
 }
 
 fn median_frame(frames: &[&Frame]) -> Option<Frame> {

@@ -18,22 +18,22 @@ use crate::opencl::Strategy;
 
 #[derive(Default)]
 pub struct Findings {
-    /// The largest first.
+    /// The largest cliff comes first.
     pub cliffs: Vec<SharedCliff>,
     pub spikes: Vec<(Subject, Spike)>,
     pub rankings: Vec<Ranking>,
-    /// Where in `cliffs` each subject is.
+    /// Each subject has its places in `cliffs` here.
     places: HashMap<Subject, Vec<(usize, usize)>>,
 }
 
 /// What a curve is of.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Subject {
-    /// What tells it from its rivals.
+    /// This tells it from its rivals.
     pub name: String,
-    /// Empty for a table's column.
+    /// This is empty for a table's column.
     pub problem: String,
-    /// `None` for a table's column, and for the fastest choices on a device.
+    /// A table's column has no series, and nor have the fastest choices on a device.
     pub series: Option<Series>,
     /// The fastest choices on a device, or on a class of devices, have that class here.
     pub class: Option<Class>,
@@ -99,7 +99,7 @@ impl Ranking {
         &self.entrants[entrant].0
     }
 
-    /// Each clear change of winner.
+    /// Returns each clear change of winner.
     pub fn crossovers(&self) -> impl Iterator<Item = (&WinningRange, &WinningRange)> {
         self.ranges
             .iter()
@@ -140,13 +140,14 @@ impl Findings {
     }
 
     fn new(rankings: Vec<Ranking>, explain: impl Fn(&Subject, &Cliff) -> Explanation) -> Self {
-        let own = rankings
+        let of_series = rankings
             .iter()
             .filter(|ranking| matches!(ranking.arena, Arena::Table | Arena::Device(_)));
-        let entrants = own.flat_map(|ranking| &ranking.entrants).collect_vec();
+        let entrants = of_series.flat_map(|ranking| &ranking.entrants).collect_vec();
         let features: Vec<Features> =
             entrants.par_iter().map(|(_, curve)| cliffs::find(curve)).collect();
-        let (mut found, mut spikes) = (Vec::new(), Vec::new());
+        let mut found = Vec::new();
+        let mut spikes = Vec::new();
         for ((subject, _), features) in entrants.into_iter().zip(features) {
             found.extend(features.cliffs().map(|cliff| FoundCliff {
                 subject: subject.clone(),
@@ -167,7 +168,8 @@ impl Findings {
         Self { places: places.into_group_map(), cliffs, spikes, rankings }
     }
 
-    /// The cliffs that show in any of `subjects`, the largest first, each as it shows in them.
+    /// Returns the cliffs that show in any of `subjects`, the largest first, each as it shows in
+    /// them.
     pub fn cliffs_of<'a>(
         &self,
         subjects: impl IntoIterator<Item = &'a Subject>,
@@ -274,8 +276,8 @@ fn gather(found: Vec<FoundCliff>) -> Vec<SharedCliff> {
     shared
 }
 
-/// What cliffs must have in common to be the same one. Page faults and caches strike whichever
-/// phase touches the memory, so their phase does not count.
+/// Returns what cliffs must have in common to be the same one. Page faults and caches strike
+/// whichever phase touches the memory, so their phase does not count.
 fn kinship(subject: &Subject, explanation: &Explanation) -> impl Eq + std::hash::Hash + use<> {
     let place =
         subject.series.as_ref().map(|series| (series.device.clone(), series.host_allocator));

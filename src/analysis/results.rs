@@ -15,9 +15,9 @@ use crate::model::visit::{Purpose, Status, Unmeasured, Visit};
 const LOWERED_CLOCK: f64 = 0.97;
 
 pub struct Results {
-    /// Sweep by sweep, in the config's order.
+    /// The series come sweep by sweep, in the config's order.
     pub series: Vec<SeriesResult>,
-    /// The devices whose event times are withheld, each with the evidence.
+    /// These devices' event times are withheld, each with the evidence.
     pub false_events: BTreeMap<String, String>,
     places: HashMap<Series, usize>,
     /// Each sweep and kernel has the axes that tell its problems apart here.
@@ -33,10 +33,10 @@ pub struct SeriesResult {
 }
 
 pub struct CellResult {
-    /// Of its first visit.
+    /// This is the purpose of its first visit.
     pub purpose: Purpose,
     pub figures: Result<Figures, Unmeasured>,
-    /// How many of the sweep's rounds it has had; `None` once it gets no more.
+    /// It has had this many of the sweep's rounds. This is `None` once it gets no more.
     pub rounds: Option<usize>,
     false_events: Option<String>,
 }
@@ -110,7 +110,8 @@ impl Results {
         self.places.get(series).map(|&place| &self.series[place])
     }
 
-    /// The config's measured series, grouped so that each group is one problem on all its devices.
+    /// Returns the config's measured series, grouped so that each group is one problem on all its
+    /// devices.
     pub fn problems(&self) -> Vec<Vec<&SeriesResult>> {
         let measured = self
             .series
@@ -119,18 +120,18 @@ impl Results {
         group_by(measured, |result| result.series.problem())
     }
 
-    /// The same series, grouped so that each group is one problem on one device.
+    /// Returns the same series, grouped so that each group is one problem on one device.
     pub fn rivalries(&self) -> Vec<Vec<&SeriesResult>> {
         self.problems().iter().flat_map(|problem| by_device(problem)).collect()
     }
 
-    /// The axes that tell the series from its rivals. A rival that has no figure counts too, so that
-    /// a lone survivor keeps its name.
+    /// Returns the axes that tell the series from its rivals. A rival that has no figure counts
+    /// too, so that a lone survivor keeps its name.
     pub fn choices(&self, series: &Series) -> &[Axis] {
         self.choices.get(&series.rivalry()).map_or(&[], Vec::as_slice)
     }
 
-    /// The series that differ from this one only in keeping their arrays, in any sweep.
+    /// Returns the series that differ from this one only in keeping their arrays, in any sweep.
     pub fn with_kept_arrays<'a>(
         &'a self,
         series: &'a Series,
@@ -142,12 +143,12 @@ impl Results {
         })
     }
 
-    /// What tells the problem of `series` from the others of its sweep and kernel.
+    /// Returns what tells the problem of `series` from the others of its sweep and kernel.
     pub fn variant_label(&self, series: &Series) -> String {
         series.label(self.telling_axes.get(&family(series)).map_or(&[], Vec::as_slice))
     }
 
-    /// Such as `convolution, filter=5 row=1024 (buffers)`.
+    /// The label reads like `convolution, filter=5 row=1024 (buffers)`.
     pub fn problem_label(&self, series: &Series) -> String {
         let sweep =
             if self.has_many_sweeps { format!(" ({})", series.sweep) } else { String::new() };
@@ -155,7 +156,7 @@ impl Results {
         format!("{}{}{variant}{sweep}", series.kernel, if variant.is_empty() { "" } else { ", " })
     }
 
-    /// The label of the problems that differ from this one only in `param`.
+    /// Returns the label of the problems that differ from this one only in `param`.
     pub fn label_without(&self, series: &Series, param: &str) -> String {
         let mut others = series.clone();
         others.params.remove(param);
@@ -196,20 +197,27 @@ fn family(series: &Series) -> Series {
 }
 
 impl SeriesResult {
-    /// False for a series that only an experiment visited.
+    /// This is false for a series that only an experiment visited.
     pub fn is_swept(&self) -> bool {
         self.swept().next().is_some()
     }
 
-    /// The cells that the config asked for.
+    /// Returns the cells that the config asked for.
     pub fn swept(&self) -> impl Iterator<Item = (Bytes, &Result<Figures, Unmeasured>)> {
         let swept = self.cells.iter().filter(|(_, cell)| cell.purpose == Purpose::Sweep);
         swept.map(|(&size, cell)| (size, &cell.figures))
     }
 
-    /// The cells that have figures, ascending in size.
+    /// Returns the cells that have figures, ascending in size.
     pub fn measured(&self) -> impl DoubleEndedIterator<Item = (Bytes, &Figures)> + Clone {
         self.cells.iter().filter_map(|(&size, cell)| Some((size, cell.figures.as_ref().ok()?)))
+    }
+
+    /// Returns the nearest figures at or below one size, and at or above another.
+    pub fn bracket(&self, below: Bytes, above: Bytes) -> Option<[(Bytes, &Figures); 2]> {
+        let lower = self.measured().rfind(|&(size, _)| size <= below)?;
+        let upper = self.measured().find(|&(size, _)| size >= above)?;
+        Some([lower, upper])
     }
 
     pub fn at(&self, size: Bytes) -> Option<&Figures> {
@@ -221,7 +229,7 @@ pub fn by_device<'a>(problem: &[&'a SeriesResult]) -> Vec<Vec<&'a SeriesResult>>
     group_by(problem.iter().copied(), |result| &result.series.device)
 }
 
-/// Every size of the config at which one of the series has a figure, ascending.
+/// Returns every size of the config at which one of the series has a figure, ascending.
 pub fn sizes_of(series: &[&SeriesResult]) -> Vec<Bytes> {
     let sizes = series.iter().flat_map(|result| {
         result.swept().filter(|(_, figures)| figures.is_ok()).map(|(size, _)| size)

@@ -24,7 +24,7 @@ pub struct Trend {
 }
 
 impl Trend {
-    /// The same shape, scaled to pass through `point`.
+    /// Returns the same shape, scaled to pass through `point`.
     pub fn through(self, point: &Point) -> Self {
         let scale = point.time / self.at(point.work);
         Self { fixed: self.fixed * scale, slope: self.slope * scale }
@@ -34,7 +34,7 @@ impl Trend {
         self.fixed + self.slope * work
     }
 
-    /// The factor by which time grows from one amount of work to another.
+    /// Returns the factor by which time grows from one amount of work to another.
     pub fn growth(self, from: f64, to: f64) -> f64 {
         self.at(to) / self.at(from)
     }
@@ -50,12 +50,12 @@ pub struct Stretch {
 
 pub struct Cutting {
     pub stretches: Vec<Stretch>,
-    /// χ², plus the prices.
+    /// This is χ² plus the prices.
     pub price: f64,
 }
 
 pub fn cut(points: &[Point]) -> Cutting {
-    // For each count of leading points: the price of their best cutting, and its last stretch.
+    // Each count of leading points has the price of its best cutting here, with the last stretch.
     let mut best: Vec<(f64, Option<Stretch>)> = vec![(0.0, None)];
     for end in 1..=points.len() {
         let options = (end.saturating_sub(LONGEST_STRETCH)..end).map(|start| {
@@ -84,16 +84,16 @@ fn fit(points: &[Point], range: Range<usize>) -> (f64, Stretch) {
             .clone()
             .filter(|index| (1..points.len() - 1).contains(index) && !outliers.contains(index));
         let without = candidates.map(|index| {
-            let (point, (trend, error)) = (&points[index], sums.with(&points[index], -1.0).solve());
-            (
-                index,
-                error,
-                if point.time > trend.at(point.work) { PRICE_OF_SPIKE } else { PRICE_OF_DIP },
-            )
+            let point = &points[index];
+            let (trend, error) = sums.with(&points[index], -1.0).solve();
+            let is_slow = point.time > trend.at(point.work);
+            let price = if is_slow { PRICE_OF_SPIKE } else { PRICE_OF_DIP };
+            (index, error, price)
         });
         match without.min_by(|a, b| (a.1 + a.2).total_cmp(&(b.1 + b.2))) {
             Some((index, error, price)) if error + price < sums.solve().1 => {
-                (sums, paid) = (sums.with(&points[index], -1.0), paid + price);
+                sums = sums.with(&points[index], -1.0);
+                paid += price;
                 outliers.push(index);
             }
             _ => break,
@@ -117,7 +117,8 @@ struct Sums {
 impl Sums {
     /// Adds a point, or with a negative `sign` takes it away.
     fn with(self, point: &Point, sign: f64) -> Self {
-        let (u, v) = (1.0 / point.time, point.work / point.time);
+        let u = 1.0 / point.time;
+        let v = point.work / point.time;
         let weight = sign / point.noise.powi(2);
         Self {
             weight: self.weight + weight,
@@ -129,17 +130,18 @@ impl Sums {
         }
     }
 
-    /// The best trend with neither cost negative, and its χ².
+    /// Returns the best trend with neither cost negative, and its χ².
     fn solve(self) -> (Trend, f64) {
         let determinant = self.uu * self.vv - self.uv * self.uv;
         let fixed = (self.u * self.vv - self.v * self.uv) / determinant;
         let slope = (self.v * self.uu - self.u * self.uv) / determinant;
-        let trend = match (fixed, slope) {
-            _ if determinant <= 1e-12 * self.uu * self.vv || fixed < 0.0 => {
-                Trend { fixed: 0.0, slope: self.v / self.vv }
-            }
-            (_, ..0.0) => Trend { fixed: self.u / self.uu, slope: 0.0 },
-            _ => Trend { fixed, slope },
+        let is_degenerate = determinant <= 1e-12 * self.uu * self.vv;
+        let trend = if is_degenerate || fixed < 0.0 {
+            Trend { fixed: 0.0, slope: self.v / self.vv }
+        } else if slope < 0.0 {
+            Trend { fixed: self.u / self.uu, slope: 0.0 }
+        } else {
+            Trend { fixed, slope }
         };
         (trend, (self.weight - trend.fixed * self.u - trend.slope * self.v).max(0.0))
     }

@@ -17,14 +17,14 @@ pub struct WinningRange {
     pub from: Bytes,
     pub to: Bytes,
     pub winner: usize,
-    /// The other curves that cover the range, fastest first.
+    /// These other curves cover the range, and the fastest comes first.
     pub rivals: Vec<Rival>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rival {
     pub curve: usize,
-    /// Its time over the winner's, as a geometric mean over the range.
+    /// This is its time over the winner's, as a geometric mean over the range.
     pub factor: f64,
     /// Whether the two intervals overlap: those of the means over the range, and those of more than
     /// three quarters of its sizes.
@@ -45,8 +45,8 @@ impl WinningRange {
     }
 }
 
-/// The ranges that follow the fastest curve as closely as the noise allows. Each change of winner
-/// has a price, which rises until none is left that is a tie on both its sides.
+/// Returns the ranges that follow the fastest curve as closely as the noise allows. Each change of
+/// winner has a price, which rises until none is left that is a tie on both its sides.
 pub fn winning_ranges(curves: &[&Curve]) -> Vec<WinningRange> {
     let swept = || curves.iter().flat_map(|curve| &curve.points).filter(|point| point.is_swept);
     let sizes = swept().map(|point| point.size).sorted().dedup().collect_vec();
@@ -69,8 +69,8 @@ pub fn winning_ranges(curves: &[&Curve]) -> Vec<WinningRange> {
     }
 }
 
-/// A winner for each size, with the least time lost to the fastest plus `price` for each change.
-/// A curve never wins at a size where it has no figure or is clearly beaten.
+/// Returns a winner for each size, with the least time lost to the fastest plus `price` for each
+/// change. A curve never wins at a size where it has no figure or is clearly beaten.
 fn cheapest_path(curves: &[&Curve], sizes: &[Bytes], price: f64) -> Vec<usize> {
     let cheapest = |costs: &[f64]| costs.iter().position_min_by(|a, b| a.total_cmp(b)).unwrap_or(0);
     let mut costs = vec![0.0; curves.len()];
@@ -85,7 +85,8 @@ fn cheapest_path(curves: &[&Curve], sizes: &[Bytes], price: f64) -> Vec<usize> {
             .flatten()
             .map(|(point, margin)| point.time.ln() + margin)
             .fold(f64::INFINITY, f64::min);
-        let (leader, before) = (cheapest(&costs), costs.clone());
+        let leader = cheapest(&costs);
+        let before = costs.clone();
         let origin =
             |curve: usize| if before[curve] <= before[leader] + price { curve } else { leader };
         for (curve, point) in points.iter().enumerate() {
@@ -117,7 +118,7 @@ fn winning_range(curves: &[&Curve], winner: usize, sizes: &[Bytes]) -> WinningRa
         let count = pairs.len() as f64;
         let leads = pairs
             .iter()
-            .map(|(own, other)| ((other.time / own.time).ln(), own.margin() + other.margin()));
+            .map(|(best, other)| ((other.time / best.time).ln(), best.margin() + other.margin()));
         let lead = leads.clone().map(|(lead, _)| lead).sum::<f64>() / count;
         let margin = leads.clone().map(|(_, margin)| margin * margin).sum::<f64>().sqrt() / count;
         let clear_wins = leads.filter(|(lead, margin)| lead > margin).count();

@@ -11,9 +11,9 @@ use crate::store::{holds_run, output_folder};
 use crate::{text_file, timings};
 
 pub fn analyze(table: &Path, out: Option<&Path>) -> Result<()> {
-    let is_own = table.ends_with("results.csv") && table.parent().is_some_and(holds_run);
+    let is_of_a_run = table.ends_with("results.csv") && table.parent().is_some_and(holds_run);
     ensure!(
-        !is_own,
+        !is_of_a_run,
         "{} is clsweep's own table; `clsweep report` reads its folder",
         table.display()
     );

@@ -16,7 +16,7 @@ const EXIT_STATUS: &str = "Exit status: 0 done (skipped cells are fine), 1 a cel
 #[command(version, about, after_help = EXIT_STATUS)]
 pub struct Arguments {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: CliCommand,
     /// Log each visit, and what drivers print
     #[arg(short, long, global = true, action = ArgAction::Count)]
     verbose: u8,
@@ -36,7 +36,7 @@ impl Arguments {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum CliCommand {
     /// Measure a config's sweeps, then write tables and charts
     Run(RunOptions),
     /// List the OpenCL devices with their selectors, limits and usable strategies

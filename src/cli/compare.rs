@@ -7,7 +7,7 @@ use itertools::{Itertools, chain};
 
 use super::args::CompareOptions;
 use super::{Exit, output};
-use crate::report::comparison::{Compared, Report, TABLE_FILE};
+use crate::report::comparison::{Compared, ComparisonReport, TABLE_FILE};
 use crate::store::output_folder;
 
 /// Without `--fail-slower`, a change below this counts as none.
@@ -20,8 +20,11 @@ pub fn compare(options: &CompareOptions) -> Result<Exit> {
     };
     let runs: Vec<_> =
         options.folders.iter().zip(names(&options.folders)).map(open).try_collect()?;
-    let report =
-        Report::new(&runs[0], &runs[1..], options.fail_slower.unwrap_or(DEFAULT_THRESHOLD))?;
+    let report = ComparisonReport::new(
+        &runs[0],
+        &runs[1..],
+        options.fail_slower.unwrap_or(DEFAULT_THRESHOLD),
+    )?;
     let folder = output_folder(options.out.as_deref(), "compare", Some(TABLE_FILE))?;
     report.write(&folder, !options.no_charts)?;
     let gate = options.fail_slower.map(|_| report.gate());
@@ -29,7 +32,8 @@ pub fn compare(options: &CompareOptions) -> Result<Exit> {
     Ok(if options.fail_slower.is_some() && report.is_worse() { Exit::Failed } else { Exit::Done })
 }
 
-/// The shortest endings of the paths that tell them apart. Whole paths may hold a user's name.
+/// Returns the shortest endings of the paths that tell them apart. Whole paths may hold a user's
+/// name.
 fn names(folders: &[PathBuf]) -> Vec<String> {
     let ending = |folder: &PathBuf, depth| {
         folder.iter().tail(depth).map(|part| part.to_string_lossy()).join("/")

@@ -18,7 +18,7 @@ pub fn print(shell: Shell) -> Result<()> {
         .version(env!("CARGO_PKG_VERSION"))
         .args(all.get_arguments().cloned())
         .subcommands(offered);
-    // Not straight to standard output, where the generators panic at a closed pipe.
+    // The script goes into memory first, because the generators panic at a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, all.get_name(), &mut script);
     output::print(str::from_utf8(&script)?.trim_end())

@@ -12,7 +12,7 @@ use crate::opencl::Strategy;
 use crate::report::narrative::device_facts;
 use crate::worker::{self, Listing};
 
-/// For a driver to list its devices; `run` takes this from the config.
+/// A driver has this long to list its devices. `run` takes the limit from the config.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 const NO_GPU: &str = "no GPU was found, so only CPU devices can be measured. Usually the GPU's OpenCL \
@@ -39,10 +39,10 @@ pub fn list(json: bool) -> Result<()> {
             strategies: usable.map(|strategy| strategy.name).collect(),
         }
     });
-    output::print(&match json {
-        true => serde_json::to_string_pretty(&listed.collect_vec())?,
-        false => listed.map(describe).join("\n\n"),
-    })
+    if json {
+        return output::print(&serde_json::to_string_pretty(&listed.collect_vec())?);
+    }
+    output::print(&listed.map(describe).join("\n\n"))
 }
 
 pub fn warnings(listing: &Listing) -> Vec<String> {

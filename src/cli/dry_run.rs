@@ -17,7 +17,8 @@ pub fn describe(plan: &Plan) -> String {
     let named = [Axis::Sweep, Axis::Device, Axis::Kernel];
     let others = Axis::choices().chain(Axis::problem()).filter(|axis| !named.contains(axis));
     let others = varying(others, plan.cells.iter().map(|planned| &*planned.cell.series));
-    let (mut rows, mut skipped) = (Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut skipped = 0;
     for ((series, obstacle), cells) in
         &plan.cells.iter().chunk_by(|planned| (&planned.cell.series, planned.job.as_ref().err()))
     {

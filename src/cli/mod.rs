@@ -17,9 +17,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use self::args::{Arguments, Command};
+use self::args::{Arguments, CliCommand};
 use crate::analysis::results::{CellResult, Results};
-use crate::report::run::Report;
+use crate::report::run::RunReport;
 use crate::store::{Header, Lines};
 use crate::{config, worker};
 
@@ -41,20 +41,20 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn dispatch(command: Command) -> Result<Exit> {
+fn dispatch(command: CliCommand) -> Result<Exit> {
     match command {
-        Command::Run(options) => return run::run(&options),
-        Command::Report { folder, no_charts } => {
+        CliCommand::Run(options) => return run::run(&options),
+        CliCommand::Report { folder, no_charts } => {
             let (header, results) = open(&folder)?;
-            return report(&folder, Report::new(&header, results), no_charts);
+            return report(&folder, RunReport::new(&header, results), no_charts);
         }
-        Command::Compare(options) => return compare::compare(&options),
-        Command::Analyze { table, out } => analyze::analyze(&table, out.as_deref())?,
-        Command::Devices { json } => devices::list(json)?,
-        Command::Init { name } => init::init(name.as_deref())?,
-        Command::Completions { shell } => completions::print(shell)?,
-        Command::Schema => output::print(&format!("{:#}", config::schema()))?,
-        Command::Worker => worker::serve()?,
+        CliCommand::Compare(options) => return compare::compare(&options),
+        CliCommand::Analyze { table, out } => analyze::analyze(&table, out.as_deref())?,
+        CliCommand::Devices { json } => devices::list(json)?,
+        CliCommand::Init { name } => init::init(name.as_deref())?,
+        CliCommand::Completions { shell } => completions::print(shell)?,
+        CliCommand::Schema => output::print(&format!("{:#}", config::schema()))?,
+        CliCommand::Worker => worker::serve()?,
     }
     Ok(Exit::Done)
 }
@@ -66,7 +66,7 @@ fn open(folder: &Path) -> Result<(Header, Results)> {
     Ok((header, results))
 }
 
-fn report(folder: &Path, report: Report, no_charts: bool) -> Result<Exit> {
+fn report(folder: &Path, report: RunReport, no_charts: bool) -> Result<Exit> {
     report.write(folder, !no_charts)?;
     output::print_summary(report.summary(), folder)?;
     Ok(match (report.results.has_failures(), report.results.problems().is_empty()) {

@@ -22,7 +22,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(30);
 pub struct Progress {
     bar: ProgressBar,
     logged: Option<(Stage, Instant)>,
-    /// Those that tell the run's cells apart.
+    /// These axes tell the run's cells apart.
     axes: Vec<Axis>,
     /// Each is logged once; the summary counts the cells.
     failures: HashSet<Unmeasured>,
@@ -32,9 +32,11 @@ impl Progress {
     pub fn new(plan: &Plan) -> Self {
         let axes = varying(Axis::all(), plan.cells.iter().map(|planned| &*planned.cell.series));
         // Verbose logs would tear the bar.
-        let target = match log::log_enabled!(Level::Info) && !log::log_enabled!(Level::Debug) {
-            true => ProgressDrawTarget::stderr_with_hz(DRAWS_PER_SECOND),
-            false => ProgressDrawTarget::hidden(),
+        let is_shown = log::log_enabled!(Level::Info) && !log::log_enabled!(Level::Debug);
+        let target = if is_shown {
+            ProgressDrawTarget::stderr_with_hz(DRAWS_PER_SECOND)
+        } else {
+            ProgressDrawTarget::hidden()
         };
         let style = ProgressStyle::with_template("{bar:24} {percent:>3}%  {wide_msg}")
             .expect("the template is valid");

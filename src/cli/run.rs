@@ -12,9 +12,9 @@ use crate::analysis::results::Results;
 use crate::config::{self, Config, ConfigFile, Selector, shipped};
 use crate::model::visit::Visit;
 use crate::plan::{self, HostLimits, Plan};
-use crate::report::run::Report;
+use crate::report::run::RunReport;
 use crate::report::words::count;
-use crate::store::{self, Header, Machine, Writer};
+use crate::store::{self, Header, Machine, RunWriter};
 use crate::worker::{Listing, Supervisor, interrupt};
 use crate::{os, sweep, text_file, worker};
 
@@ -60,7 +60,7 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
             let (writer, visits) = reopen(&folder, &stored, &header, &source)?;
             (writer, stored, visits)
         }
-        None => (Writer::create(options.out.as_deref(), &header)?, header, Vec::new()),
+        None => (RunWriter::create(options.out.as_deref(), &header)?, header, Vec::new()),
     };
     let devices = plan
         .devices
@@ -78,7 +78,7 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
         })?;
     // Charts would take seconds more.
     let no_charts = options.no_charts || interrupt::was_pressed();
-    let report = Report::new(&header, Results::new(&header.sweeps, &visits));
+    let report = RunReport::new(&header, Results::new(&header.sweeps, &visits));
     let exit = super::report(writer.folder(), report, no_charts)?;
     if interrupt::was_pressed() {
         log::warn!("interrupted; {how_to_resume}, and `clsweep report` draws the charts so far");
@@ -87,8 +87,8 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
     Ok(exit)
 }
 
-/// The run to continue. With a config and a folder that holds no run yet there is none, so that a
-/// job script can always pass `--resume`.
+/// Finds the run to continue. With a config and a folder that holds no run yet there is none, so
+/// that a job script can always pass `--resume`.
 fn find_run(options: &RunOptions, given: Option<&ConfigFile>) -> Result<Option<(PathBuf, Header)>> {
     let folder = match &options.out {
         Some(folder) if given.is_some() && !store::holds_run(folder) => return Ok(None),
@@ -111,7 +111,7 @@ fn reopen(
     stored: &Header,
     now: &Header,
     source: &ConfigFile,
-) -> Result<(Writer, Vec<Visit>)> {
+) -> Result<(RunWriter, Vec<Visit>)> {
     let differences = stored.differences(now, source);
     if !differences.is_empty() {
         bail!(
@@ -120,14 +120,14 @@ fn reopen(
             differences.join("\n  ")
         );
     }
-    let (writer, visits) = Writer::reopen(folder, stored)?;
+    let (writer, visits) = RunWriter::reopen(folder, stored)?;
     log::info!("Resuming {} after {}", folder.display(), count(visits.len(), "visit"));
     Ok((writer, visits))
 }
 
 fn read_source(path: &Path) -> Result<ConfigFile> {
-    let (file, stem) =
-        (path.display().to_string(), path.file_stem().unwrap_or_default().to_string_lossy());
+    let file = path.display().to_string();
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     if path.extension().is_some_and(|extension| extension == "cl") {
         bail!(
             "{file} is a kernel, and a config must name it; `clsweep init custom` writes examples"

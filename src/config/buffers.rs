@@ -7,7 +7,7 @@ use super::node::{Fault, Node, check_name, nearest, pick};
 use crate::model::buffer::Role;
 use crate::opencl::{MemFlags, Strategy};
 
-/// The presets, followed by the `[buffer.NAME]` tables.
+/// Returns the presets, followed by the `[buffer.NAME]` tables.
 pub fn read_definitions(node: Option<Node>) -> Result<Vec<Strategy>, Fault> {
     let mut strategies = Strategy::presets();
     for (key, definition) in node.map(Node::entries).transpose()?.unwrap_or_default() {
@@ -22,7 +22,7 @@ pub fn read_definitions(node: Option<Node>) -> Result<Vec<Strategy>, Fault> {
     Ok(strategies)
 }
 
-/// The strategy that `text` names, by its own name or as OpenCL spells its flag.
+/// Returns the strategy that `text` names, by its own name or as OpenCL spells its flag.
 pub fn find(text: &str, strategies: &[Strategy]) -> Result<Strategy, String> {
     let by_name = |name: &str| pick(name, strategies, |strategy| strategy.name.clone());
     if let Ok(strategy) = by_name(text) {

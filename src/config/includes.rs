@@ -17,9 +17,9 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub struct Includes<'a> {
-    /// The config's.
+    /// This is the config's folder.
     folder: &'a Path,
-    /// From `-I`, relative to `folder`.
+    /// These come from `-I`, and are relative to `folder`.
     searched: &'a [PathBuf],
     /// Files that are being read or have `#pragma once`.
     closed: HashSet<PathBuf>,
@@ -41,17 +41,17 @@ impl<'a> Includes<'a> {
         if !self.closed.insert(identity.clone()) {
             return Ok(());
         }
-        let (mut done, mut is_once) = (0, false);
+        let mut done = 0;
+        let mut is_once = false;
         self.mark(name, 1);
         for token in TOKEN.captures_iter(&source) {
-            let (whole, included) = (
-                token.get(0).expect("a match has a whole"),
-                token.name("name").and_then(|wanted| self.find(name, wanted.as_str())),
-            );
+            let whole = token.get(0).expect("a match has a whole");
+            let included = token.name("name").and_then(|wanted| self.find(name, wanted.as_str()));
             // One that is not found stays, since it may lie in a branch that is not compiled.
             if included.is_some() || token.name("once").is_some() {
                 self.text += &source[done..whole.start()];
-                (done, is_once) = (whole.end(), is_once || included.is_none());
+                done = whole.end();
+                is_once = is_once || included.is_none();
                 included.map(|included| self.add(&included)).transpose()?;
                 self.mark(name, source[..done].matches('\n').count() + 1);
             }
@@ -60,9 +60,10 @@ impl<'a> Includes<'a> {
         if !is_once {
             self.closed.remove(&identity);
         }
-        (self.text.len() <= MAX_FILE.as_usize())
-            .then_some(())
-            .ok_or_else(|| format!("with its includes, it is larger than the limit of {MAX_FILE}"))
+        if self.text.len() > MAX_FILE.as_usize() {
+            return Err(format!("with its includes, it is larger than the limit of {MAX_FILE}"));
+        }
+        Ok(())
     }
 
     fn find(&self, from: &Path, wanted: &str) -> Option<PathBuf> {

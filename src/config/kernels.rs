@@ -23,7 +23,7 @@ pub fn is_identifier(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-/// The built-in kernels, followed by the config's custom ones.
+/// Returns the built-in kernels, followed by the config's custom ones.
 pub fn read_definitions(node: Option<Node>, file: &ConfigFile) -> Result<Vec<Workload>, Fault> {
     let mut kernels = Workload::built_in();
     for (key, node) in node.map(Node::entries).transpose()?.unwrap_or_default() {
@@ -36,7 +36,7 @@ pub fn read_definitions(node: Option<Node>, file: &ConfigFile) -> Result<Vec<Wor
         }
         let Some(folder) = file.folder.as_deref() else {
             return Err(
-                key.fault("a stored run's own kernels are never built; name the config's file")
+                key.fault("a stored run's custom kernels are never built; name the config's file")
             );
         };
         let kernel = KernelReader { file, folder }.kernel(&key, node)?;

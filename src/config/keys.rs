@@ -34,9 +34,9 @@ pub enum ValueType {
     OneOrList(&'static ValueType),
     Either(&'static [ValueType]),
     Table(&'static [Field]),
-    /// A table whose keys the user chooses.
+    /// The user chooses the keys of this table.
     Named(&'static ValueType),
-    /// One table with the keys of [`sweep`], or a list of them.
+    /// This is one table with the keys of [`sweep`], or a list of them.
     Sweeps,
 }
 
@@ -62,9 +62,9 @@ pub const ROOT: &[Field] = &[
     optional("name", Text, "The run's name; without it, the file's."),
     optional("measure", Table(MEASURE), "How many samples to take, and what else to do."),
     required("sweep", Sweeps, "Every combination of these axes is measured."),
-    optional("buffer", Named(&Table(BUFFER)), "Buffer strategies of your own, by name."),
+    optional("buffer", Named(&Table(BUFFER)), "Custom buffer strategies, by name."),
     optional("device", Named(&Table(DEVICE)), "Corrections to what drivers report, by selector."),
-    optional("kernel", Named(&Table(KERNEL)), "Kernels of your own, by name."),
+    optional("kernel", Named(&Table(KERNEL)), "Custom kernels, by name."),
 ];
 
 #[rustfmt::skip]
@@ -91,13 +91,13 @@ const SWEEP_SUBJECTS: &[Field] = &[
     optional("name", Text, "The sweep's name in tables and charts."),
     optional("devices", OneOrList(&SELECTOR), "A class, PLATFORM:DEVICE or part of a name; + makes a split."),
     optional("min_vram", VALUE, "Leaves out the devices with less memory of their own."),
-    required("kernels", OneOrList(&KERNEL_NAME), "Built-in kernels, or the config's own."),
+    required("kernels", OneOrList(&KERNEL_NAME), "Built-in or custom kernels."),
     optional("buffers", OneOrList(&STRATEGY), "How buffers are allocated, and how data reaches them."),
     required("sizes", OneOrList(&Either(&[VALUE, Table(RANGE)])), "Bytes in each buffer. KB is 1024."),
     optional("params", Named(&OneOrList(&Either(&[VALUE, Flag]))), "The kernels' own axes."),
 ];
 
-/// The keys of a `[[sweep]]`.
+/// Returns the keys of a `[[sweep]]`.
 pub fn sweep() -> Vec<Field> {
     let of_axes = Axis::all().filter_map(axes::key_of).map(|key| key.field);
     SWEEP_SUBJECTS.iter().copied().chain(of_axes).collect()

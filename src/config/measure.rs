@@ -6,7 +6,7 @@ use super::keys;
 use super::node::{Fault, Node};
 use crate::model::visit::Quota;
 
-/// The fewest samples, over all rounds, that a cell's median rests on.
+/// A cell's median rests on at least this many samples, over all its rounds.
 const FEWEST_SAMPLES: usize = 7;
 const LONGEST_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -72,7 +72,7 @@ impl Measure {
         Ok(measure)
     }
 
-    /// One round's part of a cell's samples and time.
+    /// Returns one round's part of a cell's samples and time.
     pub fn quota(&self, round: u32) -> Quota {
         let rounds = self.rounds as usize;
         let share = |total: usize| total / rounds + usize::from((round as usize) < total % rounds);
@@ -88,7 +88,7 @@ impl Measure {
     }
 }
 
-/// `"2%"` as 0.02. A bare number could mean either, so it is refused.
+/// Reads `"2%"` as 0.02. A bare number could mean either, so it is refused.
 pub fn parse_percent(text: &str) -> Result<f64, String> {
     let percent =
         text.trim().strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());

@@ -39,7 +39,7 @@ pub const MAX_FILE: Bytes = Bytes(Bytes::MIB);
 pub struct Config {
     pub name: String,
     pub measure: Measure,
-    /// Corrections to what drivers report.
+    /// These correct what drivers report.
     pub classes: Vec<(Selector, Class)>,
     pub sweeps: Vec<Sweep>,
 }
@@ -61,7 +61,7 @@ impl Config {
         Self::read(source).map_err(|fault| anyhow!(fault.describe(&source.path, &source.text)))
     }
 
-    /// The kernels that some sweep uses, each once.
+    /// Returns each kernel that some sweep uses, once.
     pub fn kernels(&self) -> impl Iterator<Item = &Workload> {
         self.sweeps.iter().flat_map(|sweep| &sweep.kernels).unique_by(|kernel| kernel.name())
     }

@@ -75,7 +75,7 @@ impl<'a> Node<'a> {
         self.value.get_ref().is_array()
     }
 
-    /// A single value as text, so that `64` and `"64"` mean the same.
+    /// Returns a single value as text, so that `64` and `"64"` mean the same.
     pub fn text(self) -> Result<String, Fault> {
         match self.value.get_ref() {
             DeValue::String(text) => Ok(text.trim().into()),
@@ -104,7 +104,8 @@ impl<'a> Node<'a> {
     }
 
     pub fn integer(self, range: RangeInclusive<u64>) -> Result<u64, Fault> {
-        let (text, (least, most)) = (self.text()?, range.clone().into_inner());
+        let text = self.text()?;
+        let (least, most) = range.clone().into_inner();
         let number = text.parse().ok().filter(|number| range.contains(number));
         number.ok_or_else(|| {
             self.fault(format!("`{text}` is not a whole number from {least} to {most}"))
@@ -123,7 +124,7 @@ impl<'a> Node<'a> {
         pick(&self.text()?, options, name).map_err(|message| self.fault(message))
     }
 
-    /// The items of a list; a single value is a list of one.
+    /// Returns the items of a list. A single value is a list of one.
     pub fn items(self) -> Result<Vec<Self>, Fault> {
         match self.value.get_ref() {
             DeValue::Array(items) if items.is_empty() => Err(self.fault("the list is empty")),
@@ -132,7 +133,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// A table whose keys the user chooses, in the file's order.
+    /// Reads a table whose keys the user chooses, in the file's order.
     pub fn entries(self) -> Result<Vec<(Key<'a>, Self)>, Fault> {
         match self.value.get_ref() {
             DeValue::Table(table) => entries(table),
@@ -140,7 +141,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// A table with no keys but `known`.
+    /// Reads a table that may have no keys but `known`.
     pub fn table(self, known: &[Field]) -> Result<TomlTable<'a>, Fault> {
         TomlTable::new(self.entries()?, self.value.span(), known)
     }
@@ -203,10 +204,10 @@ impl<'a> TomlTable<'a> {
 /// Names end up in tables, charts and file names.
 pub fn check_name(name: &str) -> Result<(), &'static str> {
     let is_fit = (1..=100).contains(&name.chars().count()) && !name.contains(char::is_control);
-    is_fit.then_some(()).ok_or("a name has 1 to 100 characters, on one line")
+    if is_fit { Ok(()) } else { Err("a name has 1 to 100 characters, on one line") }
 }
 
-/// The option that `text` names, in any letter case.
+/// Returns the option that `text` names, in any letter case.
 pub fn pick<T: Clone>(text: &str, options: &[T], name: impl Fn(&T) -> String) -> Result<T, String> {
     let names = options.iter().map(name).collect_vec();
     match names.iter().position(|name| name.to_lowercase() == text.to_lowercase()) {
@@ -215,7 +216,7 @@ pub fn pick<T: Clone>(text: &str, options: &[T], name: impl Fn(&T) -> String) ->
     }
 }
 
-/// The end of a message about an unknown name: the likeliest meaning, and all valid names.
+/// Returns the end of a message about an unknown name: the likeliest meaning, and all valid names.
 pub fn nearest(text: &str, names: &[impl AsRef<str>]) -> String {
     let text: String = text.to_lowercase().chars().take(100).collect();
     let names = names.iter().map(AsRef::as_ref);

@@ -62,7 +62,7 @@ fn unquoted(word: &str) -> String {
     inside.map_or_else(|| word.replace("\\ ", " "), String::from)
 }
 
-/// The names that `options` defines with `-D`.
+/// Returns the names that `options` defines with `-D`.
 pub fn defined_names(options: &str) -> impl Iterator<Item = &str> {
     static DEFINE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?:^|\s)-D\s*(\w+)").expect("the pattern is valid"));

@@ -13,9 +13,9 @@ pub enum Selector {
     Gpu,
     Class(Class),
     Indices(usize, usize),
-    /// Part of a device's, board's or platform's name, in lower case.
+    /// This is part of a device's, board's or platform's name, in lower case.
     Name(String),
-    /// One device for each, which share every job.
+    /// Each selector names one device, and those share every job.
     Split(Vec<Selector>),
 }
 

@@ -42,7 +42,7 @@ pub const ALL: [Shipped; 16] = [
 ];
 
 impl Shipped {
-    /// The question that the config answers: its first line.
+    /// A config's first line asks the question that it answers.
     pub fn question(&self) -> &'static str {
         self.text.lines().next().unwrap_or_default().trim_start_matches("# ")
     }

@@ -8,13 +8,14 @@ use super::node::{Fault, Node};
 use crate::model::units::Bytes;
 use crate::workload::ELEMENT_BYTES;
 
-/// In ascending order, each once.
+/// Returns each size once, in ascending order.
 pub fn read(node: Node) -> Result<Vec<Bytes>, Fault> {
     let mut sizes = Vec::new();
     for item in node.items()? {
-        match item.is_table() {
-            true => sizes.extend(range(item)?),
-            false => sizes.push(size(item)?),
+        if item.is_table() {
+            sizes.extend(range(item)?);
+        } else {
+            sizes.push(size(item)?);
         }
         if sizes.len() as u64 > MAX_CELLS {
             return Err(too_many(item, sizes.len() as f64));
@@ -40,9 +41,11 @@ fn size(node: Node) -> Result<u64, Fault> {
 
 fn range(node: Node) -> Result<Vec<u64>, Fault> {
     let table = node.table(keys::RANGE)?;
-    let (from, to) = (size(table.require("from")?)?, size(table.require("to")?)?);
+    let from = size(table.require("from")?)?;
+    let to = size(table.require("to")?)?;
     if from > to {
-        let (from, to) = (Bytes(from), Bytes(to));
+        let from = Bytes(from);
+        let to = Bytes(to);
         return Err(node.fault(format!("the range is reversed: `from` is {from} and `to` is {to}")));
     }
     let checked = |count: f64| {

@@ -38,7 +38,7 @@ pub struct Job {
     /// Whether the cache that belongs to the scope is emptied before each sample.
     pub is_cold: bool,
     pub passes: u32,
-    /// The number of worker threads in a pipeline, or 0 where there is no pipeline.
+    /// A pipeline has this many worker threads. It is 0 where there is no pipeline.
     pub stages: u32,
     pub queues: u32,
     pub enqueue: Enqueue,
@@ -111,12 +111,13 @@ impl Job {
         self.shares.iter().any(|share| share.device.class == Class::Host)
     }
 
-    /// How many copies of the job are under way. A pipeline has one for each of its threads.
+    /// Returns how many copies of the job are under way. A pipeline has one for each of its
+    /// threads.
     pub fn frames(&self) -> u32 {
         if self.stages > 0 { self.stages + 2 } else { 1 }
     }
 
-    /// How often the kernel runs on the data between its fill and its check.
+    /// Returns how often the kernel runs on the data between its fill and its check.
     pub fn repeats(&self) -> u32 {
         self.passes * self.stages.max(1)
     }
@@ -145,7 +146,7 @@ impl Job {
         self.screening.is_some() && self.scope == Scope::Kernel && has_plain_buffers
     }
 
-    /// The job of a calibrated kernel with this number of steps.
+    /// Returns the job of a calibrated kernel with this number of steps.
     pub fn with_steps(&self, steps: u32) -> Self {
         let mut job = self.clone();
         for part in job.shares.iter_mut().flat_map(|share| &mut share.parts) {

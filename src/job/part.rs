@@ -61,7 +61,7 @@ pub struct Launch {
     pub global: Vec<u64>,
     /// The driver chooses the work group where there is none.
     pub local: Option<Vec<u64>>,
-    /// The file and line where a config gave the operands. They are then held against the signature.
+    /// A config gave the operands at this file and line. They are then held against the signature.
     pub declared_at: Option<Arc<str>>,
 }
 
@@ -112,12 +112,12 @@ impl Resource {
         Bytes((self.window.end - self.window.start) * self.element.bytes())
     }
 
-    /// Where its first byte lies in the uncut job's buffer.
+    /// Returns where its first byte lies in the uncut job's buffer.
     pub fn offset(&self) -> usize {
         (self.window.start * self.element.bytes()) as usize
     }
 
-    /// Those of its bytes that are not halo.
+    /// Returns the range of its bytes that are not halo.
     pub fn interior(&self) -> Range<usize> {
         let [before, after] = self.halo.map(|elements| (elements * self.element.bytes()) as usize);
         before..self.size().as_usize() - after

@@ -12,7 +12,7 @@ use crate::opencl::Result;
 const LONG_LAUNCH: Nanos = Nanos(4_000_000);
 /// A busy host can stretch the wall time of any one launch.
 const ATTEMPTS: usize = 20;
-/// The share of a long launch's wall time that a true timer sees, at least once.
+/// A true timer sees this share of a long launch's wall time, at least once.
 const LEAST_SHARE: f64 = 0.8;
 
 /// Whether commands can have taken `event` within `wall`, given that the two clocks differ a little
@@ -37,7 +37,8 @@ pub fn find_fault(session: &Session) -> Result<Option<String>> {
 
 /// Lengthens the launch until the timer sees most of a long one.
 fn judge(mut launch: impl FnMut(u32) -> Result<(Option<Nanos>, Nanos)>) -> Result<Option<String>> {
-    let (mut steps, mut long_launches) = (256u32, 0);
+    let mut steps = 256u32;
+    let mut long_launches = 0;
     loop {
         let (event, wall) = launch(steps)?;
         let Some(event) = event else {

@@ -130,7 +130,7 @@ impl Executor {
         self.screener.screen(session, variant, &inputs, recording.as_deref()).map(Answer::Screened)
     }
 
-    /// The job with the steps that give its kernel the duration asked for, if one is.
+    /// Returns the job with the steps that give its kernel the duration asked for, if one is.
     fn calibrate(&mut self, task: &Task, on_progress: &mut dyn FnMut()) -> Result<Option<Job>> {
         let Some(calibration) = task.job.calibration.as_deref() else { return Ok(None) };
         let known = self.calibrated.iter().find(|(known, _)| known == calibration);

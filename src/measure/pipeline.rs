@@ -25,7 +25,7 @@ use crate::opencl::{Queue, Strategy};
 use crate::os::process;
 
 pub struct Pipeline<'a> {
-    /// Each thread's steps and queue.
+    /// Each thread has its steps and its queue here.
     threads: Vec<(Vec<Step>, &'a Arc<Queue>)>,
     data: Data,
     frames: Vec<DeviceRunner<'a>>,
@@ -84,7 +84,8 @@ impl<'a> Pipeline<'a> {
         mut wants_more: impl FnMut(Sample, Frame) -> bool,
         on_progress: &mut dyn FnMut(),
     ) -> Result<()> {
-        let (count, mut arrivals) = (self.frames.len(), VecDeque::new());
+        let count = self.frames.len();
+        let mut arrivals = VecDeque::new();
         let start = (Instant::now(), process::usage());
         self.circulate(count, &self.data.clone(), |passage| {
             on_progress();
@@ -131,7 +132,8 @@ impl<'a> Pipeline<'a> {
     ) -> Result<()> {
         let is_over = &AtomicBool::new(false);
         let (entrance, mut exit) = channel();
-        let (threads, frames) = (&self.threads, &mut self.frames);
+        let threads = &self.threads;
+        let frames = &mut self.frames;
         thread::scope(|scope| {
             for (steps, queue) in threads {
                 let (onwards, next) = channel();

@@ -119,7 +119,7 @@ impl<'a> Sampler<'a> {
         Ok(())
     }
 
-    /// The worker's memory at the point where all the job's buffers are in use.
+    /// Returns the worker's memory at the point where all the job's buffers are in use.
     pub fn resident_memory(&mut self) -> Result<Option<Bytes>> {
         let allocates = self.job.scope.allocates();
         self.run(|step| allocates && step != Step::Release)?;
@@ -143,7 +143,7 @@ impl<'a> Sampler<'a> {
         Ok(self.runners().map(|runner| runner.take_slots()).collect())
     }
 
-    /// The latest sample's commands, for a job in parts on one device.
+    /// Returns the latest sample's commands, for a job in parts on one device.
     pub fn timeline(&self) -> Vec<Span> {
         if self.job.is_whole() || self.spans.len() != 1 {
             return Vec::new();
@@ -236,7 +236,8 @@ impl<'a> Sampler<'a> {
     }
 }
 
-/// For each phase, the longest that a device was busy with it, unless the wall clock rules that out.
+/// Gives each phase the longest that a device was busy with it, unless the wall clock rules that
+/// out.
 fn event_times(lanes: &[Vec<Span>], sample: &Sample) -> PhaseTimes {
     PhaseTimes::from_fn(|phase| {
         let busy = |spans: &Vec<Span>| busy_time(spans.iter().filter(|span| span.phase == phase));

@@ -41,7 +41,7 @@ impl Screener {
         self.recordings.retain(|(recorded, _)| Some(recorded) == variant);
     }
 
-    /// The outputs of `variant`, for others to be checked against.
+    /// Returns the outputs of `variant`, for others to be checked against.
     pub fn recording(
         &mut self,
         session: &Session,

@@ -50,7 +50,8 @@ impl Tally {
     }
 
     pub fn record(self, first: Sample, measurement: &mut Measurement) {
-        (measurement.first, measurement.samples) = ([first][..].into(), self.samples[..].into());
+        measurement.first = [first][..].into();
+        measurement.samples = self.samples[..].into();
         measurement.stop = self.stop.unwrap_or_default();
         measurement.energy = self.meter.map(Meter::finish);
     }

@@ -31,7 +31,7 @@ impl Stopwatch {
         }
         let (usage_at_start, since) = match self.lap() {
             Some(lap) => lap,
-            // In this order, so that reading the usage is off the clock.
+            // The usage is read first, so that reading it is off the clock.
             None => (process::usage(), Instant::now()),
         };
         self.running = Some(Running { phase, since, usage_at_start });

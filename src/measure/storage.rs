@@ -142,7 +142,7 @@ impl Storage {
         }
     }
 
-    /// The host's memory that the arrays without a job take.
+    /// Returns the host's memory that the arrays without a job take.
     pub fn idle_size(&self) -> Bytes {
         self.present.iter().chain(&self.cheapest).map(HostMemory::footprint).sum()
     }

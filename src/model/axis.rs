@@ -108,7 +108,7 @@ macro_rules! axes {
 // Whether an axis applies may depend on the rows above it. Labels name the axes in this order too.
 axes! {
     Problem Sweep, sweep: String = String::new();
-    /// The [`label`](super::device::Device::label) of one of the run's devices.
+    /// This is the [`label`](super::device::Device::label) of one of the run's devices.
     Device Device, device: String = String::new();
     Problem Kernel, kernel: String = String::new();
     Problem Scope, scope: Scope = Scope::Full;
@@ -121,19 +121,19 @@ axes! {
     Problem Params, params: Params = Params::new();
     /// The number of worker threads in a pipeline, or 0 where there is no pipeline.
     Problem Stages, stages: u32 = 0;
-    /// The strategy's name. The `host` device has none.
+    /// This is the strategy's name. The `host` device has none.
     Choice Buffer, buffer: Option<String> = None;
-    /// Those params of a custom kernel that do not change its result.
+    /// These params of a custom kernel do not change its result.
     Choice Tuning, tuning: Params = Params::new();
     Choice WorkGroup, work_group: WorkGroup = WorkGroup::Auto;
     Choice Width, width: Width = Width::Auto;
     Choice AccessFlags, access_flags: bool = false;
     Choice Alignment, alignment: Option<Bytes> = None;
     Choice Layout, layout: Layout = Layout::Interleaved;
-    /// Each device's percentage of a split job.
+    /// This is each device's percentage of a split job.
     Choice Shares, shares: Vec<u32> = Vec::new();
     Choice Queues, queues: u32 = 1;
-    /// The number of parts on each device.
+    /// This is the number of parts on each device.
     Choice Parts, parts: u32 = 1;
     Choice Enqueue, enqueue: Option<Enqueue> = None;
     Choice Wait, wait: Wait = Wait::Finish;

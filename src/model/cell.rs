@@ -31,7 +31,7 @@ impl Series {
         Cell { series: Arc::new(self.clone()), size }
     }
 
-    /// A key to group by: the series with every other axis at its default.
+    /// Returns a key to group by: the series with every other axis at its default.
     pub fn only(&self, axes: impl IntoIterator<Item = Axis>) -> Self {
         let mut key = Self::default();
         for axis in axes {
@@ -40,17 +40,17 @@ impl Series {
         key
     }
 
-    /// A key that all series of one problem share, on any device.
+    /// Returns a key that all series of one problem share, on any device.
     pub fn problem(&self) -> Self {
         self.only(Axis::problem())
     }
 
-    /// A key that rivals share: the problem and the device.
+    /// Returns a key that rivals share: the problem and the device.
     pub fn rivalry(&self) -> Self {
         self.only(Axis::problem().chain([Axis::Device]))
     }
 
-    /// The values on `axes` as a phrase, such as `pinned, work_group 64`.
+    /// Returns the values on `axes` as a phrase, such as `pinned, work_group 64`.
     pub fn label(&self, axes: &[Axis]) -> String {
         let parts_follow_queues = axes.contains(&Axis::Queues) && self.parts == self.queues;
         let phrase = |&axis: &Axis| match axis {
@@ -82,7 +82,7 @@ impl Series {
     }
 }
 
-/// Those of `axes` on which the series take more than one value.
+/// Returns those of `axes` on which the series take more than one value.
 pub fn varying<'a>(
     axes: impl IntoIterator<Item = Axis>,
     series: impl Iterator<Item = &'a Series> + Clone,

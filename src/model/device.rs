@@ -11,7 +11,7 @@ use super::units::Bytes;
 /// The label of the device that is native code.
 const HOST: &str = "host";
 
-/// In the order in which charts set devices side by side.
+/// Charts set devices side by side in this order.
 #[derive(
     Clone,
     Copy,
@@ -34,10 +34,10 @@ pub enum Class {
     Discrete,
     Cpu,
     Accelerator,
-    /// Native code, with no driver.
+    /// The host runs native code, with no driver.
     #[default]
     Host,
-    /// Several devices that share each job.
+    /// Several devices share each job.
     Split,
 }
 
@@ -63,7 +63,7 @@ impl Class {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Device {
-    /// The name that cells and charts use: unique on the machine.
+    /// Cells and charts use this name, which is unique on the machine.
     pub label: String,
     pub platform_index: usize,
     pub device_index: usize,
@@ -86,14 +86,14 @@ pub struct Device {
     pub buffer_alignment: Bytes,
     pub max_work_group: u64,
     pub max_work_items: Vec<u64>,
-    /// The kinds of shared memory that it offers.
+    /// It offers these kinds of shared memory.
     #[serde(default)]
     pub shared_memory: Vec<Memory>,
     #[serde(default)]
     pub local_memory: Bytes,
     #[serde(default)]
     pub sensors: Sensors,
-    /// The devices that a split consists of.
+    /// A split consists of these devices.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Device>,
 }
@@ -139,7 +139,7 @@ impl Device {
         self.participants().iter().any(|device| device.class == Class::Host)
     }
 
-    /// What selects this device alone, such as `PLATFORM:DEVICE`.
+    /// Returns what selects this device alone, such as `PLATFORM:DEVICE`.
     pub fn indices(&self) -> String {
         match self.class {
             Class::Host => self.label.clone(),

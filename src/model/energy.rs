@@ -7,7 +7,7 @@ use super::units::Bytes;
 /// Where a job has less of a pass's time, the sensors' noise would outweigh it.
 const LEAST_SHARE: f64 = 0.1;
 
-/// From a cell's energy pass. Whatever no sensor gave is `None`.
+/// What a cell's energy pass read. Whatever no sensor gave is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Energy {
     pub watts: Option<f64>,
@@ -58,7 +58,7 @@ pub struct Gauges {
     pub memory_clock_mhz: Option<f64>,
     pub temperature_c: Option<f64>,
     pub device_memory: Option<Bytes>,
-    /// Such as `5.0 x16`.
+    /// This is spelled like `5.0 x16`.
     pub pcie_link: Option<String>,
 }
 
@@ -67,7 +67,7 @@ pub struct Gauges {
 pub struct Counters {
     pub occupancy_percent: Option<f64>,
     pub dram_percent: Option<f64>,
-    /// Both ways together.
+    /// This counts both ways together.
     pub pcie_gbps: Option<f64>,
 }
 
@@ -81,7 +81,7 @@ pub struct Clock {
 /// A device's sensors, as they were when it was listed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sensors {
-    /// The energy sensor, and the parts of the machine that it covers.
+    /// This names the energy sensor, and the parts of the machine that it covers.
     pub energy: Option<String>,
     /// Why there is none, and how to get one.
     pub lack: Option<String>,

@@ -52,7 +52,7 @@ pub struct Span {
     pub end_ns: Nanos,
 }
 
-/// For how long at least one of the commands ran.
+/// Returns for how long at least one of the commands ran.
 pub fn busy_time<'a>(spans: impl IntoIterator<Item = &'a Span>) -> Nanos {
     let sorted = spans.into_iter().sorted_by_key(|span| span.start_ns);
     let add = |(sum, until): (Nanos, Nanos), span: &Span| {
@@ -68,15 +68,15 @@ pub fn busy_time<'a>(spans: impl IntoIterator<Item = &'a Span>) -> Nanos {
 pub struct Sample {
     pub total_ns: Nanos,
     pub wall_ns: PhaseTimes,
-    /// The device's time in each phase's commands.
+    /// The device spent this long in each phase's commands.
     pub event_ns: PhaseTimes,
     pub page_faults: u64,
-    /// Of all the process's threads, the driver's included.
+    /// This covers all the process's threads, the driver's included.
     pub cpu_ns: Nanos,
 }
 
 impl Sample {
-    /// This one and `next` as one.
+    /// Joins this sample and `next` into one.
     pub fn then(mut self, next: Self) -> Self {
         next.wall_ns.iter().for_each(|(phase, time)| self.wall_ns.charge(phase, time));
         Self {
@@ -139,7 +139,7 @@ pub struct Samples {
 pub type PhaseColumns = BTreeMap<Phase, Vec<Option<Nanos>>>;
 
 impl Samples {
-    /// By events, or by the wall clock where they are withheld.
+    /// The times come from events, or from the wall clock where events are withheld.
     pub fn kernel_times(&self) -> impl Iterator<Item = Nanos> {
         let column = self.event_ns.get(&Phase::Kernel).or(self.wall_ns.get(&Phase::Kernel));
         column.into_iter().flatten().flatten().copied()

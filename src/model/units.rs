@@ -116,7 +116,7 @@ impl Rate {
     }
 }
 
-/// `value` rounded to `digits` significant digits, but never within its whole part, and written
+/// Rounds `value` to `digits` significant digits, but never within its whole part, and writes it
 /// without an exponent or trailing zeros.
 pub fn significant(value: f64, digits: i32) -> String {
     if value == 0.0 {

@@ -78,7 +78,7 @@ pub enum WorkGroup {
 }
 
 impl WorkGroup {
-    /// The local size of a launch; `None` leaves it to the driver.
+    /// Returns the local size of a launch. `None` leaves it to the driver.
     pub fn local_size(self) -> Option<Vec<u64>> {
         match self {
             Self::Auto => None,
@@ -188,10 +188,10 @@ impl HostArrays {
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Enqueue {
-    /// One part's upload, kernel and download, then the next part's.
+    /// One part's upload, kernel and download come first, and then the next part's.
     #[default]
     Interleaved,
-    /// All uploads, then all kernels, then all downloads.
+    /// All uploads come first, then all kernels, and then all downloads.
     ByPhase,
 }
 

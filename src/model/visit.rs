@@ -21,7 +21,7 @@ pub struct Visit {
     pub cell: Cell,
     pub round: u32,
     pub purpose: Purpose,
-    /// All that the visit took, timed or not.
+    /// The whole visit took this long, timed or not.
     pub took_ns: Nanos,
     pub outcome: Outcome,
 }
@@ -39,13 +39,13 @@ impl Visit {
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
-    /// A cell of the config.
+    /// The config asks for the cell.
     Sweep,
-    /// To confirm a suspected cliff, or to narrow it down.
+    /// The visit confirms a suspected cliff, or narrows it down.
     Refine,
-    /// To test a cliff's cause, with another host allocator.
+    /// The visit tests a cliff's cause, with another host allocator or with kept arrays.
     Experiment,
-    /// A pass of its own, for the sensors. Its samples count for no time.
+    /// The sensors are read in a separate pass. Its samples count for no time.
     Energy,
 }
 
@@ -125,16 +125,17 @@ pub struct Measurement {
     pub form: String,
     /// Why this device's event times are false, if they are. The samples then have none.
     pub false_events: Option<String>,
-    /// The commands of the last sample of a job in parts, from the first one's start.
+    /// A job in parts has the commands of its last sample here, timed from the first one's start.
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeline: Vec<Span>,
-    /// In a pipeline, the frame that ended each sample.
+    /// A pipeline has the frame that ended each sample here.
     #[serde(default, skip_serializing_if = "is_default")]
     pub frames: Vec<Frame>,
-    /// The worker's resident memory with the job's buffers in use: of a pipeline, or an energy pass.
+    /// A pipeline or an energy pass notes the worker's resident memory while the buffers are in
+    /// use.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resident_bytes: Option<Bytes>,
-    /// Just after the last sample, where a sensor tells it cheaply.
+    /// This is read just after the last sample, where a sensor tells it cheaply.
     #[serde(default, skip_serializing_if = "is_default")]
     pub clock: Option<Clock>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -143,9 +144,10 @@ pub struct Measurement {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Frame {
-    /// From the start of its fill to the end of its check.
+    /// This runs from the start of the frame's fill to the end of its check.
     pub latency_ns: Nanos,
-    /// The time that each thread spent on it: the filling one, the workers, the checking one.
+    /// Each thread spent this long on the frame: the filling one, the workers, and the checking
+    /// one.
     pub stage_ns: Vec<Nanos>,
 }
 
@@ -186,7 +188,7 @@ pub enum Quota {
     Exactly(usize),
     Adaptive {
         at_least: usize,
-        /// Half the width of the median's interval, as a fraction of the median.
+        /// This is half the width of the median's interval, as a fraction of the median.
         precision: f64,
         time: Duration,
         /// It goes on for this long, whatever else says.

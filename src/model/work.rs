@@ -10,7 +10,7 @@ pub struct Work {
     /// Each byte that the algorithm must read or write counts once.
     pub kernel_bytes: Bytes,
     pub flops: u64,
-    /// The size of all the buffers together.
+    /// This is the size of all the buffers together.
     pub buffer_bytes: Bytes,
     /// Transfers count only where the route copies explicitly.
     pub upload_bytes: Bytes,

@@ -42,8 +42,9 @@ impl Allocation {
         size: usize,
         host: *mut c_void,
     ) -> Result<*mut c_void> {
-        let (raw, device, functions) =
-            (context.handle.get(), context.device.id(), &context.extensions);
+        let raw = context.handle.get();
+        let device = context.device.id();
+        let functions = &context.extensions;
         let mut code = CL_SUCCESS;
         // SAFETY: the caller vouches for `host`. An alignment of 0 is that of the largest type.
         let (handle, call) = unsafe {

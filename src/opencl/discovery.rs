@@ -33,7 +33,8 @@ pub type Placed = (Device, Option<PciAddress>);
 /// Every device, and a warning for each one that could not be read. Finding none is an error that
 /// says what to install.
 pub fn list_devices() -> Result<(Vec<Placed>, Vec<String>)> {
-    let (mut devices, mut warnings) = (Vec::new(), Vec::new());
+    let mut devices = Vec::new();
+    let mut warnings = Vec::new();
     for (index, platform) in platforms()?.iter().enumerate() {
         let name = platform.name().unwrap_or_default();
         let mut warn = |error: Error| warnings.push(format!("platform {index} ({name}): {error}"));
@@ -68,7 +69,7 @@ fn pci_address(device: &ClDevice) -> Option<PciAddress> {
             let [domain, bus, device, function]: [u32; 4] = bytemuck::pod_read_unaligned(&bytes);
             PciAddress { domain: Some(domain), bus, device, function }
         });
-    // cl_device_topology_amd: a type, of which 1 is PCIe, 17 unused bytes, and these three.
+    // cl_device_topology_amd holds a type (1 is PCIe), 17 unused bytes, and these three.
     standard.or_else(|| match device.get_data(CL_DEVICE_TOPOLOGY_AMD).ok()?[..] {
         [1, 0, 0, 0, .., bus, device, function] => Some(PciAddress {
             domain: None,
@@ -80,7 +81,7 @@ fn pci_address(device: &ClDevice) -> Option<PciAddress> {
     })
 }
 
-/// The handles of a device that [`list_devices`] described, perhaps in another process.
+/// Finds the handles of a device that [`list_devices`] described, perhaps in another process.
 pub fn locate(wanted: &Device) -> Result<Located> {
     let is_wanted = |platform: &Platform| {
         let handle = *handles(platform).ok()?.get(wanted.device_index)?;

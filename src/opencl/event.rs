@@ -62,7 +62,7 @@ impl Event {
         checked(receiver.recv().expect("the callback sends before it drops"), COMMAND)
     }
 
-    /// The command's start and end by the device's clock; `None` when the driver has no times, or
+    /// Returns the command's start and end by the device's clock, unless the driver has no times or
     /// they run backwards.
     pub fn times(&self) -> Option<(Nanos, Nanos)> {
         let time = |name| {

@@ -43,7 +43,7 @@ impl MemFlags {
         ("HOST_NO_ACCESS", Self::HOST_NO_ACCESS),
     ];
 
-    /// A flag's name as [`Self::NAMED`] spells it.
+    /// Returns a flag's name as [`Self::NAMED`] spells it.
     pub fn bare_name(text: &str) -> String {
         let name = text.trim().to_uppercase();
         name.strip_prefix("CL_MEM_").unwrap_or(&name).into()
@@ -64,7 +64,7 @@ impl MemFlags {
         Self::NAMED.into_iter().find(|(known, _)| *known == name).map(|(_, flag)| flag)
     }
 
-    /// The narrowest access that the role allows.
+    /// Returns the narrowest access that the role allows.
     pub fn access_of(role: Role) -> Self {
         match role {
             Role::Input => Self::READ_ONLY | Self::HOST_WRITE_ONLY,
@@ -97,7 +97,7 @@ impl MemFlags {
         self.has_any(Self::READ_ONLY | Self::WRITE_ONLY)
     }
 
-    /// Those of the flags that the OpenCL specification forbids together, if there are any.
+    /// Returns the flags that the OpenCL specification forbids together, if there are any.
     pub(super) fn contradiction(self) -> Option<Self> {
         let exclusive = [
             Self::KERNEL_ACCESS,

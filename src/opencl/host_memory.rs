@@ -49,13 +49,13 @@ pub enum Pages {
     Cheapest,
 }
 
-/// The alignment to allocate at, and the offset from there.
+/// Returns the alignment to allocate at, and the offset from there.
 fn placement(alignment: Bytes) -> (usize, usize) {
     let offset = if alignment < Bytes::PAGE { alignment } else { Bytes(0) };
     (alignment.max(Bytes::PAGE).as_usize(), offset.as_usize())
 }
 
-/// The room from the start of the allocation to the padded end of the array.
+/// Returns the room from the start of the allocation to the padded end of the array.
 fn room_for(size: Bytes, before: usize) -> Result<usize> {
     let padded = size.as_usize().max(1).checked_next_multiple_of(ZERO_COPY_MULTIPLE);
     padded.and_then(|padded| padded.checked_add(before)).ok_or(Error::HostMemory(size.as_usize()))

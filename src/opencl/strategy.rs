@@ -80,12 +80,12 @@ impl Strategy {
         PRESETS.into_iter().map(of_buffers).chain(shared.map(of_shared_memory)).collect()
     }
 
-    /// The one of `strategies` that the series uses. The host's series use none.
+    /// Finds the strategy that the series uses. The host's series use none.
     pub fn of<'a>(series: &Series, strategies: &'a [Self]) -> Option<&'a Self> {
         strategies.iter().find(|strategy| series.buffer.as_ref() == Some(&strategy.name))
     }
 
-    /// The preset that a programmer means by naming one flag.
+    /// Returns the preset that a programmer means by naming one flag.
     pub fn preset_for(flag: MemFlags) -> Option<Self> {
         let flag = flag.without(MemFlags::READ_WRITE);
         Self::presets().into_iter().find(|preset| preset.input == flag)

@@ -13,20 +13,20 @@ use crate::model::cell::HostAllocator;
 
 pub const IS_CONTROLLABLE: bool = true;
 
-/// Where a long-running program's threshold ends up: glibc's `DEFAULT_MMAP_THRESHOLD_MAX`.
+/// A long-running program's threshold ends up here, at glibc's `DEFAULT_MMAP_THRESHOLD_MAX`.
 const MMAP_THRESHOLD: usize = 32 << 20;
 
 fn tunables(allocator: HostAllocator, allocating_threads: usize) -> Vec<(&'static str, usize)> {
     // Small blocks held in these caches would pin the heap above freed buffers.
     let no_caches = [("tcache_count", 0), ("mxfast", 0)];
-    let own = match allocator {
+    let thresholds = match allocator {
         HostAllocator::Settled => [("mmap_threshold", MMAP_THRESHOLD), ("trim_threshold", 1 << 30)],
         HostAllocator::Retain => [("mmap_max", 0), ("trim_threshold", isize::MAX as usize)],
         HostAllocator::System => return Vec::new(),
     };
     // A further thread's own arena gives its memory back whatever the thresholds say.
     let one_arena = (allocating_threads > 1).then_some(("arena_max", 1));
-    own.into_iter().chain(no_caches).chain(one_arena).collect()
+    thresholds.into_iter().chain(no_caches).chain(one_arena).collect()
 }
 
 /// Sets a worker's allocator, except for what the user's environment already sets.

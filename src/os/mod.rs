@@ -27,13 +27,14 @@ pub fn exit_at_once() -> ! {
 }
 
 pub fn resident_memory() -> Option<Bytes> {
-    let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    let mut system = System::new().ok()?;
+    let this_process = sysinfo::get_current_pid().ok()?;
     system.refresh_processes_specifics(
-        ProcessesToUpdate::Some(&[own]),
+        ProcessesToUpdate::Some(&[this_process]),
         false,
         ProcessRefreshKind::nothing().with_memory(),
     );
-    Some(Bytes(system.process(own)?.memory()))
+    Some(Bytes(system.process(this_process)?.memory()))
 }
 
 /// Advice, which only Linux takes.

@@ -44,6 +44,6 @@ pub fn shield_from_ctrl_c(child: &mut Command) {
 }
 
 /// On Linux this path holds even when the program's file is replaced during a long run.
-pub fn own_program() -> io::Result<PathBuf> {
+pub fn current_program() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
 }

@@ -48,6 +48,6 @@ pub fn shield_from_ctrl_c(child: &mut Command) {
     child.creation_flags(CREATE_NEW_PROCESS_GROUP);
 }
 
-pub fn own_program() -> io::Result<PathBuf> {
+pub fn current_program() -> io::Result<PathBuf> {
     env::current_exe()
 }

@@ -15,7 +15,7 @@ pub fn correct_classes(config: &Config, devices: &mut [Device]) {
     }
 }
 
-/// The devices of each sweep, and a warning for each selector that matches none.
+/// Returns the devices of each sweep, and a warning for each selector that matches none.
 pub fn select(config: &Config, available: &[Device]) -> Result<(Vec<Vec<Device>>, Vec<String>)> {
     let matching = |selectors: &[Selector]| {
         let chosen = selectors

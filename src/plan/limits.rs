@@ -82,7 +82,7 @@ fn check_share(job: &Job, share: &Share) -> Result<Bytes, String> {
     Ok(on_host.into_iter().sum())
 }
 
-/// How many times over the host's memory holds the job's buffers.
+/// Returns how many times over the host's memory holds the job's buffers.
 fn copies_on_host(job: &Job, device: &Device) -> u64 {
     let strategy = &job.strategy;
     let has_buffers = device.unified_memory || strategy.has_host_copy();

@@ -7,7 +7,7 @@ use crate::grouping::group_by;
 use crate::job::BufferKey;
 
 impl Plan {
-    /// The round's contests, each as its cells.
+    /// Returns the round's contests, each as its cells.
     ///
     /// Contests that one worker can serve stay together, and so do cells that can share buffers.
     /// The first round ascends in size. Each later one has a shuffle of its own, so that drift widens

@@ -85,7 +85,7 @@ impl Resolver {
                 let evaluation = kernel.at(cell)?;
                 check_axes()?;
                 Unfit::unless(series.is_whole(), || {
-                    "a config's own kernel cannot be cut into parts".into()
+                    "a custom kernel cannot be cut into parts".into()
                 })?;
                 (vec![vec![evaluation.draft()?]], evaluation.reference()?)
             }
@@ -225,8 +225,8 @@ fn variant_name(series: &Series) -> String {
     series.label(if needs_no_work_group { &[Axis::Tuning] } else { &VARIANT_AXES })
 }
 
-/// The job that times one launch of the kernel. Cells that differ only in what this leaves out are
-/// calibrated once, and so run the very same kernel.
+/// Returns the job that times one launch of the kernel. Cells that differ only in what this leaves
+/// out are calibrated once, and so run the very same kernel.
 fn launch_alone(job: &Job) -> Job {
     Job {
         scope: Scope::Kernel,

@@ -35,15 +35,15 @@ impl Compared {
     }
 }
 
-pub struct Report<'a> {
+pub struct ComparisonReport<'a> {
     pub baseline: &'a Compared,
     pub others: Vec<(&'a Compared, Comparison<'a>)>,
     threshold: f64,
-    /// Those that tell the baseline's series apart.
+    /// These axes tell the baseline's series apart.
     axes: Vec<Axis>,
 }
 
-impl<'a> Report<'a> {
+impl<'a> ComparisonReport<'a> {
     pub fn new(baseline: &'a Compared, others: &'a [Compared], threshold: f64) -> Result<Self> {
         let compare = |other: &'a Compared| {
             let comparison =
@@ -232,7 +232,8 @@ impl<'a> Report<'a> {
             let facts = device_facts(before).into_iter().zip(device_facts(after));
             facts.map(|((name, old), (_, new))| [format!("{name} of {}", before.label), old, new])
         });
-        let (old, new) = (run_facts(&self.baseline.header), run_facts(&run.header));
+        let old = run_facts(&self.baseline.header);
+        let new = run_facts(&run.header);
         let names = chain(&old, &new).map(|(name, _)| name.clone()).unique().collect_vec();
         let [old, new] = [old, new].map(HashMap::<String, String>::from_iter);
         let of_runs = names.into_iter().map(|name| {

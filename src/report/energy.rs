@@ -8,6 +8,7 @@ use crate::analysis::cases::{Case, Entry};
 use crate::analysis::results::{Results, SeriesResult, sizes_of};
 use crate::grouping::group_by;
 
+use crate::model::cell::Axis;
 use crate::model::units::{Bytes, significant};
 use crate::store::Header;
 
@@ -22,7 +23,7 @@ pub fn joules(joules: f64) -> String {
     }
 }
 
-/// Each rival's cost, the most frugal first.
+/// Lists each rival's cost, the most frugal first.
 pub fn costs(case: &Case) -> Option<String> {
     let measured = case
         .rivals
@@ -42,7 +43,8 @@ pub fn costs(case: &Case) -> Option<String> {
         .filter(|costs| !costs.is_empty())
 }
 
-/// For each device: what its sensor covers or why it gave nothing, and its throttled cells.
+/// Says for each device what its sensor covers or why it gave nothing, and counts its throttled
+/// cells.
 pub fn notes(results: &Results, header: &Header) -> Vec<String> {
     let of_device = |series: Vec<&SeriesResult>| {
         let label = &series[0].series.device;
@@ -58,10 +60,12 @@ pub fn notes(results: &Results, header: &Header) -> Vec<String> {
             .next()
             .map(|lack| format!("Energy figures of {label} are missing: {lack}."));
         let clocks = figures.filter_map(|figures| figures.throttled.as_ref()).collect_vec();
+        let limits = clocks.iter().flat_map(|clock| &clock.limit).unique().join(" and ");
+        let cells = count(clocks.len(), "cell");
         let throttled = clocks.iter().map(|clock| clock.mhz).reduce(f64::min).map(|lowest| {
             format!(
-                "{} on {label} ran at a clock lowered by {}, down to {lowest:.0} MHz. The table marks them as throttled, and a rise that the clock explains is no cliff.",
-                count(clocks.len(), "cell"), clocks.iter().flat_map(|clock| &clock.limit).unique().join(" and ")
+                "{cells} on {label} ran at a clock lowered by {limits}, down to {lowest:.0} MHz. \
+                 The table marks them as throttled, and a rise that the clock explains is no cliff."
             )
         });
         chain!(covers, lack, throttled).collect_vec()
@@ -72,43 +76,64 @@ pub fn notes(results: &Results, header: &Header) -> Vec<String> {
         .collect()
 }
 
-/// The ranges of sizes in which the most frugal choice is not the fastest.
+/// The advice covers the ranges of sizes in which the most frugal choice is not the fastest.
 pub fn advice(results: &Results) -> Vec<Advice> {
     let mut advice = Vec::new();
     for rivals in results.rivalries() {
-        let choices = results.choices(&rivals[0].series);
-        let at = |size: Bytes| {
-            let known = rivals.iter().filter_map(|rival| {
-                let figures = rival.at(size)?;
-                Some((
-                    rival.series.name_among(choices),
-                    figures.total.median.as_f64(),
-                    figures.joules()?,
-                ))
-            });
-            let fastest = known.clone().min_by(|a, b| a.1.total_cmp(&b.1))?;
-            let frugal = known.min_by(|a, b| a.2.total_cmp(&b.2))?;
-            (fastest.2 >= LEAST_SAVING * frugal.2).then(|| {
-                (size, [frugal.0, fastest.0], 1.0 - frugal.2 / fastest.2, frugal.1 / fastest.1)
-            })
+        let series = &rivals[0].series;
+        let choices = results.choices(series);
+        let at_size = |size| saving_at(size, &rivals, choices);
+        let savings = sizes_of(&rivals).into_iter().map(at_size).collect_vec();
+        let same_pair = |a: &Option<Saving>, b: &Option<Saving>| {
+            a.as_ref().map(Saving::names) == b.as_ref().map(Saving::names)
         };
-        let savings = sizes_of(&rivals).into_iter().map(at).collect_vec();
-        for run in savings.chunk_by(|a, b| a.as_ref().map(|a| &a.1) == b.as_ref().map(|b| &b.1)) {
-            let (Some((from, ..)), Some((to, [frugal, fastest], saving, slowdown))) =
-                (&run[0], &run[run.len() - 1])
-            else {
-                continue;
-            };
-            let series = &rivals[0].series;
+        for range in savings.chunk_by(same_pair) {
+            let Some(first) = &range[0] else { continue };
+            let last = range.iter().flatten().next_back().unwrap_or(first);
+            let Saving { size, frugal, fastest } = last;
+            let problem = results.problem_label(series);
+            let sizes = size_range(first.size, *size);
+            let percent = 100.0 * (1.0 - frugal.joules / fastest.joules);
+            let slowdown = frugal.time / fastest.time;
             let text = format!(
-                "To save energy on {} on {}, {}, use {frugal}: at {to} it takes {:.0}% less than the fastest, {fastest}, in {slowdown:.2}× the time.",
-                results.problem_label(series),
-                series.device,
-                size_range(*from, *to),
-                100.0 * saving
+                "To save energy on {problem} on {}, {sizes}, use {}: at {size} it takes {percent:.0}% \
+                 less than the fastest, {}, in {slowdown:.2}× the time.",
+                series.device, frugal.name, fastest.name
             );
             advice.push(Advice { kind: AdviceKind::Frugal, text, range: None });
         }
     }
     advice
+}
+
+#[derive(Clone)]
+struct Cost {
+    name: String,
+    time: f64,
+    joules: f64,
+}
+
+/// A size at which the most frugal rival is not the fastest.
+struct Saving {
+    size: Bytes,
+    frugal: Cost,
+    fastest: Cost,
+}
+
+impl Saving {
+    fn names(&self) -> [&str; 2] {
+        [&self.frugal.name, &self.fastest.name]
+    }
+}
+
+fn saving_at(size: Bytes, rivals: &[&SeriesResult], choices: &[Axis]) -> Option<Saving> {
+    let cost = |rival: &&SeriesResult| {
+        let figures = rival.at(size)?;
+        let name = rival.series.name_among(choices);
+        Some(Cost { name, time: figures.total.median.as_f64(), joules: figures.joules()? })
+    };
+    let costs = rivals.iter().filter_map(cost).collect_vec();
+    let fastest = costs.iter().min_by(|a, b| a.time.total_cmp(&b.time))?.clone();
+    let frugal = costs.into_iter().min_by(|a, b| a.joules.total_cmp(&b.joules))?;
+    (fastest.joules >= LEAST_SAVING * frugal.joules).then_some(Saving { size, frugal, fastest })
 }

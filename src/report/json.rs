@@ -52,7 +52,7 @@ pub fn of_findings(findings: &Findings, advice: &[Advice]) -> Result<String> {
     Ok(serde_json::to_string_pretty(&document)? + "\n")
 }
 
-/// The axis values as `results.csv` spells them, or a table column's name.
+/// Returns the axis values as `results.csv` spells them, or a table column's name.
 fn series(subject: &Subject) -> Value {
     let axes = subject
         .series

@@ -4,9 +4,9 @@ use itertools::{Itertools, chain};
 
 use super::section::{Item, Section, Table};
 use super::words::{count, factor_range, gap, size_range, tie_with};
-use crate::analysis::allocation::Owner;
+use crate::analysis::allocation::AllocatedBy;
 use crate::analysis::causes::Cause;
-use crate::analysis::cliffs::{LEAST_RISE, Shape, Spike};
+use crate::analysis::cliffs::{CliffShape, LEAST_RISE, Spike};
 use crate::analysis::figures::Figures;
 use crate::analysis::findings::{Arena, Findings, FoundCliff, Ranking, SharedCliff, Subject};
 use crate::analysis::results::Results;
@@ -34,26 +34,27 @@ impl<'a> CliffText<'a> {
         Self(shared.0.iter().collect())
     }
 
-    pub fn shape(&self) -> Shape {
-        if self.cause() == Cause::Cache { Shape::Ramp } else { self.0[0].cliff.shape }
+    pub fn shape(&self) -> CliffShape {
+        if self.cause() == Cause::Cache { CliffShape::Ramp } else { self.0[0].cliff.shape }
     }
 
     pub fn cause(&self) -> Cause {
         self.0[0].explanation.cause
     }
 
-    /// Each series' owner of the allocation, where that is known.
-    pub fn owners(&self) -> impl Iterator<Item = Owner> {
+    /// Returns each series' owner of the allocation, where that is known.
+    pub fn owners(&self) -> impl Iterator<Item = AllocatedBy> {
         self.0.iter().filter_map(|found| found.explanation.owner)
     }
 
-    /// Whose allocation makes the cliff, such as `the driver's`. It is empty where that is not known.
+    /// Says whose allocation makes the cliff, such as `the driver's`. It is empty where that is not
+    /// known.
     fn whose(&self) -> String {
         let counts = self.owners().sorted().dedup_with_count().collect_vec();
         let name = |owner| match owner {
-            Owner::Driver => "the driver's",
-            Owner::Program => "the program's",
-            Owner::Both => "the program's and the driver's",
+            AllocatedBy::Driver => "the driver's",
+            AllocatedBy::Program => "the program's",
+            AllocatedBy::Both => "the program's and the driver's",
         };
         match counts[..] {
             [(_, owner)] => name(owner).into(),
@@ -64,21 +65,24 @@ impl<'a> CliffText<'a> {
         }
     }
 
-    /// A step's narrowest bracket, or all that a ramp spans.
+    /// Returns a step's narrowest bracket, or all that a ramp spans.
     pub fn sizes(&self) -> (Bytes, Bytes) {
         let brackets = self.0.iter().map(|found| (found.cliff.below, found.cliff.above));
         let first = (self.0[0].cliff.below, self.0[0].cliff.above);
         match self.shape() {
-            Shape::Step => first,
-            Shape::Ramp => brackets.fold(first, |all, one| (all.0.min(one.0), all.1.max(one.1))),
+            CliffShape::Step => first,
+            CliffShape::Ramp => {
+                brackets.fold(first, |all, one| (all.0.min(one.0), all.1.max(one.1)))
+            }
         }
     }
 
     /// Where fixed costs hide the rise from the cost per byte, it is given against the trend.
     pub fn height(&self) -> String {
-        match self.0.iter().all(|found| found.cliff.factor >= LEAST_RISE) {
-            true => factor_range(self.0.iter().map(|found| found.cliff.factor)) + " per byte",
-            false => factor_range(self.0.iter().map(|found| found.cliff.rise)) + " the trend",
+        if self.0.iter().all(|found| found.cliff.factor >= LEAST_RISE) {
+            factor_range(self.0.iter().map(|found| found.cliff.factor)) + " per byte"
+        } else {
+            factor_range(self.0.iter().map(|found| found.cliff.rise)) + " the trend"
         }
     }
 
@@ -164,7 +168,8 @@ pub fn cliff_sentence(shared: &SharedCliff) -> String {
 
 pub fn cliffs_in_words(findings: &Findings) -> Section {
     let item = |shared: &SharedCliff| {
-        let (text, lead) = (CliffText::of(shared), shared.lead());
+        let text = CliffText::of(shared);
+        let lead = shared.lead();
         let evidence =
             Some(lead.explanation.evidence.join("; ")).filter(|evidence| !evidence.is_empty());
         Item {
@@ -193,7 +198,7 @@ pub fn spikes(findings: &Findings) -> Section {
     Section::of_items("Spikes", findings.spikes.iter().map(line))
 }
 
-/// A table for each device, then the devices against each other.
+/// Each device gets a table, and then the devices are set against each other.
 pub fn winners(
     findings: &Findings,
     results: Option<&Results>,
@@ -244,7 +249,7 @@ pub fn winners(
     by_arena.into_iter().map(section).collect()
 }
 
-/// Such as `1.40× over pinned`, or `tie with default; 2.10× over pinned`.
+/// The lead reads like `1.40× over pinned`, or `tie with default; 2.10× over pinned`.
 pub fn lead(ranking: &Ranking, range: &WinningRange) -> String {
     let name = |entrant| &ranking.subject(entrant).name;
     let ties = tie_with(range.ties().map(name).cloned());
@@ -253,7 +258,7 @@ pub fn lead(ranking: &Ranking, range: &WinningRange) -> String {
         .join("; ")
 }
 
-/// The rates that a scope is about.
+/// Returns the rates that a scope is about.
 fn rates(scope: Scope, figures: &Figures) -> Vec<String> {
     let rates = match scope {
         // The time beside it is the wall clock's.

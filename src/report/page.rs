@@ -16,7 +16,7 @@ pub struct Page {
     pub subtitle: String,
     pub findings: Vec<Section>,
     pub charts: Vec<Drawn>,
-    /// Can be sorted and filtered.
+    /// The reader can sort and filter this table.
     pub cells: Table,
     pub appendix: Vec<Section>,
 }

@@ -13,18 +13,20 @@ use super::{answers, charts, energy, json, narrative, table, write_file};
 use crate::analysis::findings::Findings;
 use crate::analysis::results::Results;
 use crate::grouping::group_by;
-use crate::model::cell::{Axis, HostAllocator, varying};
+use crate::model::cell::{Axis, HostAllocator, Series, varying};
 use crate::model::device::Device;
+use crate::model::units::Bytes;
+use crate::model::visit::Unmeasured;
 use crate::store::Header;
 
-pub struct Report<'a> {
+pub struct RunReport<'a> {
     pub header: &'a Header,
     pub results: Results,
     pub findings: Findings,
     advice: Vec<Advice>,
 }
 
-impl<'a> Report<'a> {
+impl<'a> RunReport<'a> {
     pub fn new(header: &'a Header, results: Results) -> Self {
         let findings = Findings::of_run(&results, &header.devices, &header.strategies);
         let advice = chain!(
@@ -72,7 +74,7 @@ impl<'a> Report<'a> {
         page.write(folder)
     }
 
-    /// The short account for the terminal.
+    /// Returns the short account for the terminal.
     pub fn summary(&self) -> Vec<Section> {
         let remedies = Section::of_items(
             "What to do",
@@ -91,7 +93,7 @@ impl<'a> Report<'a> {
         .collect()
     }
 
-    /// The question in the config's first line, if that is a comment that asks one.
+    /// Returns the question in the config's first line, if that is a comment that asks one.
     pub fn question(&self) -> Option<&str> {
         let comment = self.header.config.lines().next()?.trim().strip_prefix('#')?;
         Some(comment.trim()).filter(|text| text.ends_with('?') && !text.contains(char::is_control))
@@ -107,7 +109,7 @@ impl<'a> Report<'a> {
             .map_or(label.into(), |device| format!("{label} ({})", device.class.noun()))
     }
 
-    /// What a reader must know to read the figures rightly.
+    /// The notes hold what a reader must know to read the figures rightly.
     fn notes(&self, is_for_page: bool) -> Section {
         let mut notes = energy::notes(&self.results, self.header);
         notes.extend(self.header.checks.iter().map(|(kernel, check)| {
@@ -152,34 +154,12 @@ impl<'a> Report<'a> {
             chain!([Axis::Kernel], Axis::choices()),
             self.results.series.iter().map(|result| &result.series),
         );
-        let rows =
-            groups.iter().sorted_by_key(|cells| !cells[0].2.status.is_failure()).map(|cells| {
-                let (series, size, why) = cells[0];
-                let differing = varying(axes.clone(), cells.iter().map(|cell| cell.0));
-                let shared =
-                    axes.iter().copied().filter(|axis| !differing.contains(axis)).collect_vec();
-                let (from, to) =
-                    cells.iter().map(|cell| cell.1).minmax().into_option().unwrap_or((size, size));
-                let variants =
-                    cells.iter().map(|cell| cell.0.label(&differing)).unique().collect_vec();
-                let which = [
-                    count(cells.len(), "cell"),
-                    series.label(&shared),
-                    some_of(&variants),
-                    size_range(from, to),
-                ];
-                let device = if self.header.devices.len() > 1 {
-                    series.device.clone()
-                } else {
-                    String::new()
-                };
-                [
-                    why.status.to_string(),
-                    device,
-                    which.iter().filter(|part| !part.is_empty()).join(", "),
-                    why.reason.clone(),
-                ]
-            });
+        let row = |cells: &Vec<(&Series, Bytes, &Unmeasured)>| {
+            let (series, _, why) = cells[0];
+            let device = if self.header.devices.len() > 1 { series.device.as_str() } else { "" };
+            [why.status.to_string(), device.into(), which_cells(cells, &axes), why.reason.clone()]
+        };
+        let rows = groups.iter().sorted_by_key(|cells| !cells[0].2.status.is_failure()).map(row);
         Section::of_table(
             "Cells without a figure",
             Table::new(["status", "device", "which", "reason"], rows).without_empty_columns(),
@@ -204,4 +184,23 @@ impl<'a> Report<'a> {
             chain(devices, narrative::run_facts(self.header)).map(|(name, value)| [name, value]);
         Section::of_table("The machine", Table::new(["", ""], rows))
     }
+}
+
+/// Names some cells by their number, the values that they share, those that they do not, and their
+/// sizes.
+fn which_cells(cells: &[(&Series, Bytes, &Unmeasured)], axes: &[Axis]) -> String {
+    let all_series = cells.iter().map(|&(series, _, _)| series);
+    let differing = varying(axes.iter().copied(), all_series.clone());
+    let shared = axes.iter().copied().filter(|axis| !differing.contains(axis)).collect_vec();
+    let variants = all_series.map(|series| series.label(&differing)).unique().collect_vec();
+    let (series, size, _) = cells[0];
+    let sizes = cells.iter().map(|&(_, size, _)| size);
+    let (from, to) = sizes.minmax().into_option().unwrap_or((size, size));
+    let parts = [
+        count(cells.len(), "cell"),
+        series.label(&shared),
+        some_of(&variants),
+        size_range(from, to),
+    ];
+    parts.iter().filter(|part| !part.is_empty()).join(", ")
 }

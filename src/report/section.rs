@@ -70,9 +70,12 @@ impl Table {
 
     pub fn to_csv(&self) -> Result<Vec<u8>> {
         // A spreadsheet runs a field that starts like a formula, unless an apostrophe comes first.
-        let as_text = |field: &String| match field.starts_with(['=', '+', '-', '@', '\t', '\r']) {
-            true => format!("'{field}"),
-            false => field.clone(),
+        let as_text = |field: &String| {
+            if field.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+                format!("'{field}")
+            } else {
+                field.clone()
+            }
         };
         let mut csv = csv::Writer::from_writer(Vec::new());
         for row in [&self.header].into_iter().chain(&self.rows) {

@@ -13,7 +13,7 @@ use crate::model::units::{Nanos, Rate, significant};
 /// These axes come before `size_bytes`, and the others after it.
 const LEADING_AXES: [Axis; 4] = [Axis::Sweep, Axis::Device, Axis::Kernel, Axis::Buffer];
 
-/// The order of the axes' columns, with those that are most often swept first.
+/// The axes that are most often swept have the first columns.
 pub fn axis_columns() -> impl Iterator<Item = Axis> + Clone {
     chain!(LEADING_AXES, [Axis::WorkGroup, Axis::Scope], Axis::all()).unique()
 }

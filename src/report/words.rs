@@ -8,7 +8,7 @@ pub fn size_range(from: Bytes, to: Bytes) -> String {
     if from == to { from.to_string() } else { format!("{from} to {to}") }
 }
 
-/// Such as `1.9×` or `1.6–2.4×`.
+/// The range reads like `1.9×` or `1.6–2.4×`.
 pub fn factor_range(factors: impl Iterator<Item = f64>) -> String {
     let (least, most) = factors.minmax().into_option().unwrap_or((1.0, 1.0));
     [least, most].iter().map(|factor| format!("{factor:.1}")).dedup().join("–") + "×"

@@ -16,7 +16,7 @@ use super::{Count, Power, Probes};
 use crate::model::energy::{Energy, Gauges};
 use crate::stats;
 
-/// For clocks and power to settle, and for a counter's first step.
+/// Clocks and power settle in this time, and a counter makes its first step.
 const LEAD_IN: Duration = Duration::from_millis(300);
 const WINDOW: Duration = Duration::from_secs(1);
 const LEAD_OUT: Duration = Duration::from_millis(150);
@@ -35,7 +35,13 @@ pub struct Trace {
 
 impl Trace {
     pub fn add(&mut self, now: Duration, reading: Result<Power, String>) {
-        let Ok(power) = reading.map_err(|fault| self.fault = Some(fault)) else { return };
+        let power = match reading {
+            Ok(power) => power,
+            Err(fault) => {
+                self.fault = Some(fault);
+                return;
+            }
+        };
         match (self.latest.replace((now, power)), power) {
             (Some((_, Power::Joules(before))), Power::Joules(joules)) if joules < before => {
                 self.fault = Some("the energy counter ran backwards".into())
@@ -54,24 +60,29 @@ impl Trace {
         }
     }
 
-    /// Over as much of `window` as the counter's steps cover.
+    /// Returns the mean over as much of `window` as the counter's steps cover.
     pub fn watts(&self, window: Range<Duration>) -> Result<f64, String> {
-        self.fault.clone().map_or(Ok(()), Err)?;
-        let at = |time: Duration| {
-            let (a, b) = self
-                .points
-                .iter()
-                .tuple_windows()
-                .find(|(_, next): &(_, &(Duration, f64))| next.0 >= time)?;
-            Some(a.1 + (b.1 - a.1) * (time - a.0).div_duration_f64(b.0 - a.0))
-        };
-        let watts = || {
-            let (start, end) =
-                (window.start.max(self.points.first()?.0), window.end.min(self.points.last()?.0));
-            (end.checked_sub(start)? >= (window.end - window.start) / 2).then_some(())?;
-            Some((at(end)? - at(start)?) / (end - start).as_secs_f64()).filter(|&watts| watts > 0.0)
-        };
-        watts().ok_or_else(|| "the energy sensor does not move, or too rarely; in a virtual machine it may be a dummy".into())
+        if let Some(fault) = &self.fault {
+            return Err(fault.clone());
+        }
+        let lack = "the energy sensor does not move, or too rarely; in a virtual machine it may be a dummy";
+        self.mean_watts(window).filter(|&watts| watts > 0.0).ok_or_else(|| lack.into())
+    }
+
+    fn mean_watts(&self, window: Range<Duration>) -> Option<f64> {
+        let start = window.start.max(self.points.first()?.0);
+        let end = window.end.min(self.points.last()?.0);
+        let covered = end.checked_sub(start)?;
+        if covered < (window.end - window.start) / 2 {
+            return None;
+        }
+        Some((self.joules_at(end)? - self.joules_at(start)?) / covered.as_secs_f64())
+    }
+
+    fn joules_at(&self, time: Duration) -> Option<f64> {
+        let mut steps = self.points.iter().copied().tuple_windows();
+        let ((start, before), (end, after)) = steps.find(|&(_, (end, _))| end >= time)?;
+        Some(before + (after - before) * (time - start).div_duration_f64(end - start))
     }
 }
 
@@ -83,8 +94,9 @@ pub struct Meter {
     lead_in: Duration,
     is_over: Arc<AtomicBool>,
     reader: Option<JoinHandle<Readings>>,
-    /// Its start and its end, each at the end of a run.
-    window: [Option<Duration>; 2],
+    /// The window starts and ends at the end of a run.
+    window_start: Option<Duration>,
+    window_end: Option<Duration>,
     count: Option<Count>,
 
     energy: Energy,
@@ -92,11 +104,13 @@ pub struct Meter {
 
 impl Meter {
     pub fn start(probes: &Arc<Probes>) -> Self {
-        let (start, is_over) = (Instant::now(), Arc::new(AtomicBool::new(false)));
+        let start = Instant::now();
+        let is_over = Arc::new(AtomicBool::new(false));
         let reading = probes.power.as_ref().map_err(String::clone).and_then(|sensor| sensor.read());
         let has_sensors = reading.is_ok() || probes.gpu.is_some();
         let reader = has_sensors.then(|| {
-            let (probes, is_over) = (probes.clone(), is_over.clone());
+            let probes = probes.clone();
+            let is_over = is_over.clone();
             thread::spawn(move || read_until(&is_over, &probes, start))
         });
         let lead_in = if let Ok(Power::Watts(_)) = reading { SETTLING } else { LEAD_IN };
@@ -107,29 +121,33 @@ impl Meter {
             lead_in,
             is_over,
             reader,
-            window: [None; 2],
+            window_start: None,
+            window_end: None,
             count: None,
 
             energy,
         }
     }
 
-    /// To be called after each run of the job.
+    /// This must be called after each run of the job.
     pub fn wants_more(&mut self) -> bool {
+        if self.reader.is_none() {
+            return false;
+        }
         let now = self.start.elapsed();
-        match self.window {
-            _ if self.reader.is_none() => return false,
-            [None, _] if now >= self.lead_in => {
+        if let Some(end) = self.window_end {
+            return now - end < LEAD_OUT;
+        }
+        match self.window_start {
+            None if now >= self.lead_in => {
                 self.count = self.probes.gpu.as_ref().and_then(|gpu| gpu.start_count());
-                self.window[0] = Some(self.start.elapsed());
+                self.window_start = Some(self.start.elapsed());
             }
-            [None, _] => {}
-            [Some(start), None] if now - start >= WINDOW => {
-                self.window[1] = Some(now);
+            Some(start) if now - start >= WINDOW => {
+                self.window_end = Some(now);
                 self.energy.counters = self.count.take().map(|end| end()).unwrap_or_default();
             }
-            [_, None] => {}
-            [_, Some(end)] => return now - end < LEAD_OUT,
+            _ => {}
         }
         true
     }
@@ -137,9 +155,8 @@ impl Meter {
     pub fn finish(mut self) -> Energy {
         self.is_over.store(true, Ordering::Relaxed);
         let mut energy = std::mem::take(&mut self.energy);
-        let (Some(reader), [Some(start), Some(end)]) = (self.reader.take(), self.window) else {
-            return energy;
-        };
+        let Some(reader) = self.reader.take() else { return energy };
+        let Some((start, end)) = self.window_start.zip(self.window_end) else { return energy };
         let (trace, gauges) = reader.join().expect("no thread panics");
         let watts = trace.watts(start..end);
         energy.watts = watts.clone().ok();
@@ -161,7 +178,7 @@ impl Drop for Meter {
     }
 }
 
-/// With the device open and nothing to do.
+/// Reads the power while the device is open and has nothing to do.
 pub fn idle_watts(probes: &Arc<Probes>, on_progress: &mut dyn FnMut()) -> Option<f64> {
     probes.power.as_ref().ok()?.read().ok()?;
     let mut meter = Meter::start(probes);
@@ -174,7 +191,8 @@ pub fn idle_watts(probes: &Arc<Probes>, on_progress: &mut dyn FnMut()) -> Option
 }
 
 fn read_until(is_over: &AtomicBool, probes: &Probes, start: Instant) -> Readings {
-    let (mut trace, mut gauges) = (Trace::default(), Vec::<(Duration, Gauges)>::new());
+    let mut trace = Trace::default();
+    let mut gauges = Vec::<(Duration, Gauges)>::new();
     while !is_over.load(Ordering::Relaxed) {
         if let Ok(sensor) = &probes.power {
             let reading = sensor.read();
@@ -182,15 +200,15 @@ fn read_until(is_over: &AtomicBool, probes: &Probes, start: Instant) -> Readings
         }
         let is_due =
             gauges.last().is_none_or(|(then, _)| start.elapsed() - *then >= GAUGE_INTERVAL);
-        gauges.extend(
-            probes.gpu.as_ref().filter(|_| is_due).map(|gpu| (start.elapsed(), gpu.gauges())),
-        );
+        if is_due && let Some(gpu) = &probes.gpu {
+            gauges.push((start.elapsed(), gpu.gauges()));
+        }
         thread::sleep(POWER_INTERVAL);
     }
     (trace, gauges)
 }
 
-/// The mean of the busy counter, the median clocks, and the highest of the rest.
+/// Returns the mean of the busy counter, the median clocks, and the highest of the rest.
 fn summary(readings: &[Gauges]) -> Gauges {
     let values =
         |value: fn(&Gauges) -> Option<f64>| readings.iter().filter_map(value).collect_vec();

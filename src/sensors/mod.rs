@@ -16,20 +16,20 @@ use crate::model::energy::{Clock, Counters, Gauges, Sensors};
 use crate::model::pci::PciAddress;
 
 const SYSFS: &str = "/sys";
-/// More than a desktop keeps a GPU busy.
+/// A desktop alone keeps a GPU less busy than this.
 const BUSY_PERCENT: f64 = 20.0;
 /// A busy counter may still show the last second of an earlier run.
 const BUSY_MEMORY: Duration = Duration::from_millis(1100);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Power {
-    /// Since some fixed moment.
+    /// The count runs from some fixed moment.
     Joules(f64),
     Watts(f64),
 }
 
 pub trait PowerSensor: Send + Sync {
-    /// Its name, and the parts of the machine that it covers.
+    /// Returns its name, and the parts of the machine that it covers.
     fn describe(&self) -> String;
     /// The error says why, and what to do about it.
     fn read(&self) -> Result<Power, String>;
@@ -40,9 +40,9 @@ pub type Count = Box<dyn FnOnce() -> Counters + Send>;
 
 pub trait GpuSensor: Send + Sync {
     fn gauges(&self) -> Gauges;
-    /// Cheap enough for every visit.
+    /// This is cheap enough for every visit.
     fn clock(&self) -> Option<Clock>;
-    /// The link's width, and the width that it could have.
+    /// Returns the link's width, and the width that it could have.
     fn lanes(&self) -> Option<(u32, u32)>;
 
     fn other_programs(&self) -> usize {
@@ -73,7 +73,8 @@ impl Probes {
         self.gpu.as_ref()?.clock()
     }
 
-    /// Before clsweep has a context on the device, so that whatever uses it is another program.
+    /// This runs before clsweep has a context on the device, so whatever uses it is another
+    /// program.
     pub fn survey(&self) -> Sensors {
         let energy = self
             .power

@@ -85,7 +85,8 @@ impl GpuSensor for Gpu {
     }
 
     fn start_count(&self) -> Option<Count> {
-        let (device, first) = (self.0.clone(), self.0.gpm_sample().ok()?);
+        let device = self.0.clone();
+        let first = self.0.gpm_sample().ok()?;
         let end = move || {
             let wanted = [
                 GpmMetricId::SmOccupancy,

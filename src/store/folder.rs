@@ -11,14 +11,14 @@ use super::{HEADER_FILE, Header};
 
 const DEFAULT_PARENT: &str = "plots";
 /// What reports write, and so could overwrite.
-const OWN_EXTENSIONS: [&str; 2] = ["svg", "png"];
-const OWN_FILES: [&str; 5] =
+const CHART_EXTENSIONS: [&str; 2] = ["svg", "png"];
+const REPORT_FILES: [&str; 5] =
     ["samples.jsonl", "results.csv", "findings.json", "comparison.csv", "report.html"];
 
-/// The folder that the user asked for, or else a new `plots/NAME-TIMESTAMP`. One that holds a run is
-/// refused, and so is one with files that a report could overwrite, unless `own_mark` among them
-/// shows that the same command wrote them.
-pub fn output_folder(asked: Option<&Path>, name: &str, own_mark: Option<&str>) -> Result<PathBuf> {
+/// Returns the folder that the user asked for, or else a new `plots/NAME-TIMESTAMP`. One that holds
+/// a run is refused, and so is one with files that a report could overwrite, unless `marker`
+/// among them shows that the same command wrote them.
+pub fn output_folder(asked: Option<&Path>, name: &str, marker: Option<&str>) -> Result<PathBuf> {
     let Some(folder) = asked else {
         return new_default_folder(name)
             .with_context(|| format!("cannot create a folder under {DEFAULT_PARENT}"));
@@ -30,12 +30,14 @@ pub fn output_folder(asked: Option<&Path>, name: &str, own_mark: Option<&str>) -
             "{shown} holds a run already, and a run is never overwritten; choose another --out, or continue it with `run --resume`"
         );
     }
-    let is_own = own_mark
+    let has_marker = marker
         .is_some_and(|mark| [mark, "report.html"].iter().all(|file| folder.join(file).exists()));
     for entry in fs::read_dir(folder).with_context(|| format!("cannot read {shown}"))? {
         let name = entry?.file_name().to_string_lossy().to_lowercase();
         let extension = name.rsplit_once('.').unwrap_or_default().1;
-        if !is_own && (OWN_FILES.contains(&name.as_str()) || OWN_EXTENSIONS.contains(&extension)) {
+        if !has_marker
+            && (REPORT_FILES.contains(&name.as_str()) || CHART_EXTENSIONS.contains(&extension))
+        {
             bail!(
                 "{shown} holds {name}, and a report could overwrite such files; choose another --out"
             );
@@ -69,13 +71,13 @@ fn new_default_folder(name: &str) -> io::Result<PathBuf> {
     created.expect("the names never end")
 }
 
-/// `stem`, `stem-2`, `stem-3` and so on.
+/// Returns `stem`, `stem-2`, `stem-3` and so on.
 pub fn numbered(stem: &str) -> impl Iterator<Item = String> {
     [stem.to_owned()].into_iter().chain((2u64..).map(move |number| format!("{stem}-{number}")))
 }
 
-/// `text` as lower-case words joined by hyphens: legal on every system once something is added to
-/// it (Windows reserves a few bare names), and short enough for several to make one name.
+/// Returns `text` as lower-case words joined by hyphens: legal on every system once something is
+/// added to it (Windows reserves a few bare names), and short enough for several to make one name.
 pub fn file_name_part(text: &str) -> String {
     let lower = text.to_lowercase();
     let words = lower

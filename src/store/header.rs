@@ -26,20 +26,20 @@ pub struct Header {
     pub format: u32,
     pub clsweep: String,
     pub name: String,
-    /// In UTC, as RFC 3339.
+    /// This is in UTC, as RFC 3339 writes it.
     pub started: String,
-    /// The config file's text.
+    /// This is the config file's text.
     pub config: String,
-    /// The `--device` selectors that replaced the config's.
+    /// These `--device` selectors replaced the config's.
     pub device_override: Vec<String>,
-    /// Their names, in the config's order.
+    /// The sweeps' names are in the config's order.
     pub sweeps: Vec<String>,
     pub planned_cells: usize,
     pub rounds: u32,
     pub strategies: Vec<Strategy>,
-    /// SHA-256 of each kernel's OpenCL C.
+    /// Each kernel has the SHA-256 of its OpenCL C here.
     pub kernels: BTreeMap<String, String>,
-    /// For each of the config's own kernels, what its outputs are checked against.
+    /// This says what each custom kernel's outputs are checked against.
     #[serde(default)]
     pub checks: BTreeMap<String, String>,
     pub devices: Vec<Device>,

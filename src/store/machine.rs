@@ -30,8 +30,8 @@ const SETTINGS: [&str; 11] = [
     "HSA_OVERRIDE_GFX_VERSION",
 ];
 
-/// Families of variables that steer drivers or malloc. Other programs use these prefixes too, so
-/// of their values only numbers and switches are kept.
+/// These families of variables steer drivers or malloc. Other programs use the prefixes too, so of
+/// their values only numbers and switches are kept.
 const FAMILIES: [&str; 14] = [
     "AMD_",
     "CL_CONFIG_",
@@ -92,14 +92,14 @@ impl Machine {
     pub fn free_memory() -> Result<Bytes> {
         let mut system = System::new().context(UNREADABLE)?;
         system.refresh_memory();
-        let own = Pid::from_u32(process::id());
+        let this_process = Pid::from_u32(process::id());
         system.refresh_processes_specifics(
-            ProcessesToUpdate::Some(&[own]),
+            ProcessesToUpdate::Some(&[this_process]),
             false,
             ProcessRefreshKind::nothing(),
         );
-        let limits = system.process(own).and_then(Process::cgroup_limits);
-        // Not the group's free memory, which counts the page cache as taken.
+        let limits = system.process(this_process).and_then(Process::cgroup_limits);
+        // The group's free memory is no use, since it counts the page cache as taken.
         let in_group = limits.map(|limits| limits.total_memory.saturating_sub(limits.rss));
         Ok(Bytes(system.available_memory().min(in_group.unwrap_or(u64::MAX))))
     }

@@ -13,7 +13,7 @@ pub use self::folder::{file_name_part, holds_run, latest_run, numbered, output_f
 pub use self::header::{FORMAT, Header};
 pub use self::machine::Machine;
 pub use self::reader::Lines;
-pub use self::writer::Writer;
+pub use self::writer::RunWriter;
 
 const HEADER_FILE: &str = "run.json";
 const SAMPLES_FILE: &str = "samples.jsonl";

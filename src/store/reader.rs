@@ -49,7 +49,7 @@ impl Lines {
         &self.text
     }
 
-    /// In the order in which they were made.
+    /// The visits come in the order in which they were made.
     pub fn visits(&self) -> Result<Vec<Visit>> {
         self.each(self.lines(), |line| self.visit(line))
     }
@@ -93,7 +93,7 @@ impl Lines {
             .collect()
     }
 
-    /// On all threads, and with the first error whichever thread meets it.
+    /// Converts on all threads, and reports the first error whichever thread meets it.
     fn each<I: Send, T: Send>(
         &self,
         items: Vec<I>,
@@ -119,7 +119,7 @@ mod tests {
 
     use super::*;
     use crate::analysis::results::Results;
-    use crate::report::run::Report;
+    use crate::report::run::RunReport;
     use crate::store::header::parse_header;
 
     const HEADER: &str = include_str!("../../tests/runs/format-1/run.json");
@@ -130,34 +130,35 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+            #![proptest_config(crate::seeded())]
 
-        #[test]
-        fn a_file_cut_anywhere_keeps_every_whole_line(length in 0..SAMPLES.len()) {
-            let cut = lines(&SAMPLES[..length]);
-            let (visits, whole) = (cut.visits().unwrap(), cut.text().len());
-            let ends = SAMPLES.match_indices('\n').filter(|&(end, _)| end <= length);
-            prop_assert_eq!(visits.len(), ends.count());
-            prop_assert_eq!(SAMPLES[..whole].lines().count(), visits.len());
-            prop_assert_eq!(cut.by_cell(|visits| visits.len()).unwrap().iter().sum::<usize>(), visits.len());
-        }
+            #[test]
+            fn a_file_cut_anywhere_keeps_every_whole_line(length in 0..SAMPLES.len()) {
+                let cut = lines(&SAMPLES[..length]);
+                let visits = cut.visits().unwrap();
+    let whole = cut.text().len();
+                let ends = SAMPLES.match_indices('\n').filter(|&(end, _)| end <= length);
+                prop_assert_eq!(visits.len(), ends.count());
+                prop_assert_eq!(SAMPLES[..whole].lines().count(), visits.len());
+                prop_assert_eq!(cut.by_cell(|visits| visits.len()).unwrap().iter().sum::<usize>(), visits.len());
+            }
 
-        #[test]
-        fn no_stored_number_panics_the_reader_or_the_findings(seed: u64, odds in 1..3000u32) {
-            let mut random = fastrand::Rng::with_seed(seed);
-            let mut damage = |part: &str| {
-                let is_hit = part.starts_with(|c: char| c.is_ascii_digit()) && part.ends_with(',') && random.u32(..odds) == 0;
-                let rest = part.trim_start_matches(|c: char| c.is_ascii_digit());
-                if is_hit { format!("{}{rest}", [0, 1, u64::from(u32::MAX), u64::MAX][random.usize(..4)]) } else { part.into() }
-            };
-            let text: String = SAMPLES.split_inclusive([':', ',', '[']).map(&mut damage).collect();
-            let visits = text.lines().filter_map(|line| lines(line).visits().ok()).concat();
-            let header = parse_header(HEADER).unwrap();
-            let report = Report::new(&header, Results::new(&header.sweeps, &visits));
-            let cells = report.results.series.iter().map(|result| result.cells.len());
-            prop_assert_eq!(cells.sum::<usize>(), visits.iter().map(|visit| &visit.cell).unique().count());
-            let summary = serde_json::to_string(&report.summary()).unwrap();
-            prop_assert!(!summary.contains("NaN") && !summary.contains("inf×"), "{summary}");
+            #[test]
+            fn no_stored_number_panics_the_reader_or_the_findings(seed: u64, odds in 1..3000u32) {
+                let mut random = fastrand::Rng::with_seed(seed);
+                let mut damage = |part: &str| {
+                    let is_hit = part.starts_with(|c: char| c.is_ascii_digit()) && part.ends_with(',') && random.u32(..odds) == 0;
+                    let rest = part.trim_start_matches(|c: char| c.is_ascii_digit());
+                    if is_hit { format!("{}{rest}", [0, 1, u64::from(u32::MAX), u64::MAX][random.usize(..4)]) } else { part.into() }
+                };
+                let text: String = SAMPLES.split_inclusive([':', ',', '[']).map(&mut damage).collect();
+                let visits = text.lines().filter_map(|line| lines(line).visits().ok()).concat();
+                let header = parse_header(HEADER).unwrap();
+                let report = RunReport::new(&header, Results::new(&header.sweeps, &visits));
+                let cells = report.results.series.iter().map(|result| result.cells.len());
+                prop_assert_eq!(cells.sum::<usize>(), visits.iter().map(|visit| &visit.cell).unique().count());
+                let summary = serde_json::to_string(&report.summary()).unwrap();
+                prop_assert!(!summary.contains("NaN") && !summary.contains("inf×"), "{summary}");
+            }
         }
-    }
 }

@@ -9,9 +9,10 @@ use crate::config::{Config, ConfigFile};
 use crate::model::device::Device;
 
 impl Header {
-    /// What keeps the run that `now` describes from continuing this one.
+    /// Lists what keeps the run that `now` describes from continuing this one.
     pub fn differences(&self, now: &Self, source: &ConfigFile) -> Vec<String> {
-        let (before, after) = (self.conditions(), now.conditions());
+        let before = self.conditions();
+        let after = now.conditions();
         let changed = chain(before.keys(), after.keys()).unique().filter_map(|name| {
             let [old, new] = [&before, &after]
                 .map(|all| all.get(name).map_or("absent".into(), |value| format!("`{value}`")));
@@ -29,7 +30,7 @@ impl Header {
         }
     }
 
-    /// None for configs that differ only in comments, layout or spelling.
+    /// Comments, layout and spelling make no difference.
     fn config_differences(&self, now: &Self, source: &ConfigFile) -> Vec<String> {
         let [before, after] = [self, now].map(|header| {
             Config::parse(&ConfigFile { folder: source.folder.clone(), ..header.config_file() })
@@ -38,12 +39,12 @@ impl Header {
         if self.config == now.config || (before.is_some() && before == after) {
             return Vec::new();
         }
-        let only_in = |own: &Self, other: &Self, verb: &str| {
+        let only_in = |header: &Self, other: &Self, verb: &str| {
             let others = settings(&other.config).counts();
-            let own_counts = settings(&own.config).counts();
-            let extra = settings(&own.config)
+            let counts = settings(&header.config).counts();
+            let extra = settings(&header.config)
                 .unique()
-                .filter(|line| own_counts.get(line) > others.get(line));
+                .filter(|line| counts.get(line) > others.get(line));
             extra.map(|line| format!("the config {verb} `{line:.200}`")).collect_vec()
         };
         let lines = [only_in(self, now, "no longer has"), only_in(now, self, "now has")].concat();

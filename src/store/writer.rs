@@ -10,13 +10,13 @@ use super::Lines;
 use super::{HEADER_FILE, Header, SAMPLES_FILE, output_folder};
 use crate::model::visit::Visit;
 
-pub struct Writer {
+pub struct RunWriter {
     folder: PathBuf,
-    /// Locked for as long as this process lives, however it ends.
+    /// The file stays locked for as long as this process lives, however it ends.
     samples: File,
 }
 
-impl Writer {
+impl RunWriter {
     /// Starts a run in `folder`, or else in a new `plots/NAME-TIMESTAMP`.
     pub fn create(folder: Option<&Path>, header: &Header) -> Result<Self> {
         let folder = output_folder(folder, &header.name, None)?;
@@ -39,7 +39,9 @@ impl Writer {
     /// Continues the run in `folder`, and returns its visits. A torn last line is cut off.
     pub fn reopen(folder: &Path, header: &Header) -> Result<(Self, Vec<Visit>)> {
         let writer = Self::lock(folder.into(), false)?;
-        let (mut file, path, mut text) = (&writer.samples, folder.join(SAMPLES_FILE), Vec::new());
+        let mut file = &writer.samples;
+        let path = folder.join(SAMPLES_FILE);
+        let mut text = Vec::new();
         file.read_to_end(&mut text).with_context(|| format!("cannot read {}", path.display()))?;
         let lines = Lines::new(path, text, header);
         let visits = lines.visits()?;

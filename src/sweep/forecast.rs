@@ -55,7 +55,8 @@ impl<'a> Forecast<'a> {
         }
     }
 
-    /// During visits of this purpose. How much refinement there will be is known only when it begins.
+    /// Returns the time left during visits of this purpose. How much refinement there will be is
+    /// known only when it begins.
     pub fn time_left(&self, purpose: Purpose, refinement: Duration) -> Duration {
         let seconds = ENERGY_SECONDS * self.energy_passes_left as f64
             + match purpose {

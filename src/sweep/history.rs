@@ -44,7 +44,7 @@ impl History {
         self.of(cell).next().is_none()
     }
 
-    /// The latest visit to each smaller size of the cell's series, ascending in size.
+    /// Returns the latest visit to each smaller size of the cell's series, ascending in size.
     pub fn below(&self, cell: &Cell) -> impl DoubleEndedIterator<Item = &Visit> + Clone {
         let size = cell.size;
         let smaller =
@@ -52,14 +52,15 @@ impl History {
         smaller.filter_map(|(_, indices)| Some(&self.visits[*indices.last()?]))
     }
 
-    /// How the cell's kernel fared on its device, in any series, at each smaller size that was tried.
+    /// Returns how the cell's kernel fared on its device, in any series, at each smaller size that
+    /// was tried.
     pub fn kernel_below(&self, cell: &Cell) -> impl Iterator<Item = OutcomeCounts> {
         let size = cell.size;
         let sizes = self.by_kernel_on_device.get(&kernel_on_device(&cell.series));
         sizes.into_iter().flat_map(move |sizes| sizes.range(..size)).map(|(_, counts)| *counts)
     }
 
-    /// Why the cell is visited no more, if it is not.
+    /// Returns why the cell gets no more visits, if it gets none.
     pub fn closed_by(&self, cell: &Cell) -> Option<&Unmeasured> {
         self.of(cell).find_map(|visit| visit.outcome.as_result().err())
     }

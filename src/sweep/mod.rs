@@ -25,7 +25,7 @@ use crate::measure::RouteCheck;
 use crate::model::cell::{Cell, Series};
 use crate::model::visit::{Measurement, Purpose, Unmeasured, Visit, VisitKey};
 use crate::plan::{Plan, PlannedCell};
-use crate::store::Writer;
+use crate::store::RunWriter;
 use crate::worker::Supervisor;
 use crate::worker::interrupt::{self, Interrupted};
 
@@ -41,7 +41,7 @@ struct SweepLoop<'a> {
     history: History,
     forecast: Forecast<'a>,
     supervisor: Supervisor,
-    writer: &'a mut Writer,
+    writer: &'a mut RunWriter,
     observer: &'a mut dyn Observer,
 }
 
@@ -50,7 +50,7 @@ pub fn run(
     plan: &Plan,
     stored: Vec<Visit>,
     supervisor: Supervisor,
-    writer: &mut Writer,
+    writer: &mut RunWriter,
     observer: &mut dyn Observer,
 ) -> Result<Vec<Visit>> {
     let _catching = interrupt::Catching::start()?;
@@ -72,7 +72,7 @@ pub fn run(
     }
 }
 
-/// What speaks against trying a cell: that it is impossible, that it is given up, or its length.
+/// A cell is not tried if it is impossible, is given up, or would take too long.
 fn reason_not_to_try(plan: &Plan, history: &History, planned: &PlannedCell) -> Option<Unmeasured> {
     let cell = &planned.cell;
     match &planned.job {

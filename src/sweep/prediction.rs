@@ -73,7 +73,7 @@ mod tests {
     use crate::fixtures::{measured, plan_on};
     use crate::model::device::Class;
 
-    /// The reason to skip 1 GiB, after 1 MiB and 2 MiB took these many milliseconds.
+    /// Returns the reason to skip 1 GiB, after 1 MiB and 2 MiB took these many milliseconds.
     fn reason(class: Class, milliseconds: [f64; 2]) -> Option<String> {
         let plan = plan_on(
             class,

@@ -63,7 +63,8 @@ struct Knowledge<'a> {
 }
 
 impl Refinement {
-    /// Rests on the sweep's visits alone, so it stays the same as refinement adds its own.
+    /// The suspects rest on the sweep's visits alone, so they stay the same as refinement adds
+    /// more.
     pub fn new(history: &History) -> Self {
         let swept = history.visits().iter().filter(|visit| visit.purpose == Purpose::Sweep);
         let mut suspects = Vec::new();
@@ -102,8 +103,8 @@ impl Refinement {
         Nanos(self.budget.0.saturating_sub(refining.map(|visit| visit.took_ns).sum::<Nanos>().0))
     }
 
-    /// First one series of each cliff in depth, then a second look at the series still in doubt. The
-    /// highest cliff is followed to the end whatever it costs.
+    /// One series of each cliff is followed in depth, and then the series still in doubt get a
+    /// second look. The highest cliff is followed to the end whatever it costs.
     pub fn next_batch(&self, plan: &Plan, history: &History) -> Option<Batch> {
         let has_time = self.time_left(history).0 > 0;
         let affordable = if has_time { self.suspects.len() } else { self.suspects.len().min(1) };
@@ -201,8 +202,8 @@ impl Suspect {
         Ok(())
     }
 
-    /// For each size after the first, its rise over the first beyond the trend, as the median of the
-    /// repeats. There are none if one of the cells has no figure.
+    /// Returns how far each further size rises over the first, beyond the trend, as the median of
+    /// the repeats. There are no rises if one of the cells has no figure.
     fn rises(&self, known: Knowledge, step: u32, sizes: &[Bytes]) -> Pending<Option<Vec<f64>>> {
         let Some(repeats) = alternate(known, &self.series, Purpose::Refine, step, sizes)? else {
             return Ok(None);
@@ -215,7 +216,7 @@ impl Suspect {
     }
 }
 
-/// Each repeat's time at each size. There are none if one of the cells has no figure.
+/// Returns each repeat's time at each size. There are none if one of the cells has no figure.
 fn alternate(
     Knowledge { plan, history }: Knowledge,
     series: &Series,
@@ -244,8 +245,9 @@ fn alternate(
     Ok(rounds.map(|round| cells.iter().map(|planned| time(round, planned)).collect()).collect())
 }
 
-/// Sizes in the middle half of a gap on a logarithmic scale, those with the most trailing zero bits
-/// first. Limits in drivers are round, and so is what a reader remembers. A tight gap has none.
+/// Returns sizes in the middle half of a gap on a logarithmic scale, those with the most trailing
+/// zero bits first. Limits in drivers are round, and so is what a reader remembers. A tight gap has
+/// none.
 fn round_sizes_between(below: Bytes, above: Bytes) -> impl Iterator<Item = Bytes> {
     let ratio = above.as_f64() / below.as_f64();
     let from = (below.as_f64() * ratio.powf(0.25)).ceil() as u64;
@@ -262,21 +264,22 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+            #![proptest_config(crate::seeded())]
 
-        #[test]
-        fn bisection_brackets_any_size_tightly_in_a_few_legal_steps(power in 10..40u32, along in 0.0..1.0) {
-            let (mut below, mut above) = (Bytes(1 << power), Bytes(2 << power));
-            let limit = below.as_f64() * (1.0 + along);
-            let mut steps = 0;
-            while let Some(middle) = round_sizes_between(below, above).next() {
-                prop_assert!(below < middle && middle < above && middle.0 % ELEMENT_BYTES == 0);
-                if middle.as_f64() > limit { above = middle } else { below = middle }
-                steps += 1;
+            #[test]
+            fn bisection_brackets_any_size_tightly_in_a_few_legal_steps(power in 10..40u32, along in 0.0..1.0) {
+                let mut below = Bytes(1 << power);
+    let mut above = Bytes(2 << power);
+                let limit = below.as_f64() * (1.0 + along);
+                let mut steps = 0;
+                while let Some(middle) = round_sizes_between(below, above).next() {
+                    prop_assert!(below < middle && middle < above && middle.0 % ELEMENT_BYTES == 0);
+                    if middle.as_f64() > limit { above = middle } else { below = middle }
+                    steps += 1;
+                }
+                prop_assert!(steps <= 6 && above.as_f64() / below.as_f64() <= TIGHT_GAP);
             }
-            prop_assert!(steps <= 6 && above.as_f64() / below.as_f64() <= TIGHT_GAP);
         }
-    }
 
     #[test]
     fn neighbouring_elements_have_nothing_between_them() {

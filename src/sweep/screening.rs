@@ -89,7 +89,7 @@ fn screen_alone(supervisor: &mut Supervisor, candidate: &Candidate) -> Result<Cl
     })
 }
 
-/// The variants come in an order of their own, so that the config's order cannot matter.
+/// The variants are sorted, so that the config's order cannot matter.
 fn candidates(plan: &Plan, history: &History, cell: &Cell) -> Vec<Candidate> {
     let is_swept = plan.swept(cell).is_some();
     let has_reference = |planned: &PlannedCell| {
@@ -97,8 +97,8 @@ fn candidates(plan: &Plan, history: &History, cell: &Cell) -> Vec<Candidate> {
             job.screening.as_ref().is_some_and(|screening| screening.reference.is_some())
         })
     };
-    let own = plan.measurable(cell);
-    let needs_voters = !own.as_ref().is_some_and(has_reference);
+    let wanted = plan.measurable(cell);
+    let needs_voters = !wanted.as_ref().is_some_and(has_reference);
     let is_needed = |rival: &Cell| match history.closed_by(rival) {
         // A resumed vote must have the voters that it had before.
         Some(why) => needs_voters && matches!(why.status, Status::Wrong | Status::Unverified),
@@ -113,8 +113,11 @@ fn candidates(plan: &Plan, history: &History, cell: &Cell) -> Vec<Candidate> {
     let others =
         rivals.filter(is_needed).filter_map(|rival| plan.measurable(&rival)).filter(can_be_tried);
     let limit = if is_swept { usize::MAX } else { 1 + WITNESSES };
-    let variants =
-        own.into_iter().chain(others).unique_by(|planned| variant_key(&planned.cell)).take(limit);
+    let variants = wanted
+        .into_iter()
+        .chain(others)
+        .unique_by(|planned| variant_key(&planned.cell))
+        .take(limit);
 
     let candidate = |planned: PlannedCell| {
         let job = planned.job.ok()?;

@@ -15,7 +15,8 @@ pub trait Compare: FnMut(usize, usize) -> Result<Result<Agreement, Unmeasured>> 
 
 impl<F: FnMut(usize, usize) -> Result<Result<Agreement, Unmeasured>>> Compare for F {}
 
-/// For each variant, the one whose outputs it shares with the majority, or why it gets no figure.
+/// Gives each variant the one whose outputs it shares with the majority, or the reason that it gets
+/// no figure.
 pub fn vote(names: &[&str], compare: impl Compare) -> Result<Vec<Result<usize, Unmeasured>>> {
     let mut poll = Poll { compare, answers: HashMap::new(), failures: vec![None; names.len()] };
     let leader = poll.find_leader()?;

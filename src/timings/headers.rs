@@ -5,31 +5,32 @@ use itertools::Itertools;
 
 use super::numbers::{size_unit, time_unit};
 
-pub struct Layout {
+pub struct Columns {
     pub delimiter: u8,
     pub size: SizeColumn,
     pub times: Vec<TimeColumn>,
-    /// The names of the other columns.
+    /// These are the names of the other columns.
     pub ignored: Vec<String>,
 }
 
 pub struct SizeColumn {
     pub index: usize,
-    /// Bytes that a bare number stands for.
+    /// A bare number stands for this many bytes.
     pub unit: f64,
 }
 
 pub struct TimeColumn {
     pub index: usize,
     pub name: String,
-    /// Nanoseconds that a bare number stands for.
+    /// A bare number stands for this many nanoseconds.
     pub nanos: f64,
 }
 
-impl Layout {
+impl Columns {
     /// `None` if no field names a unit of time, so that the row is no header.
     pub fn read(fields: &[String], delimiter: u8) -> Result<Option<Self>> {
-        let (mut times, mut others) = (Vec::new(), Vec::new());
+        let mut times = Vec::new();
+        let mut others = Vec::new();
         for (index, field) in fields.iter().enumerate() {
             let (name, unit) = split_unit(field);
             // A slash before the unit makes it a rate, such as GB/s.
@@ -92,7 +93,7 @@ fn size_column(others: &[(usize, &str)]) -> Result<usize> {
     }
 }
 
-/// What stands before a header's last word, and that word: `default (ms)`, `time_us`, `a [s]`.
+/// Splits a header before its last word, as in `default (ms)`, `time_us` or `a [s]`.
 fn split_unit(field: &str) -> (&str, &str) {
     let field = field.trim_end_matches([')', ']', ' ', '.']);
     let unit = field.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::Itertools;
 
-use self::headers::{Layout, TimeColumn};
+use self::headers::{Columns, TimeColumn};
 use self::numbers::DecimalMark;
 use crate::analysis::curve::{Curve, Point};
 use crate::analysis::figures::Estimate;
@@ -116,9 +116,9 @@ fn curve(times: BTreeMap<Bytes, Vec<f64>>) -> Curve {
     Curve::new(times.into_iter().filter_map(point).collect())
 }
 
-/// The layout, the header and the rows below it. The header is the last row above the first row of
-/// numbers. A comma may also be a decimal mark, so it is the last delimiter to be tried.
-fn find_table(text: &str) -> Result<(Layout, Row, Vec<Row>)> {
+/// Returns the layout, the header and the rows below it. The header is the last row above the first
+/// row of numbers. A comma may also be a decimal mark, so it is the last delimiter to be tried.
+fn find_table(text: &str) -> Result<(Columns, Row, Vec<Row>)> {
     for delimiter in *b"\t;," {
         let mut reader = csv::ReaderBuilder::new()
             .delimiter(delimiter)
@@ -148,7 +148,7 @@ fn find_table(text: &str) -> Result<(Layout, Row, Vec<Row>)> {
         let mut titles =
             rows[..first].iter().enumerate().rev().filter(|(_, row)| row.fields.len() >= 2);
         let Some((at, layout)) = titles
-            .find_map(|(at, row)| Some((at, Layout::read(&row.fields, delimiter).transpose()?)))
+            .find_map(|(at, row)| Some((at, Columns::read(&row.fields, delimiter).transpose()?)))
         else {
             bail!(
                 "no header above line {} has a unit of time; name a column like `default (ms)`",

@@ -14,7 +14,7 @@ pub enum DecimalMark {
 }
 
 impl DecimalMark {
-    /// From a whole table's numbers, each with its line: `1,234` alone could be either.
+    /// This takes a whole table's numbers, each with its line, since `1,234` alone is ambiguous.
     pub fn infer(numbers: &[(u64, &str)], delimiter: u8) -> Result<Self> {
         let telling = |wanted| {
             numbers.iter().find(|(_, text)| Self::shown_by(digits_and_unit(text).0) == Some(wanted))
@@ -39,7 +39,9 @@ impl DecimalMark {
 
     fn shown_by(digits: &str) -> Option<Self> {
         let last = digits.rfind(['.', ','])?;
-        let (whole, mark, fraction) = (&digits[..last], &digits[last..=last], &digits[last + 1..]);
+        let whole = &digits[..last];
+        let mark = &digits[last..=last];
+        let fraction = &digits[last + 1..];
         let is_repeated = whole.contains(mark);
         let could_group =
             fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
@@ -82,7 +84,7 @@ pub fn size_unit(unit: &str) -> Option<f64> {
     format!("1{unit}").parse::<Bytes>().ok().filter(|_| is_word).map(Bytes::as_f64)
 }
 
-/// In nanoseconds.
+/// Returns the unit's length in nanoseconds.
 pub fn time_unit(unit: &str) -> Option<f64> {
     match unit.to_lowercase().as_str() {
         "ns" | "nsec" | "nanoseconds" => Some(1.0),
@@ -93,7 +95,7 @@ pub fn time_unit(unit: &str) -> Option<f64> {
     }
 }
 
-/// A number with its own unit, or else the column's.
+/// Reads a number in the unit that it names, or else in the column's.
 fn quantity(
     text: &str,
     column_unit: f64,

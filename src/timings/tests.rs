@@ -2,7 +2,7 @@ use proptest::prelude::*;
 
 use super::*;
 
-/// Each column as `name size=microseconds …`.
+/// Shows each column as `name size=microseconds …`.
 fn read(text: &str) -> Result<String> {
     let describe = |(name, curve): &(String, Curve)| {
         format!(

@@ -33,7 +33,7 @@ pub enum Message {
 
 impl Child {
     pub fn spawn(drivers: &Drivers, configure: impl FnOnce(&mut Command)) -> Result<Self> {
-        let mut command = Command::new(os::process::own_program()?);
+        let mut command = Command::new(os::process::current_program()?);
         command.arg(SUBCOMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         configure(&mut command);
         drivers.show_to(&mut command);
@@ -81,7 +81,8 @@ impl Child {
 
     /// Kills the worker, and waits until its memory is free for the next one.
     fn end(&mut self) -> Option<process::ExitStatus> {
-        let (_, start) = (self.process.kill(), Instant::now());
+        let _ = self.process.kill();
+        let start = Instant::now();
         while start.elapsed() < if interrupt::was_pressed() { LAST_WORDS } else { LONGEST_DEATH } {
             match self.process.try_wait().ok()? {
                 None => thread::sleep(Duration::from_micros(500)),

@@ -8,11 +8,11 @@ use std::{env, fs, io};
 use itertools::Itertools;
 use tempfile::TempDir;
 
-/// A folder of `.icd` files; both Khronos's loader and ocl-icd read it.
+/// This names a folder of `.icd` files. Both Khronos's loader and ocl-icd read it.
 const FOLDER_VARIABLE: &str = "OCL_ICD_VENDORS";
 const OCL_ICD_FOLDER_VARIABLE: &str = "OPENCL_VENDOR_PATH";
 const DEFAULT_FOLDER: &str = "/etc/OpenCL/vendors";
-/// Further libraries, which Khronos's loader adds to the folder's.
+/// This names further libraries, which Khronos's loader adds to the folder's.
 const LIBRARIES_VARIABLE: &str = "OCL_ICD_FILENAMES";
 
 #[derive(Clone)]
@@ -38,7 +38,7 @@ impl Driver {
         files.sorted().map(Self::IcdFile).chain(libraries.map(Self::Library)).collect()
     }
 
-    /// Without its folder, since warnings are stored with a run.
+    /// The name leaves out the folder, since warnings are stored with a run.
     pub fn name(&self) -> String {
         let name =
             |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -65,7 +65,8 @@ pub enum Drivers {
 
 impl Drivers {
     pub fn only<'a>(drivers: impl IntoIterator<Item = &'a Driver>) -> io::Result<Self> {
-        let (folder, mut libraries) = (TempDir::with_prefix("clsweep-")?, Vec::new());
+        let folder = TempDir::with_prefix("clsweep-")?;
+        let mut libraries = Vec::new();
         for driver in drivers {
             match driver {
                 Driver::Library(library) => libraries.push(library.clone()),

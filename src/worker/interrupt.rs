@@ -10,13 +10,13 @@ use super::child::Message;
 
 pub const EXIT_STATUS: u8 = 130;
 
-/// While set, the next Ctrl-C only ends the sweep.
+/// While this is set, the next Ctrl-C only ends the sweep.
 static IS_CAUGHT: AtomicBool = AtomicBool::new(false);
 static WAS_PRESSED: AtomicBool = AtomicBool::new(false);
 /// Wakes the parent, which would disturb samples if it polled.
 static WAITING: Mutex<Option<Sender<Message>>> = Mutex::new(None);
 
-/// Until it is dropped. After that, and at a second press, Ctrl-C ends the program at once.
+/// Catches Ctrl-C until it is dropped. After that, and at a second press, the program ends at once.
 pub struct Catching;
 
 impl Catching {

@@ -23,7 +23,8 @@ pub struct Listing {
 }
 
 pub fn list_devices(timeout: Duration) -> Result<Listing> {
-    let (mut drivers, mut warnings) = (Drivers::All, Vec::new());
+    let mut drivers = Drivers::All;
+    let mut warnings = Vec::new();
     let mut answer = ask(&drivers, timeout.min(USUAL_WAIT))?;
     if answer.is_err() {
         log::info!("A driver crashed or is slow to list its devices; trying each one alone");
@@ -47,7 +48,7 @@ fn ask(drivers: &Drivers, patience: Duration) -> Result<Result<Reply, Silence>> 
     Ok(Child::spawn(drivers, |_| ())?.ask(&Request::ListDevices, patience))
 }
 
-/// Those that answer when they are alone, and a warning for each of the others.
+/// Returns the drivers that answer when they are alone, and a warning for each of the others.
 fn sound_drivers(timeout: Duration) -> Result<(Drivers, Vec<String>)> {
     let installed = Driver::installed();
     let silence_of =
@@ -57,7 +58,8 @@ fn sound_drivers(timeout: Duration) -> Result<(Drivers, Vec<String>)> {
             installed.iter().map(|driver| scope.spawn(move || silence_of(driver))).collect_vec();
         probes.into_iter().map(|probe| probe.join().expect("no thread panics")).try_collect()
     })?;
-    let (mut sound, mut warnings) = (Vec::new(), Vec::new());
+    let mut sound = Vec::new();
+    let mut warnings = Vec::new();
     for (driver, silence) in installed.iter().zip(silences) {
         match silence {
             None => sound.push(driver),

@@ -94,7 +94,7 @@ impl Workload {
         self.custom().is_some_and(CustomKernel::has_inout)
     }
 
-    /// All that decides what it computes, beyond the config's own text.
+    /// Returns all that decides what the kernel computes, beyond the config's text.
     pub fn fingerprint(&self) -> Option<String> {
         match self {
             Self::BuiltIn(kernel) => kernel.text().map(|text| text.to_string()),

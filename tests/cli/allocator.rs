@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use crate::support::*;
 
-/// For each size in MiB, whether every visit had page faults (`Some(true)`), none did, or only some.
+/// Tells for each size in MiB whether every visit had page faults (`Some(true)`), none did, or only
+/// some.
 fn faulting(sandbox: &Sandbox, allocator: &str) -> Vec<(u64, Option<bool>)> {
     let config = format!(
         "[measure]\nrefine = false\nsamples = 9\n[[sweep]]\nkernels = 'saxpy'\nsizes = ['4M', '16M', '31M', '32M']\n\

@@ -25,7 +25,7 @@ fn ink(sandbox: &Sandbox, name: &str) -> f64 {
 
 #[test]
 fn a_planted_cliff_is_marked_in_the_chart_and_named_in_the_summary() {
-    // Delays that dwarf the real work: 5 µs a KiB, and four times that from 2 MiB on.
+    // The delays dwarf the real work: 5 µs a KiB, and four times that from 2 MiB on.
     let rules = "lie=device_name,value=dev;\
         at=upload,do=delay,from=2097152,ns_per_kib=20000;at=upload,do=delay,ns_per_kib=5000";
     let sandbox = Sandbox::new().layer(rules);

@@ -113,8 +113,9 @@ fn another_machines_device_is_paired_and_what_differs_is_listed() {
     let sandbox = with_runs();
     let mut header = sandbox.json("1/run.json");
     let device = &mut header["devices"][0];
-    (device["label"], device["name"], device["driver_version"]) =
-        ("Other".into(), "Other".into(), "9.9".into());
+    device["label"] = "Other".into();
+    device["name"] = "Other".into();
+    device["driver_version"] = "9.9".into();
     sandbox.write("1/run.json", header.to_string());
     edit(&sandbox, 1, |visit| {
         let series = &mut visit["cell"]["series"];

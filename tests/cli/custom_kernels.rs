@@ -279,8 +279,8 @@ fn rivals_share_a_recording_only_while_their_inputs_and_passes_are_the_same() {
 #[test]
 fn inputs_that_several_threads_fill_arrive_whole() {
     let source = "__kernel void scale(__global const uchar *in, __global uchar *out) { out[get_global_id(0)] = in[get_global_id(0)]; }";
-    let (sandbox, bytes) =
-        (with_source(source), Vec::from_iter((0..5_000_001u32).map(|index| (index % 251) as u8)));
+    let sandbox = with_source(source);
+    let bytes = Vec::from_iter((0..5_000_001u32).map(|index| (index % 251) as u8));
     sandbox.write("in.npy", npy("|u1", bytes.len(), &bytes));
     let kernel = "global = 'n + 1'\nargs = [{ arg = 'input uchar[n + 1]', values = 'in.npy' }, { arg = 'output uchar[n + 1]', expected = 'in.npy' }]";
     assert_all_ok(&sandbox.run(&config(kernel, "sizes = 5_000_000\nscope = 'kernel'"), 0), 1);

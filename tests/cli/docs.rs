@@ -10,7 +10,8 @@ use crate::support::*;
 fn fits_schema(config: &str) -> bool {
     let schema =
         serde_json::from_str(&Sandbox::new().clsweep(&["schema"]).expect(0).stdout).unwrap();
-    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    let mut compiler = boon::Compiler::new();
+    let mut schemas = boon::Schemas::new();
     compiler.add_resource("urn:config", schema).unwrap();
     let compiled = compiler.compile("urn:config", &mut schemas).unwrap();
     schemas.validate(&toml::from_str(config).unwrap(), compiled).is_ok()
@@ -38,9 +39,9 @@ fn the_schema_takes_every_shipped_config_and_refuses_what_a_run_refuses() {
 #[test]
 fn the_manual_has_every_key_of_the_schema() {
     fn keys(schema: &serde_json::Value) -> Vec<&String> {
-        let own = schema["properties"].as_object().into_iter().flat_map(|keys| keys.keys());
+        let here = schema["properties"].as_object().into_iter().flat_map(|keys| keys.keys());
         let fields = schema.as_object().into_iter().flat_map(|object| object.values());
-        own.chain(fields.chain(schema.as_array().into_iter().flatten()).flat_map(keys)).collect()
+        here.chain(fields.chain(schema.as_array().into_iter().flatten()).flat_map(keys)).collect()
     }
     let manual = [
         include_str!("../../docs/config.md"),
@@ -76,12 +77,11 @@ fn every_config_and_table_in_the_manual_is_taken() {
         let sandbox = Sandbox::new();
         blocks(&page, "c").for_each(|source| sandbox.write("scale.cl", source));
         for config in blocks(&page, "toml") {
-            let whole = match config.contains("[[sweep]]") {
-                true => config.to_owned(),
-                false => format!(
-                    "[[sweep]]\nkernels = 'copy'\n{}{config}",
-                    if config.starts_with("sizes") { "" } else { "sizes = 4\n" }
-                ),
+            let sizes = if config.starts_with("sizes") { "" } else { "sizes = 4\n" };
+            let whole = if config.contains("[[sweep]]") {
+                config.to_owned()
+            } else {
+                format!("[[sweep]]\nkernels = 'copy'\n{sizes}{config}")
             };
             sandbox.run_with(&whole, &["--dry-run"]).expect(0);
             assert!(fits_schema(&whole), "{whole}");
@@ -97,7 +97,8 @@ fn every_config_and_table_in_the_manual_is_taken() {
 
 #[test]
 fn the_manual_leads_from_a_kernels_file_to_its_best_params() {
-    let (page, sandbox) = (include_str!("../../docs/kernels.md"), Sandbox::new());
+    let page = include_str!("../../docs/kernels.md");
+    let sandbox = Sandbox::new();
     sandbox.write("scale.cl", blocks(page, "c").next().unwrap());
     let config = blocks(page, "toml").next().unwrap().replace("64MB", "256KB");
     assert_has(

@@ -27,7 +27,7 @@ fn a_fault_costs_its_cell_and_a_new_worker_measures_the_rest() {
         assert_eq!(column(&rows, "status"), ["ok", status, "ok"], "{rule}");
         assert_has(rows[1].text("reason"), reason);
         assert!(!rows[1].has_any_figure());
-        // One lists the devices.
+        // One of the workers only lists the devices.
         assert_eq!(sandbox.calls("loaded").len(), 3);
     }
 }
@@ -117,7 +117,7 @@ fn a_driver_that_prints_disturbs_nothing() {
     assert_has(&listed.stderr, "chatter");
     assert_eq!(serde_json::from_str::<Vec<serde_json::Value>>(&listed.stdout).unwrap().len(), 1);
 
-    // Far more than a pipe holds.
+    // This is far more than a pipe holds.
     let sandbox = Sandbox::new().layer("at=kernel,do=print");
     let output =
         sandbox.run_with(&format!("{ONCE}{THREE_SIZES}passes = 2000"), &["--no-charts"]).expect(0);
@@ -136,7 +136,7 @@ fn buffers_beyond_the_hosts_memory_are_skipped() {
 
 #[test]
 fn a_cell_that_would_outlast_the_timeout_is_skipped_with_the_prediction() {
-    // 50 and 100 ms, and so 400 s at the last size.
+    // The uploads take 50 and 100 ms, and so would take 400 s at the last size.
     let sandbox = Sandbox::new().layer("at=upload,do=delay,ns_per_kib=12500000");
     let rows =
         sandbox.run(&format!("{ONCE}[[sweep]]\nkernels = 'copy'\nsizes = ['4K', '8K', '32M']"), 0);
@@ -147,7 +147,8 @@ fn a_cell_that_would_outlast_the_timeout_is_skipped_with_the_prediction() {
 #[test]
 fn a_gpu_is_spared_a_long_launch_unless_the_config_allows_it() {
     let last_cell = |lines: &str| {
-        // 40 ms, and so 1.3 s at the last size. Events would miss a delay in the layer.
+        // The launch takes 40 ms, and so would take 1.3 s at the last size. Events would miss a
+        // delay in the layer.
         let sandbox =
             Sandbox::new().layer("at=kernel,do=delay,ns_per_kib=10000000;lie=events,value=zero");
         let sweep = "[[sweep]]\nkernels = 'copy'\nscope = 'kernel'\nsizes = ['4K', '128K']";

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-/// One element, fewer than a span, a prime count, and a whole number of rows.
+/// The sizes hold one element, fewer than a span, a prime count, and a whole number of rows.
 const SIZES: &str = "sizes = [4, 60, 5204, 8192]";
 const AS_GPU: &str = "[device.all]\nclass = 'discrete'\n";
 
@@ -36,7 +36,8 @@ fn further_kernels() -> (String, usize) {
     (config, 11 * 4 + 12 + 2)
 }
 
-/// Each count of stages in one pass, and two passes; with a batch that fills no whole work group.
+/// Covers each count of stages in one pass, and two passes, with a batch that fills no whole work
+/// group.
 fn transforms() -> (String, usize) {
     let config = "[[sweep]]\nkernels = 'fft'\nsizes = '6K'\nparams = { length = 128, precision = ['single', 'double'], input = ['complex', 'real'] }\n\
         [[sweep]]\nkernels = 'fft'\nsizes = '32K'\nparams = { length = [512, 2048, 4096], input = ['complex', 'real'] }\nbuffers = 'use_host_ptr'\nalignment = 4\n";

@@ -78,7 +78,8 @@ fn the_driver_gets_the_work_group_and_a_flush_before_each_cold_sample() {
     let sandbox = Sandbox::new().layer("");
     let sweep = "[[sweep]]\nkernels = 'convolution'\nsizes = 4096\nwork_groups = '8x2'\nscope = 'kernel'\ncache = 'cold'";
     sandbox.run(&format!("{ONCE}{sweep}"), 0);
-    let (flush, launch) = ("launch evict local=[]", "launch convolution local=[8, 2]");
+    let flush = "launch evict local=[]";
+    let launch = "launch convolution local=[8, 2]";
     let launches =
         sandbox.calls("launch").into_iter().filter(|call| !call.contains("spin")).collect_vec();
     assert_eq!(launches, [flush, launch, flush, launch, launch]);

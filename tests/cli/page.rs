@@ -6,7 +6,7 @@ use crate::support::*;
 
 const HOSTILE: &str = "<img src=x onerror=\"document.title=1\"></script>&amp";
 
-/// Two devices, taken for an integrated and a discrete GPU, with a name that looks like markup.
+/// Two devices pose as an integrated and a discrete GPU, with a name that looks like markup.
 fn two_gpus() -> Sandbox {
     let sandbox = Sandbox::new()
         .env("POCL_DEVICES", "pthread basic")
@@ -89,7 +89,8 @@ fn extra_a_large_page_draws_a_part_and_still_reaches_every_row_and_chart() {
         "[[sweep]]\nkernels = 'copy'\nsizes = {{ from = 4, to = 40, step = 4 }}\npasses = {passes:?}"
     );
     sandbox.run_with(&format!("{ONCE}{sweep}"), &[]).expect(0);
-    let (page, files) = (sandbox.read("out/report.html"), sandbox.files("out"));
+    let page = sandbox.read("out/report.html");
+    let files = sandbox.files("out");
     let links: Vec<_> = page
         .split("<a href=\"")
         .skip(1)

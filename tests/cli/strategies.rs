@@ -7,7 +7,7 @@ use crate::support::*;
 const PAL: &str = "lie=platform_name,value=AMD Accelerated Parallel Processing;\
     lie=driver_version,value=3617.0 (PAL)";
 
-/// The flags and host address of each 4096-byte buffer of one sample of `copy`.
+/// Returns the flags and host address of each 4096-byte buffer of one sample of `copy`.
 fn buffers_created(rules: &str, lines: &str) -> Vec<(u64, u64)> {
     let sandbox = Sandbox::new().layer(rules);
     assert_all_ok(

@@ -190,7 +190,8 @@ fn shared_pointers_are_mapped_only_at_a_pipelines_ends() {
     let sandbox = Sandbox::new().layer("");
     let sweep = "[[sweep]]\nkernels = 'normalize'\nsizes = 4096\nstages = 4\nscope = 'roundtrip'\nbuffers = 'svm_coarse'";
     assert_all_ok(&sandbox.run(&format!("{ONCE}{sweep}"), 0), 1);
-    // By the filling thread, whose queue also sets the frames up, and by the last worker.
+    // The filling thread maps, on the queue that also sets the frames up, and so does the last
+    // worker.
     assert_eq!(sandbox.calls("svm_map").into_iter().unique().count(), 2);
 }
 

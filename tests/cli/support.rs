@@ -17,7 +17,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_clsweep");
 /// A `[measure]` table for tests that are not about time.
 pub const ONCE: &str = "[measure]\nsamples = 1\nrefine = false\n";
 
-/// Built here, since `cargo test --test` alone builds no examples.
+/// The layer is built here, since `cargo test --test` alone builds no examples.
 pub static LAYER: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut cargo = Command::new(env!("CARGO"));
     cargo
@@ -42,7 +42,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// With PoCL as the only driver, so that no test plants a fault on a GPU.
+    /// PoCL is the only driver, so that no test plants a fault on a GPU.
     pub fn new() -> Self {
         let sandbox = Self { folder: TempDir::new().unwrap(), environment: HashMap::new() };
         sandbox.drivers(&[OsStr::new("libpocl.so.2")])
@@ -118,7 +118,8 @@ impl Sandbox {
         output
     }
 
-    /// A `timeout` line that no step of `config` comes near on this machine, as a rehearsal shows.
+    /// Returns a `timeout` line that no step of `config` comes near on this machine, as a rehearsal
+    /// shows.
     pub fn timeout_for(&self, config: &str) -> String {
         self.write("rehearsal.toml", config);
         let mut rehearsal =
@@ -185,7 +186,7 @@ impl Sandbox {
         self.write("out/samples.jsonl", lines);
     }
 
-    /// The lines of the layer's record that start with `start`.
+    /// Returns the lines of the layer's record that start with `start`.
     pub fn calls(&self, start: &str) -> Vec<String> {
         let log = fs::read_to_string(self.path("layer.log")).unwrap_or_default();
         log.lines().filter(|line| line.starts_with(start)).map(String::from).collect()

@@ -7,12 +7,12 @@ use crate::support::*;
 
 const SIX_SIZES: &str = "sizes = { from = '4K', to = '128K' }";
 
-/// `SCALE`, with these statements before its own.
+/// Returns `SCALE` with these statements at its start.
 fn starting_with(statements: &str) -> String {
     SCALE.replace("{\n", &format!("{{\n{statements}\n"))
 }
 
-/// The statuses of each value of the column, by size and without repeats.
+/// Returns the statuses of each value of the column, by size and without repeats.
 fn statuses(rows: &[Row], name: &str) -> Vec<String> {
     let by_value = rows.iter().into_group_map_by(|row| row.text(name));
     let describe = |(value, rows): (&str, Vec<&Row>)| {

@@ -69,7 +69,8 @@ pub fn strike(point: &str, size: usize, flags: u64) -> Effect {
 }
 
 pub fn size_and_flags(buffer: cl_mem) -> (usize, u64) {
-    let (mut size, mut flags) = (0usize, 0u64);
+    let mut size = 0usize;
+    let mut flags = 0u64;
     beneath!(clGetMemObjectInfo(buffer, CL_MEM_SIZE, 8, (&raw mut size).cast(), null_mut()));
     beneath!(clGetMemObjectInfo(buffer, CL_MEM_FLAGS, 8, (&raw mut flags).cast(), null_mut()));
     (size, flags)
@@ -90,7 +91,9 @@ fn command(
         Effect::Fail(code) => code,
         Effect::Omit => beneath!(clEnqueueMarkerWithWaitList(queue, 0, null(), event)),
         Effect::Corrupt(from_end) => {
-            let (code, offset, wrong) = (enqueue(), size - 4 * (from_end + 1), 12345f32);
+            let code = enqueue();
+            let offset = size - 4 * (from_end + 1);
+            let wrong = 12345f32;
             let wrong = (&raw const wrong).cast();
             beneath!(clEnqueueWriteBuffer(
                 queue,

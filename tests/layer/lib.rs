@@ -67,8 +67,8 @@ extern "C" fn clGetLayerInfo(name: u32, room: usize, value: *mut c_void, size: *
 extern "C" fn clInitLayer(
     entries: u32,
     target: *const cl_icd_dispatch,
-    own_entries: *mut u32,
-    own: *mut *const cl_icd_dispatch,
+    layer_entries: *mut u32,
+    layer_table: *mut *const cl_icd_dispatch,
 ) -> i32 {
     let entries = (entries as usize).min(size_of::<cl_icd_dispatch>() / size_of::<usize>());
     // SAFETY: the table is all optional function pointers, and the loader's has `entries` of them.
@@ -82,12 +82,15 @@ extern "C" fn clInitLayer(
     identity::intercept(&mut table);
     mapping::intercept(&mut table);
     // SAFETY: the loader passes pointers to write through.
-    unsafe { (*own_entries, *own) = (entries as u32, Box::leak(Box::new(table))) };
+    unsafe {
+        *layer_entries = entries as u32;
+        *layer_table = Box::leak(Box::new(table));
+    }
     log("loaded");
     CL_SUCCESS
 }
 
-/// The first thing that a loader asks of a driver.
+/// A loader asks this of a driver first.
 #[unsafe(no_mangle)]
 extern "C" fn clGetExtensionFunctionAddress(_name: *const c_void) -> *mut c_void {
     commands::strike("listing", 0, 0);

@@ -10,10 +10,10 @@ use opencl_sys::*;
 use crate::beneath;
 use crate::commands::{Effect, size_and_flags, strike};
 
-/// What the host saw first, and the true address of the mapping that it stands in for.
+/// This holds what the host saw first, and the true address of the mapping that it stands in for.
 static STALE: Mutex<(Vec<u8>, usize)> = Mutex::new((Vec::new(), 0));
 
-/// The address of a mapping whose unmap failed.
+/// This holds the address of a mapping whose unmap failed.
 static STILL_MAPPED: Mutex<Option<usize>> = Mutex::new(None);
 
 /// A driver may use that memory for as long as it likes, and this crashes if it has been freed.

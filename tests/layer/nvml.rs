@@ -16,7 +16,7 @@ const SW_POWER_CAP: u64 = 4;
 
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 static FIRST_COMMAND: OnceLock<Instant> = OnceLock::new();
-/// The size of the latest command's buffer.
+/// This holds the size of the latest command's buffer.
 static LATEST_SIZE: AtomicU64 = AtomicU64::new(0);
 
 pub fn note_command(size: u64) {

@@ -3,14 +3,14 @@
 use serde::Serialize;
 use strum::Display;
 
-use super::allocation::Owner;
-use super::cliffs::{Cliff, HALF_RISE, LEAST_RISE, Shape};
+use super::allocation::AllocatedBy;
+use super::cliffs::{Cliff, CliffShape, HALF_RISE, LEAST_RISE};
 use super::figures::Figures;
 use crate::model::device::{Class, Device};
 use crate::model::sample::{Phase, PhaseTimes};
 use crate::model::units::{Bytes, Nanos};
 
-/// The largest pages that a kernel hands out unasked.
+/// The operating system hands out no larger pages unasked.
 const HUGE_PAGE: f64 = 2.0 * Bytes::MIB as f64;
 /// Below this share of a phase's added time, the device's commands are not where it went.
 const DEVICE_SHARE: f64 = 0.3;
@@ -20,19 +20,19 @@ const COUNTER_NOISE: f64 = 5.0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
-    /// Page faults, which another host allocator removed.
+    /// Another host allocator removed the page faults.
     #[strum(to_string = "page faults in the host allocator")]
     HostAllocator,
     #[strum(to_string = "page faults")]
     PageFaults,
-    /// Time that passes outside the device's commands.
+    /// The time passes outside the device's commands.
     #[strum(to_string = "time on the host: the driver's work, or a busy machine")]
     Driver,
     #[strum(to_string = "data outgrows the cache")]
     Cache,
     #[strum(to_string = "the tuned kernel changes form")]
     KernelForm,
-    /// No cliff of the series at all, and never reported as one.
+    /// This is no cliff of the series at all, and is never reported as one.
     #[strum(to_string = "a lowered clock")]
     Throttling,
     #[strum(to_string = "unknown")]
@@ -41,11 +41,11 @@ pub enum Cause {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Explanation {
-    /// The phase that takes most of the added time.
+    /// This phase takes most of the added time.
     pub phase: Option<Phase>,
     pub cause: Cause,
     /// Where the cause is page faults, this is whose allocation makes them, if that is known.
-    pub owner: Option<Owner>,
+    pub owner: Option<AllocatedBy>,
     pub evidence: Vec<String>,
     /// Whether this series was measured with another host allocator too.
     pub was_tested: bool,
@@ -69,7 +69,7 @@ pub struct Sides<'a> {
 }
 
 impl Sides<'_> {
-    /// The factor by which time would have grown without the cliff.
+    /// Returns the factor by which time would have grown without the cliff.
     fn growth(&self) -> f64 {
         self.cliff.growth_between(self.cliff.below, self.cliff.above)
     }
@@ -80,7 +80,7 @@ impl Sides<'_> {
         )
     }
 
-    /// The phase with the most added time, and that time.
+    /// Returns the phase with the most added time, and that time.
     pub fn slowed_phase(&self) -> Option<(Phase, f64)> {
         let added = |(phase, _)| Some((phase, self.added(|figures| &figures.wall, phase)?));
         self.above.wall.iter().filter_map(added).max_by(|a, b| a.1.total_cmp(&b.1))
@@ -127,7 +127,8 @@ impl Sides<'_> {
 
     /// Only a kernel follows the clock, and at most in proportion.
     fn throttling(&self, slowed: Option<(Phase, f64)>) -> Option<(Cause, Vec<String>)> {
-        let (before, after) = (self.below.clock_mhz?, self.above.throttled.as_ref()?.mhz);
+        let before = self.below.clock_mhz?;
+        let after = self.above.throttled.as_ref()?.mhz;
         let is_explained =
             slowed?.0 == Phase::Kernel && self.cliff.rise * after / before < LEAST_RISE;
         is_explained.then(|| {
@@ -148,9 +149,13 @@ impl Sides<'_> {
         let idles = self.both(Figures::busy_percent).is_some_and(|(below, above)| {
             above * HALF_RISE <= below && below - above >= COUNTER_NOISE
         });
-        let cause =
-            if is_kernel { spills.then_some(Cause::Cache) } else { idles.then_some(Cause::Driver) };
-        Some((cause?, Vec::new()))
+        if is_kernel && spills {
+            Some((Cause::Cache, Vec::new()))
+        } else if !is_kernel && idles {
+            Some((Cause::Driver, Vec::new()))
+        } else {
+            None
+        }
     }
 
     fn readings(&self) -> Vec<String> {
@@ -194,15 +199,13 @@ impl Sides<'_> {
 
     fn driver(&self, (phase, by_wall): (Phase, f64)) -> Option<(Cause, Vec<String>)> {
         let by_events = self.added(|figures| &figures.event, phase)?;
-        (by_events < DEVICE_SHARE * by_wall).then(|| {
-            let [wall, events] = [by_wall, by_events].map(Nanos::from_f64);
-            (
-                Cause::Driver,
-                vec![format!(
-                    "{phase} grows by {wall} on the wall clock, but its commands by only {events}"
-                )],
-            )
-        })
+        if by_events >= DEVICE_SHARE * by_wall {
+            return None;
+        }
+        let [wall, events] = [by_wall, by_events].map(Nanos::from_f64);
+        let evidence =
+            format!("{phase} grows by {wall} on the wall clock, but its commands by only {events}");
+        Some((Cause::Driver, vec![evidence]))
     }
 
     /// Only CPUs report their last cache truly, and no cache fills within a narrow gap.
@@ -215,30 +218,33 @@ impl Sides<'_> {
                     + if has_host_copies { work.upload_bytes.0 + work.download_bytes.0 } else { 0 },
             )
         };
-        let (cache, from, to) = (device.global_cache, touched(self.below), touched(self.above));
+        let cache = device.global_cache;
+        let from = touched(self.below);
+        let to = touched(self.above);
         let is_in_memory_phase =
             !matches!(self.slowed_phase(), Some((Phase::Alloc | Phase::Release, _)));
-        let is_gradual = self.cliff.shape == Shape::Ramp || !self.cliff.is_narrow();
+        let is_gradual = self.cliff.shape == CliffShape::Ramp || !self.cliff.is_narrow();
         // A shared cache overflows before it is full, and a clever one still helps when it is.
         let crosses = from.0 <= 2 * cache.0 && cache.0 <= 2 * to.0;
-        (device.class == Class::Cpu && is_gradual && is_in_memory_phase && crosses).then(|| {
-            (Cause::Cache, vec![format!("the memory touched grows from {from} to {to}, and the device's cache holds {cache}")])
-        })
+        if !(device.class == Class::Cpu && is_gradual && is_in_memory_phase && crosses) {
+            return None;
+        }
+        let evidence = format!(
+            "the memory touched grows from {from} to {to}, and the device's cache holds {cache}"
+        );
+        Some((Cause::Cache, vec![evidence]))
     }
 
     fn kernel_form(&self) -> Option<(Cause, Vec<String>)> {
         let before: Vec<&str> = self.below.form.split(' ').collect();
         let changed: Vec<&str> =
             self.above.form.split(' ').filter(|option| !before.contains(option)).collect();
-        (!changed.is_empty()).then(|| {
-            (
-                Cause::KernelForm,
-                vec![format!(
-                    "above it, width \"auto\" builds the kernel with {}",
-                    changed.join(" ")
-                )],
-            )
-        })
+        if changed.is_empty() {
+            return None;
+        }
+        let options = changed.join(" ");
+        let evidence = format!("above it, width \"auto\" builds the kernel with {options}");
+        Some((Cause::KernelForm, vec![evidence]))
     }
 }
 

@@ -132,16 +132,22 @@ fn kept_arrays_show_whose_allocation_faults() {
             .1
             .owner
     };
-    assert_eq!(owner_if_fresh(2, 0), Some(Owner::Driver));
-    assert_eq!(owner_if_fresh(0, 2), Some(Owner::Program));
-    assert_eq!(owner_if_fresh(2, 2), Some(Owner::Both));
+    assert_eq!(owner_if_fresh(2, 0), Some(AllocatedBy::Driver));
+    assert_eq!(owner_if_fresh(0, 2), Some(AllocatedBy::Program));
+    assert_eq!(owner_if_fresh(2, 2), Some(AllocatedBy::Both));
 }
 
 #[test]
 fn without_a_twin_an_owner_is_named_only_where_there_can_be_no_other() {
     let owner = |lines| only_explanation(Class::Cpu, lines, |cell| faulting(cell, 2)).owner;
-    assert_eq!(owner(""), Some(Owner::Driver));
-    assert_eq!(owner("host_arrays = 'fresh'\nbuffers = 'alloc_host_ptr'"), Some(Owner::Driver));
-    assert_eq!(owner("host_arrays = 'fresh'\nbuffers = 'use_host_ptr'"), Some(Owner::Program));
+    assert_eq!(owner(""), Some(AllocatedBy::Driver));
+    assert_eq!(
+        owner("host_arrays = 'fresh'\nbuffers = 'alloc_host_ptr'"),
+        Some(AllocatedBy::Driver)
+    );
+    assert_eq!(
+        owner("host_arrays = 'fresh'\nbuffers = 'use_host_ptr'"),
+        Some(AllocatedBy::Program)
+    );
     assert_eq!(owner("host_arrays = 'fresh'"), None);
 }

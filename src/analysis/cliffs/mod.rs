@@ -16,9 +16,9 @@ use crate::model::units::Bytes;
 use crate::model::visit::Purpose;
 use crate::stats;
 
-/// The least rise over the trend that is a cliff or a spike.
+/// A cliff or a spike rises at least this far over the trend.
 pub const LEAST_RISE: f64 = 1.25;
-/// Half of that, as a logarithm: what noisier evidence, such as a single visit, must show.
+/// Noisier evidence, such as a single visit, must show half of that, as a logarithm.
 pub const HALF_RISE: f64 = 1.118;
 /// Less than this is no part of a climb.
 const SLIGHT_RISE: f64 = 1.07;
@@ -29,7 +29,7 @@ const ENDLESS_CLIMB: f64 = 16.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Shape {
+pub enum CliffShape {
     #[strum(to_string = "cliff")]
     Step,
     #[strum(to_string = "ramp")]
@@ -40,16 +40,17 @@ pub enum Shape {
 pub struct Cliff {
     pub below: Bytes,
     pub above: Bytes,
-    pub shape: Shape,
-    /// Time per unit of work above, over that below.
+    pub shape: CliffShape,
+    /// This is the time per unit of work above, over that below.
     pub factor: f64,
-    /// The time above, over what the sizes below predict. Unlike `factor`, it allows for fixed costs.
+    /// This is the time above, over what the sizes below predict. Unlike `factor`, it allows for
+    /// fixed costs.
     pub rise: f64,
     /// Whether a larger size shows that the rise lasts.
     pub confirmed: bool,
     /// Whether the visits agree on it. A rise that only some show is worth measuring again.
     pub is_steady: bool,
-    /// The power of size that time follows around here, but for the cliff.
+    /// But for the cliff, time follows this power of size around here.
     elasticity: f64,
 }
 
@@ -62,7 +63,7 @@ impl Cliff {
         self.below < other.above && other.below < self.above
     }
 
-    /// The factor by which time would grow from one size to another without the cliff.
+    /// Returns the factor by which time would grow from one size to another without the cliff.
     pub fn growth_between(&self, from: Bytes, to: Bytes) -> f64 {
         (to.as_f64() / from.as_f64()).powf(self.elasticity)
     }
@@ -71,13 +72,13 @@ impl Cliff {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spike {
     pub size: Bytes,
-    /// Its time over what its neighbours predict.
+    /// This is its time over what its neighbours predict.
     pub factor: f64,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Features {
-    /// With those that are not steady.
+    /// The suspects include the cliffs that are not steady.
     pub suspects: Vec<Cliff>,
     pub spikes: Vec<Spike>,
 }
@@ -95,10 +96,10 @@ pub fn find(curve: &Curve) -> Features {
 }
 
 /// The curve without its spikes and dips. Gap `i` lies between nodes `i` and `i + 1`.
-struct Track<'a>(Vec<Node<'a>>);
+struct Track<'a>(Vec<Fitted<'a>>);
 
 #[derive(Clone, Copy)]
-struct Node<'a> {
+struct Fitted<'a> {
     point: &'a Point,
     stretch: usize,
     trend: Trend,
@@ -108,7 +109,7 @@ impl<'a> Track<'a> {
     fn new(curve: &'a Curve) -> (Self, Vec<Spike>) {
         let stretches = trend::cut(&curve.points).stretches;
         let nodes = stretches.iter().enumerate().flat_map(|(number, stretch)| {
-            let node = move |index: usize| Node {
+            let node = move |index: usize| Fitted {
                 point: &curve.points[index],
                 stretch: number,
                 trend: stretch.trend,
@@ -116,16 +117,22 @@ impl<'a> Track<'a> {
             stretch.range.clone().map(move |index| (node(index), stretch.outliers.contains(&index)))
         });
         let nodes = nodes.collect_vec();
-        let (mut track, mut spikes) = (Vec::<Node>::new(), Vec::new());
+        let mut track = Vec::<Fitted>::new();
+        let mut spikes = Vec::new();
         for (index, &(node, is_outlier)) in nodes.iter().enumerate() {
+            if !is_outlier {
+                track.push(node);
+                continue;
+            }
             let next = nodes[index..].iter().find(|(_, is_outlier)| !is_outlier);
-            let (true, Some(before), Some((after, _))) = (is_outlier, track.last(), next) else {
+            let Some((before, (after, _))) = track.last().zip(next) else {
                 track.push(node);
                 continue;
             };
             // Between two stretches, a point that lies between their trends is part of a ramp.
             let expected = [before, after].map(|side| side.trend.at(node.point.work));
-            let (lower, upper) = (expected[0].min(expected[1]), expected[0].max(expected[1]));
+            let lower = expected[0].min(expected[1]);
+            let upper = expected[0].max(expected[1]);
             let factor = node.point.time / upper;
             if (lower..=upper).contains(&node.point.time) {
                 track.push(node);
@@ -144,7 +151,7 @@ impl<'a> Track<'a> {
         (Self(track), spikes)
     }
 
-    /// The time after the gaps over what the trend before each predicts.
+    /// Returns the time after the gaps over what the trend before each predicts.
     fn rise(&self, gaps: Range<usize>) -> f64 {
         gaps.map(|gap| excess(self.0[gap].trend, self.0[gap].point, self.0[gap + 1].point))
             .product()
@@ -154,11 +161,12 @@ impl<'a> Track<'a> {
         self.0[gaps.end].point.size.as_f64() / self.0[gaps.start].point.size.as_f64()
     }
 
-    /// The runs of gaps over which the curve climbs.
+    /// Returns the runs of gaps over which the curve climbs.
     fn climbs(&self) -> Vec<Range<usize>> {
         let gaps = self.0.len().saturating_sub(1);
         let steps_up = |gap: usize| {
-            let (below, above) = (self.0[gap], self.0[gap + 1]);
+            let below = self.0[gap];
+            let above = self.0[gap + 1];
             above.trend.at(above.point.work) >= SLIGHT_RISE * below.trend.at(above.point.work)
         };
         let cuts = (0..gaps)
@@ -169,10 +177,9 @@ impl<'a> Track<'a> {
             start..(gap + 1..gaps).take_while(is_rising).last().unwrap_or(gap) + 1
         });
         // A ramp is cut into short stretches, which join up again here.
-        let join = |a: Range<usize>, b: Range<usize>| match self.size_ratio(&(a.end..b.start)) < 2.0
-        {
-            true => Ok(a.start.min(b.start)..a.end.max(b.end)),
-            false => Err((a, b)),
+        let join = |a: Range<usize>, b: Range<usize>| {
+            let are_close = self.size_ratio(&(a.end..b.start)) < 2.0;
+            if are_close { Ok(a.start.min(b.start)..a.end.max(b.end)) } else { Err((a, b)) }
         };
         widened.coalesce(join).collect()
     }
@@ -187,18 +194,16 @@ impl<'a> Track<'a> {
         let mut neighbours = gaps.clone().filter(|gap| gap.abs_diff(steepest) == 1);
         let stands_out = self.size_ratio(&step) <= NARROW_GAP
             || neighbours.all(|gap| height(steepest) >= 2.0 * height(gap));
-        match stands_out && height(steepest) >= LEAST_RISE.ln() {
-            true => {
-                [self.split(gaps.start..steepest), vec![step], self.split(steepest + 1..gaps.end)]
-                    .concat()
-            }
-            false => vec![gaps],
+        if !(stands_out && height(steepest) >= LEAST_RISE.ln()) {
+            return vec![gaps];
         }
+        [self.split(gaps.start..steepest), vec![step], self.split(steepest + 1..gaps.end)].concat()
     }
 
     /// Whether the gap seems to rise, though refinement measured its sides again and saw no rise.
     fn is_refuted(&self, gap: usize) -> bool {
-        let (below, above) = (self.0[gap], self.0[gap + 1].point);
+        let below = self.0[gap];
+        let above = self.0[gap + 1].point;
         let growth = below.trend.growth(below.point.work, above.work);
         let again = above.visits.iter().filter(|((purpose, _), _)| *purpose == Purpose::Refine);
         let rises =
@@ -208,7 +213,9 @@ impl<'a> Track<'a> {
     }
 
     fn cliff(&self, gaps: Range<usize>) -> Option<Cliff> {
-        let (below, above, next) = (self.0[gaps.start], self.0[gaps.end], self.0.get(gaps.end + 1));
+        let below = self.0[gaps.start];
+        let above = self.0[gaps.end];
+        let next = self.0.get(gaps.end + 1);
         let rise = self.rise(gaps.clone());
         // Where latency stops hiding the transfer, the curve bends without a jump. Seen from above,
         // the size below is then no cheaper than it should be.
@@ -217,10 +224,11 @@ impl<'a> Track<'a> {
             next.is_none_or(|next| excess(below.trend, below.point, next.point) >= HALF_RISE);
         let is_endless =
             next.is_none() && gaps.len() > 2 && self.size_ratio(&gaps) >= ENDLESS_CLIMB;
-        (rise >= LEAST_RISE && is_jump && lasts && !is_endless).then(|| Cliff {
+        let is_cliff = rise >= LEAST_RISE && is_jump && lasts && !is_endless;
+        is_cliff.then(|| Cliff {
             below: below.point.size,
             above: above.point.size,
-            shape: if gaps.len() == 1 { Shape::Step } else { Shape::Ramp },
+            shape: if gaps.len() == 1 { CliffShape::Step } else { CliffShape::Ramp },
             factor: above.point.measured_cost() / below.point.measured_cost(),
             rise,
             confirmed: next.is_some() || self.rise(gaps.start..gaps.end - 1) >= LEAST_RISE,
@@ -231,7 +239,7 @@ impl<'a> Track<'a> {
     }
 }
 
-/// The time at `to`, over what `trend` makes of the time at `from`.
+/// Returns the time at `to`, over what `trend` makes of the time at `from`.
 fn excess(trend: Trend, from: &Point, to: &Point) -> f64 {
     to.time / from.time / trend.growth(from.work, to.work)
 }

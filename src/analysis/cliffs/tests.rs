@@ -77,7 +77,7 @@ fn a_dense_ramp_is_one_finding() {
         (Bytes(mib << 20), vec![cost * (mib << 20) as f64 * noise(&mut random, 0.02)])
     };
     let features = find(&curve_of((1..=100).map(point)));
-    assert_eq!(features.cliffs().map(|cliff| cliff.shape).collect_vec(), [Shape::Ramp]);
+    assert_eq!(features.cliffs().map(|cliff| cliff.shape).collect_vec(), [CliffShape::Ramp]);
 }
 
 #[test]
@@ -105,7 +105,8 @@ enum Drift {
 /// times. A step makes the total 1.5 to 3 times as long, through the cost per byte or as a whole.
 fn synthetic(random: &mut Rng, drift: Drift, step: Option<usize>) -> Curve {
     let fixed = size(0).as_f64() * 2f64.powf(9.0 * random.f64() - 3.0);
-    let (height, is_whole) = (1.5 * 2f64.powf(random.f64()), random.bool());
+    let height = 1.5 * 2f64.powf(random.f64());
+    let is_whole = random.bool();
     let spike = random.bool().then(|| random.usize(1..11));
     // Beside a step, no one could say which size is the odd one.
     let spike = spike.filter(|&at| step.is_none_or(|step| !(step - 1..=step).contains(&at)));

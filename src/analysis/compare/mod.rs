@@ -19,7 +19,7 @@ use crate::model::units::Bytes;
 use crate::model::visit::Unmeasured;
 use crate::stats;
 
-/// The share of comparisons in which noise alone may be taken for a slowdown.
+/// Noise alone may be taken for a slowdown in this share of comparisons.
 const FALSE_ALARMS: f64 = 0.01;
 
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ pub struct Shared<'a> {
 }
 
 impl Shared<'_> {
-    /// The logarithm of the time after over the time before.
+    /// Returns the logarithm of the time after over the time before.
     fn difference(&self) -> f64 {
         (self.after.total.median.as_f64().max(1.0) / self.before.total.median.as_f64().max(1.0))
             .ln()
@@ -47,7 +47,7 @@ impl Shared<'_> {
 pub struct Comparison<'a> {
     pub pairing: Pairing<'a>,
     pub cells: Vec<(Shared<'a>, Change)>,
-    /// Groups of cells that moved together.
+    /// These groups of cells moved together.
     pub shifts: Vec<Shift>,
     pub newly_failing: Vec<(&'a Series, Bytes, &'a Unmeasured)>,
 }
@@ -64,7 +64,8 @@ impl<'a> Comparison<'a> {
     /// among `comparisons` of them.
     pub fn new(before: Side<'a>, after: Side<'a>, threshold: f64, comparisons: usize) -> Self {
         let pairing = Pairing::new(before, after);
-        let (mut shared, mut newly_failing) = (Vec::new(), Vec::new());
+        let mut shared = Vec::new();
+        let mut newly_failing = Vec::new();
         for &(old, new) in &pairing.series {
             for (size, figures) in old.swept() {
                 match (figures, new.cells.get(&size).map(|cell| &cell.figures)) {
@@ -91,7 +92,7 @@ impl<'a> Comparison<'a> {
         self.count(Verdict::Slower) > 0 || !self.newly_failing.is_empty()
     }
 
-    /// The median cell's time after, over its time before.
+    /// Returns the median cell's time after, over its time before.
     pub fn typical_factor(&self) -> Option<f64> {
         stats::median(self.cells.iter().map(|(_, change)| change.factor))
     }
@@ -104,44 +105,48 @@ impl<'a> Comparison<'a> {
             .iter()
             .filter(|(_, change)| matches!(change.verdict, Verdict::Slower | Verdict::Faster));
         let changed: HashSet<&Series> = changed.map(|(cell, _)| cell.series).collect();
-        let moved = |&(old, new): &(&'a SeriesResult, &'a SeriesResult)| {
-            let [before, after] = [old, new].map(|result| cliffs::find(&Curve::of_series(result)));
-            let lacking = |own: &cliffs::Features,
-                           other: &cliffs::Features,
-                           there: &SeriesResult| {
-                let is_flat_there = |cliff: &Cliff| {
-                    let (from, below) = there.measured().rfind(|&(size, _)| size <= cliff.below)?;
-                    let (to, above) = there.measured().find(|&(size, _)| size >= cliff.above)?;
-                    let rise = above.total.median.as_f64()
-                        / below.total.median.as_f64()
-                        / cliff.growth_between(from, to);
-                    Some(rise < cliff.rise.sqrt().min(cliff.rise / cliffs::LEAST_RISE))
-                };
-                // Noise can make or hide a cliff that refinement did not pin down.
-                let is_sure = |cliff: &Cliff| cliff.is_narrow() || changed.contains(&old.series);
-                let steps = own.cliffs().filter(|cliff| {
-                    cliff.confirmed && cliff.shape == cliffs::Shape::Step && is_sure(cliff)
-                });
-                steps
-                    .filter(|cliff| {
-                        is_flat_there(cliff) == Some(true)
-                            && !other.suspects.iter().any(|twin| twin.overlaps(cliff))
-                    })
-                    .cloned()
-                    .collect_vec()
-            };
-            let (before, after) = (lacking(&before, &after, new), lacking(&after, &before, old));
-            (!before.is_empty() || !after.is_empty()).then_some(MovedCliffs {
-                series: &old.series,
-                before,
-                after,
-            })
-        };
-        self.pairing.series.iter().filter_map(moved).collect()
+        let mut moved = Vec::new();
+        for &(old, new) in &self.pairing.series {
+            let old_features = cliffs::find(&Curve::of_series(old));
+            let new_features = cliffs::find(&Curve::of_series(new));
+            let has_changed = changed.contains(&old.series);
+            let before = cliffs_missing_from(new, &new_features, &old_features, has_changed);
+            let after = cliffs_missing_from(old, &old_features, &new_features, has_changed);
+            if !before.is_empty() || !after.is_empty() {
+                moved.push(MovedCliffs { series: &old.series, before, after });
+            }
+        }
+        moved
     }
 }
 
-/// Of three or more runs, those that differ from the run in the middle, while most do not.
+/// Returns the steps among `wanted` that the series lacks. `found` holds the features that it has.
+fn cliffs_missing_from(
+    series: &SeriesResult,
+    found: &cliffs::Features,
+    wanted: &cliffs::Features,
+    has_changed: bool,
+) -> Vec<Cliff> {
+    // Noise can make or hide a cliff that refinement did not pin down.
+    let is_sure = |cliff: &&Cliff| cliff.confirmed && (cliff.is_narrow() || has_changed);
+    let is_missing = |cliff: &&Cliff| {
+        is_flat_across(series, cliff) && !found.suspects.iter().any(|twin| twin.overlaps(cliff))
+    };
+    let steps = wanted.cliffs().filter(|cliff| cliff.shape == cliffs::CliffShape::Step);
+    steps.filter(is_sure).filter(is_missing).cloned().collect()
+}
+
+/// Whether the series was measured on both sides of the cliff's place, and lacks most of its rise.
+fn is_flat_across(series: &SeriesResult, cliff: &Cliff) -> bool {
+    let Some([(from, below), (to, above)]) = series.bracket(cliff.below, cliff.above) else {
+        return false;
+    };
+    let growth = above.total.median.as_f64() / below.total.median.as_f64();
+    let rise = growth / cliff.growth_between(from, to);
+    rise < cliff.rise.sqrt().min(cliff.rise / cliffs::LEAST_RISE)
+}
+
+/// Finds the runs, among three or more, that differ from the run in the middle while most do not.
 /// `factors` holds each run's typical time against any one of them.
 pub fn odd_ones_out<'a>(
     runs: &[Side<'a>],

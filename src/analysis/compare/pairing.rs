@@ -12,9 +12,9 @@ use crate::model::device::Device;
 pub struct Pairing<'a> {
     pub devices: Vec<(&'a Device, &'a Device)>,
     pub series: Vec<(&'a SeriesResult, &'a SeriesResult)>,
-    /// Of the baseline, and of the other run.
+    /// The baseline's come first, and then the other run's.
     pub lone_devices: [Vec<&'a Device>; 2],
-    /// Measured cells of the config that the other run has no figure or failure for.
+    /// Each run measured this many cells that the other has no figure or failure for.
     pub lone_cells: [usize; 2],
 }
 
@@ -25,27 +25,13 @@ impl<'a> Pairing<'a> {
         let is_paired = |device: &&Device| {
             devices.iter().any(|&(a, b)| std::ptr::eq(a, *device) || std::ptr::eq(b, *device))
         };
-        let lone_cells = |side: Side, pairs: Vec<(&SeriesResult, &SeriesResult)>| {
-            let measured = |result: &SeriesResult| {
-                result.swept().filter(|(_, cell)| cell.is_ok()).map(|(size, _)| size).collect_vec()
-            };
-            let met = pairs.iter().map(|(own, other)| {
-                let was_tried = |size: &_| {
-                    other.cells.get(size).is_some_and(|cell| {
-                        cell.figures.as_ref().err().is_none_or(|why| why.status.is_failure())
-                    })
-                };
-                measured(own).into_iter().filter(was_tried).count()
-            });
-            side.results.series.iter().map(|result| measured(result).len()).sum::<usize>()
-                - met.sum::<usize>()
-        };
+
         Self {
             lone_devices: [before, after]
                 .map(|side| side.devices.iter().filter(|device| !is_paired(device)).collect()),
             lone_cells: [
-                lone_cells(before, series.clone()),
-                lone_cells(after, series.iter().map(|&(a, b)| (b, a)).collect()),
+                lone_cells(before, series.iter().copied()),
+                lone_cells(after, series.iter().map(|&(old, new)| (new, old))),
             ],
             devices,
             series,
@@ -53,8 +39,27 @@ impl<'a> Pairing<'a> {
     }
 }
 
-/// Likeliest pairs first: the same name, then the same class, then any two GPUs. A GPU meets a CPU
-/// only where each run has nothing else.
+/// Counts the cells that `side` measured and the other run did not try. Its series lead the pairs.
+fn lone_cells<'a>(
+    side: Side,
+    pairs: impl Iterator<Item = (&'a SeriesResult, &'a SeriesResult)>,
+) -> usize {
+    let measured_sizes = |result: &SeriesResult| {
+        result.swept().filter(|(_, cell)| cell.is_ok()).map(|(size, _)| size).collect_vec()
+    };
+    let mut lone: usize =
+        side.results.series.iter().map(|result| measured_sizes(result).len()).sum();
+    for (result, twin) in pairs {
+        let twin_cells =
+            measured_sizes(result).into_iter().filter_map(|size| twin.cells.get(&size));
+        let obstacles = twin_cells.map(|cell| cell.figures.as_ref().err());
+        lone -= obstacles.filter(|why| why.is_none_or(|why| why.status.is_failure())).count();
+    }
+    lone
+}
+
+/// The likeliest pairs come first: the same name, then the same class, then any two GPUs. A GPU
+/// meets a CPU only where each run has nothing else.
 fn pair_devices<'a>(before: &'a [Device], after: &'a [Device]) -> Vec<(&'a Device, &'a Device)> {
     let likeness = |(a, b): (&Device, &Device)| {
         let kinship = [a.name == b.name, a.class == b.class, a.class.is_gpu() && b.class.is_gpu()];
@@ -91,7 +96,8 @@ fn pair_series<'a>(
         let mut waiting: HashMap<Series, Vec<&SeriesResult>> =
             unpaired.iter().rev().copied().into_group_map_by(|new| blur(new.series.clone()));
         for (old, new) in pairs.iter_mut().filter(|(_, new)| new.is_none()) {
-            let Some((_, twin)) = devices.iter().find(|(own, _)| own.label == old.series.device)
+            let Some((_, twin)) =
+                devices.iter().find(|(device, _)| device.label == old.series.device)
             else {
                 continue;
             };

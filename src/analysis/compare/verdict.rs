@@ -18,7 +18,7 @@ use crate::stats;
 
 /// Rounds can agree more closely than this only by chance.
 const LEAST_NOISE: f64 = 0.005;
-/// Drift between runs, in units of the noise between rounds: of one cell, and of a group.
+/// Runs drift apart by this much of the noise between rounds: in one cell, and in a group.
 const CELL_DRIFT: f64 = 0.5;
 const GROUP_DRIFT: f64 = 0.7;
 /// Where most cells move by more than their noise, the machine was in another state, and a single
@@ -41,89 +41,97 @@ pub enum Verdict {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Change {
-    /// The time after, over the time before.
+    /// This is the time after, over the time before.
     pub factor: f64,
     pub verdict: Verdict,
-    /// The smallest change of this cell alone that the noise would have let through, as a fraction.
+    /// The noise would have let no smaller change of this cell alone through. It is a fraction.
     pub visible: Option<f64>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Shift {
-    /// What the group's cells have in common.
+    /// This says what the group's cells have in common.
     pub label: String,
     pub cells: usize,
     pub factor: f64,
 }
 
 #[derive(Clone, Copy)]
-struct Noise {
-    /// Of one visit's median.
+struct CellNoise {
+    /// This is the standard deviation of one visit's median.
     deviation: f64,
-    /// The variance of the cell's difference, in units of `deviation` squared.
+    /// This is the variance of the cell's difference, in units of `deviation` squared.
     sampling: f64,
     freedom: f64,
     unrest: f64,
 }
 
-pub fn judge(cells: &[Shared], threshold: f64, risk: f64) -> (Vec<Change>, Vec<Shift>) {
-    let (threshold, noise) = (threshold.ln_1p(), noise_of(cells));
+/// The noise of a cell that nothing is known of.
+const UNKNOWN_NOISE: CellNoise =
+    CellNoise { deviation: f64::INFINITY, sampling: 2.0, freedom: 4.0, unrest: 0.0 };
 
-    let alone = |(cell, noise): (&Shared, &Noise)| {
-        let error = (noise.deviation.powi(2) * (noise.sampling + CELL_DRIFT.powi(2))
-            + noise.unrest.powi(2))
-        .sqrt();
-        let limit = error * stats::student(risk / 2.0 / cells.len() as f64, noise.freedom);
-        let difference = cell.difference();
-        let verdict = match difference.abs() {
-            size if size > limit.max(threshold) && rounds_are_apart(cell) => direction(difference),
-            size if size + error * stats::student(0.05, noise.freedom) < threshold => Verdict::Same,
-            _ => Verdict::Unclear,
-        };
-        Change {
-            factor: difference.exp(),
-            verdict,
-            visible: Some(limit.max(threshold).exp_m1()).filter(|change| change.is_finite()),
-        }
-    };
+pub fn judge(cells: &[Shared], threshold: f64, risk: f64) -> (Vec<Change>, Vec<Shift>) {
+    let threshold = threshold.ln_1p();
+    let noise = noise_of(cells);
+    // Half the risk goes to the cells, and half to the groups.
+    let cell_risk = risk / 2.0 / cells.len() as f64;
+    let alone = |(cell, noise)| judge_alone(cell, noise, threshold, cell_risk);
     let mut changes = cells.iter().zip(&noise).map(alone).collect_vec();
 
-    let (groups, mut shifts) = (groups(cells), Vec::new());
+    let groups = groups(cells);
+    let group_risk = risk / 2.0 / groups.len() as f64;
+    let mut shifts = Vec::new();
     let mut is_explained = vec![false; cells.len()];
-    for (label, members) in &groups {
-        let weighted = members
-            .iter()
-            .map(|&cell| (cells[cell].difference(), noise[cell].deviation.powi(-2)))
-            .collect_vec();
-        let count = members.len() as f64;
-        let typical = (count / weighted.iter().map(|(_, weight)| weight).sum::<f64>()).sqrt();
-        let error = typical * (noise[members[0]].sampling / count + GROUP_DRIFT.powi(2)).sqrt();
-        let limit =
-            (error * stats::student(risk / 2.0 / groups.len() as f64, 4.0 * count)).max(threshold);
-        let [low, shift, high] =
-            stats::weighted_quantiles(&weighted, [DISSENT, 0.5, 1.0 - DISSENT]);
-        let least = if shift > 0.0 { low } else { -high };
-        if shift.abs() > limit && least > limit / 2.0 {
-            let moved = members
-                .iter()
-                .copied()
-                .filter(|&cell| cells[cell].difference() * shift.signum() > threshold)
-                .collect_vec();
-            // A wider group that came first may have said it all.
-            if 2 * moved.iter().filter(|&&cell| !is_explained[cell]).count() > moved.len() {
-                shifts.push(Shift {
-                    label: label.clone(),
-                    cells: members.len(),
-                    factor: shift.exp(),
-                });
-            }
-            for cell in moved {
-                changes[cell].verdict = direction(shift);
-                is_explained[cell] = true;
-            }
+    for (label, members) in groups {
+        let evidence = members.iter().map(|&cell| (cells[cell].difference(), noise[cell]));
+        let Some(shift) = group_shift(&evidence.collect_vec(), threshold, group_risk) else {
+            continue;
+        };
+        let has_moved = |&cell: &usize| cells[cell].difference() * shift.signum() > threshold;
+        let moved = members.iter().copied().filter(has_moved).collect_vec();
+        // A wider group that came first may have said it all.
+        let unexplained = moved.iter().filter(|&&cell| !is_explained[cell]).count();
+        if 2 * unexplained > moved.len() {
+            shifts.push(Shift { label, cells: members.len(), factor: shift.exp() });
+        }
+        for cell in moved {
+            changes[cell].verdict = direction(shift);
+            is_explained[cell] = true;
         }
     }
     (changes, shifts)
+}
+
+fn judge_alone(cell: &Shared, noise: &CellNoise, threshold: f64, risk: f64) -> Change {
+    let variance = noise.deviation.powi(2) * (noise.sampling + CELL_DRIFT.powi(2));
+    let error = (variance + noise.unrest.powi(2)).sqrt();
+    let limit = (error * stats::student(risk, noise.freedom)).max(threshold);
+    let difference = cell.difference();
+    let verdict = if difference.abs() > limit && rounds_are_apart(cell) {
+        direction(difference)
+    } else if difference.abs() + error * stats::student(0.05, noise.freedom) < threshold {
+        Verdict::Same
+    } else {
+        Verdict::Unclear
+    };
+    let visible = Some(limit.exp_m1()).filter(|change| change.is_finite());
+    Change { factor: difference.exp(), verdict, visible }
+}
+
+/// Returns how far the cells moved together, if that is more than noise. Each comes as its
+/// difference and its noise.
+fn group_shift(cells: &[(f64, CellNoise)], threshold: f64, risk: f64) -> Option<f64> {
+    let weigh = |&(difference, noise): &(f64, CellNoise)| (difference, noise.deviation.powi(-2));
+    let weighted = cells.iter().map(weigh).collect_vec();
+    let count = cells.len() as f64;
+    let total_weight: f64 = weighted.iter().map(|(_, weight)| weight).sum();
+    let typical_deviation = (count / total_weight).sqrt();
+    let (_, first_noise) = cells[0];
+    let error = typical_deviation * (first_noise.sampling / count + GROUP_DRIFT.powi(2)).sqrt();
+    let limit = (error * stats::student(risk, 4.0 * count)).max(threshold);
+    let [low, shift, high] = stats::weighted_quantiles(&weighted, [DISSENT, 0.5, 1.0 - DISSENT]);
+    let least = if shift > 0.0 { low } else { -high };
+    (shift.abs() > limit && least > limit / 2.0).then_some(shift)
 }
 
 fn direction(difference: f64) -> Verdict {
@@ -141,62 +149,77 @@ fn rounds_are_apart(cell: &Shared) -> bool {
     before_high < after_low || after_high < before_low
 }
 
-/// The variance between a cell's rounds, pooled over both runs, and its degrees of freedom.
-fn own_variance(cell: &Shared) -> Option<(f64, f64)> {
-    let parts = [cell.before, cell.after].into_iter().filter(|figures| figures.visits.len() > 1);
-    let parts = parts.map(|figures| (logs(figures).variance(), figures.visits.len() as f64 - 1.0));
-    let (squares, freedom) = parts
-        .fold((0.0, 0.0), |sum, (variance, freedom)| (sum.0 + variance * freedom, sum.1 + freedom));
+/// Returns the variance between a cell's rounds, pooled over both runs, and its degrees of freedom.
+fn variance_of_rounds(cell: &Shared) -> Option<(f64, f64)> {
+    let mut squares = 0.0;
+    let mut freedom = 0.0;
+    for figures in [cell.before, cell.after] {
+        if figures.visits.len() > 1 {
+            let added_freedom = figures.visits.len() as f64 - 1.0;
+            squares += logs(figures).variance() * added_freedom;
+            freedom += added_freedom;
+        }
+    }
     (freedom > 0.0).then(|| (squares / freedom, freedom))
 }
 
-fn noise_of(cells: &[Shared]) -> Vec<Noise> {
-    let own = cells.iter().map(own_variance).collect_vec();
-    let unknown = Noise { deviation: f64::INFINITY, sampling: 2.0, freedom: 4.0, unrest: 0.0 };
-    let mut noise = vec![unknown; cells.len()];
-    for stratum in
-        group_by(0..cells.len(), |&cell| (&cells[cell].series.device, cells[cell].series.scope))
-    {
-        let spread_about = |centre: f64| {
-            let distances = stratum.iter().map(|&cell| (cells[cell].difference() - centre).abs());
-            stats::median(distances)
-                .filter(|_| stratum.len() >= FEWEST_FOR_SPREAD)
-                .map(|distance| 1.48 * distance)
-        };
-        let centre =
-            stats::median(stratum.iter().map(|&cell| cells[cell].difference())).unwrap_or(0.0);
+/// Cells of one device and scope are about as noisy as each other, so they are judged together.
+fn noise_of(cells: &[Shared]) -> Vec<CellNoise> {
+    let mut noise = vec![UNKNOWN_NOISE; cells.len()];
+    let kind = |&cell: &usize| (&cells[cell].series.device, cells[cell].series.scope);
+    for alike in group_by(0..cells.len(), kind) {
+        let differences = alike.iter().map(|&cell| cells[cell].difference()).collect_vec();
+        let centre = stats::median(differences.iter().copied()).unwrap_or(0.0);
         // With one round in each run, only the other cells show how noisy the machine is.
-        let borrowed = spread_about(centre).map_or(f64::INFINITY, |spread| spread / 2f64.sqrt());
-        for peers in group_by(stratum.iter().copied(), |&cell| cells[cell].size) {
-            let prior =
-                stats::median(peers.iter().filter_map(|&cell| Some(own[cell]?.0))).unwrap_or(0.0);
-            for &cell in &peers {
-                // A few rounds understate noise too often, so cells of one size lend each other theirs.
-                let lent = (2 * (peers.len() - 1)).min(6) as f64;
-                let (deviation, freedom) =
-                    own[cell].map_or((borrowed, unknown.freedom), |(variance, freedom)| {
-                        (variance.max((variance + prior) / 2.0).sqrt(), freedom + lent)
-                    });
-                let sampling = [cells[cell].before, cells[cell].after]
-                    .iter()
-                    .map(|figures| 1.0 / figures.visits.len() as f64)
-                    .sum();
-                noise[cell] =
-                    Noise { deviation: deviation.max(LEAST_NOISE), sampling, freedom, unrest: 0.0 };
+        let borrowed =
+            spread_about(centre, &differences).map_or(f64::INFINITY, |spread| spread / 2f64.sqrt());
+        for peers in group_by(alike.iter().copied(), |&cell| cells[cell].size) {
+            let members = peers.iter().map(|&cell| &cells[cell]).collect_vec();
+            for (cell, found) in peers.into_iter().zip(noise_at_one_size(&members, borrowed)) {
+                noise[cell] = found;
             }
         }
-        let typical =
-            stats::median(stratum.iter().map(|&cell| noise[cell].deviation)).unwrap_or(0.0);
-        let unexplained = spread_about(0.0)
+        let typical = stats::median(alike.iter().map(|&cell| noise[cell].deviation)).unwrap_or(0.0);
+        let unexplained = spread_about(0.0, &differences)
             .map_or(0.0, |spread| (spread.powi(2) - typical.powi(2)).max(0.0).sqrt());
-        stratum
-            .iter()
-            .for_each(|&cell| noise[cell].unrest = unexplained.min(MOST_UNREST * typical));
+        for cell in alike {
+            noise[cell].unrest = unexplained.min(MOST_UNREST * typical);
+        }
     }
     noise
 }
 
-/// On each device: all cells, those that share a value of one axis, and each series. Widest first.
+/// A few rounds understate noise too often, so cells of one size lend each other theirs. A cell with
+/// no rounds to compare gets the deviation `borrowed`.
+fn noise_at_one_size(cells: &[&Shared], borrowed: f64) -> Vec<CellNoise> {
+    let variances = cells.iter().map(|cell| variance_of_rounds(cell)).collect_vec();
+    let prior =
+        stats::median(variances.iter().flatten().map(|&(variance, _)| variance)).unwrap_or(0.0);
+    let lent_freedom = (2 * (cells.len() - 1)).min(6) as f64;
+    let noise = |(cell, rounds): (&&Shared, Option<(f64, f64)>)| {
+        let (deviation, freedom) = match rounds {
+            Some((variance, freedom)) => {
+                let pooled = variance.max(f64::midpoint(variance, prior));
+                (pooled.sqrt(), freedom + lent_freedom)
+            }
+            None => (borrowed, UNKNOWN_NOISE.freedom),
+        };
+        let sampling = 1.0 / cell.before.visits.len() as f64 + 1.0 / cell.after.visits.len() as f64;
+        CellNoise { deviation: deviation.max(LEAST_NOISE), sampling, freedom, unrest: 0.0 }
+    };
+    cells.iter().zip(variances).map(noise).collect()
+}
+
+/// Estimates a standard deviation from the median distance to `centre`, which outliers cannot move.
+fn spread_about(centre: f64, values: &[f64]) -> Option<f64> {
+    if values.len() < FEWEST_FOR_SPREAD {
+        return None;
+    }
+    Some(1.48 * stats::median(values.iter().map(|value| (value - centre).abs()))?)
+}
+
+/// The groups of a device are all its cells, those that share a value of one axis, and each series.
+/// The widest comes first.
 fn groups(cells: &[Shared]) -> Vec<(String, Vec<usize>)> {
     let all_axes = Axis::problem().chain(Axis::choices()).collect_vec();
     let mut groups = Vec::new();

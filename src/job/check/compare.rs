@@ -96,8 +96,8 @@ pub fn first_outside(
     }
 }
 
-/// The median size of the expected values. Each size counts once, so that no sentinel can raise it,
-/// however many elements hold that.
+/// Returns the median size of the expected values. Each size counts once, so that no sentinel can
+/// raise it, however many elements hold that.
 fn typical_size(scalar: Scalar, found: &[u8], due: &[u8]) -> f64 {
     if !scalar.is_float() {
         return 0.0;
@@ -161,22 +161,23 @@ pub fn has_finite_sum(scalar: Scalar, bytes: &[u8]) -> bool {
 /// A vector is sorted as one element.
 fn sorted(element: Element, bytes: &[u8]) -> Vec<u8> {
     with_type!(element.scalar, T => {
-        // Every NaN comes last, whatever its bits.
-        let order = |a: &T, b: &T| {
-            a.partial_cmp(b).unwrap_or_else(|| (*a as f64).is_nan().cmp(&(*b as f64).is_nan()))
-        };
-        let mut scalars = bytes.as_chunks().0.iter().map(|&bytes| T::from_ne_bytes(bytes)).collect_vec();
-        if element.lanes == 1 {
-            scalars.par_sort_unstable_by(order);
-        } else {
-            let mut vectors = scalars.chunks(element.lanes as usize).collect_vec();
-            vectors.par_sort_unstable_by(|a, b| {
-                a.iter().zip(*b).fold(Ordering::Equal, |so_far, (a, b)| so_far.then(order(a, b)))
-            });
-            scalars = vectors.concat();
-        }
-        bytemuck::cast_slice(&scalars).to_vec()
-    })
+            // Every NaN comes last, whatever its bits.
+            let order = |a: &T, b: &T| {
+                let is_nan = |value: &T| value.partial_cmp(value).is_none();
+    a.partial_cmp(b).unwrap_or_else(|| is_nan(a).cmp(&is_nan(b)))
+            };
+            let mut scalars = bytes.as_chunks().0.iter().map(|&bytes| T::from_ne_bytes(bytes)).collect_vec();
+            if element.lanes == 1 {
+                scalars.par_sort_unstable_by(order);
+            } else {
+                let mut vectors = scalars.chunks(element.lanes as usize).collect_vec();
+                vectors.par_sort_unstable_by(|a, b| {
+                    a.iter().zip(*b).fold(Ordering::Equal, |so_far, (a, b)| so_far.then(order(a, b)))
+                });
+                scalars = vectors.concat();
+            }
+            bytemuck::cast_slice(&scalars).to_vec()
+        })
 }
 
 /// The first element that still holds its poison, where something else is due. A byte may hold that

@@ -62,7 +62,7 @@ pub struct Recording {
 #[derive(Clone, Copy)]
 pub struct Evidence<'a> {
     pub inputs: &'a Inputs,
-    /// How often the kernel ran on the inputs.
+    /// The kernel ran this many times on the inputs.
     pub repeats: u32,
     pub recording: Option<&'a Recording>,
 }

@@ -72,7 +72,7 @@ impl Transform {
         })
     }
 
-    /// The input of the transform with this number.
+    /// Returns the input of the transform with this number.
     fn signal(self, inputs: &Inputs, number: usize) -> Vec<Complex<f64>> {
         let scalar = self.scalar();
         let size = (self.points() * self.complex_bytes()) as usize;

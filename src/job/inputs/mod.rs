@@ -23,11 +23,12 @@ const CHUNK: usize = 1 << 16;
 pub enum Contents {
     /// Random floats, which cost no more to write than a constant does.
     Noise(Noise),
-    /// Random floats for a sum of this many terms. Those of a check sum exactly in any order.
+    /// These are random floats for a sum of this many terms. Those of a check sum exactly in any
+    /// order.
     Terms {
         count: u64,
     },
-    /// Random values from the first to the second, both included.
+    /// These are random values from the first to the second, both included.
     Between([Number; 2]),
     Indices,
     File(Npy),
@@ -54,7 +55,7 @@ pub enum Filler {
 /// One draw of a part's data. It serves the job's other parts too.
 pub struct Inputs {
     fillers: Vec<Filler>,
-    /// For a check, the contents of each resource's `expected` file.
+    /// A check has the contents of each resource's `expected` file here.
     expected_files: Vec<Option<Vec<u8>>>,
 }
 

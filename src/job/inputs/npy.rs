@@ -18,7 +18,7 @@ pub struct Npy {
     /// This is the name as the config spells it.
     pub name: String,
     path: PathBuf,
-    /// The number of scalars, over all its dimensions.
+    /// This is the number of scalars, over all its dimensions.
     pub length: u64,
     pub hash: String,
 }

@@ -15,11 +15,12 @@ const RISK_OF_CANCELLING: f64 = 1e-5;
 /// No kind has a zero among its values, so untouched memory never passes for a result.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Noise {
-    /// Floats from 2⁻⁷ up to 2. Their sums never cancel, so a relative tolerance is sound.
+    /// These are floats from 2⁻⁷ up to 2. Their sums never cancel, so a relative tolerance is
+    /// sound.
     Positive,
-    /// Floats from 1 up to 2, of either sign.
+    /// These are floats from 1 up to 2, of either sign.
     Signed,
-    /// Doubles from 1 up to 2, of either sign.
+    /// These are doubles from 1 up to 2, of either sign.
     SignedDoubles,
     /// Whole numbers of either sign, so small that a sum of this many is exact in any order.
     Summable { count: u64 },

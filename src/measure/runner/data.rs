@@ -37,7 +37,7 @@ impl Data {
         self.check.is_some() && part.formula.is_none()
     }
 
-    /// What writes the part's resource with this index.
+    /// Returns what writes the part's resource with this index.
     pub(super) fn producer(&self, part: &Part, index: usize) -> impl Fn(usize, &mut Writer) + Sync {
         let start = part.resources[index].offset();
         move |offset, writer| self.inputs.of(index).write(start + offset, writer)

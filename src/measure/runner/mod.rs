@@ -72,7 +72,7 @@ pub trait Runner: Send {
         Ok(())
     }
 
-    /// The events since the last call, each with its phase.
+    /// Returns the events since the last call, each with its phase.
     fn drain_events(&mut self) -> Vec<(Phase, Event)> {
         Vec::new()
     }

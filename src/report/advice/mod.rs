@@ -10,7 +10,7 @@ pub use self::bandwidth::on_slow_kernels;
 pub use self::choices::on_winners;
 use super::narrative::CliffText;
 use super::section::Section;
-use crate::analysis::allocation::Owner;
+use crate::analysis::allocation::AllocatedBy;
 use crate::analysis::causes::Cause;
 use crate::analysis::findings::Findings;
 use crate::grouping::group_by;
@@ -59,11 +59,11 @@ pub fn on_cliffs(findings: &Findings) -> Vec<Advice> {
         let size = cliffs[0].sizes().1;
         let owners = cliffs.iter().flat_map(CliffText::owners).all_equal_value();
         let (block, remedy) = match owners {
-            Ok(Owner::Driver) => (
+            Ok(AllocatedBy::Driver) => (
                 "buffer that the driver allocates",
                 "Reuse buffers instead of creating them for each job",
             ),
-            Ok(Owner::Program) => {
+            Ok(AllocatedBy::Program) => {
                 ("array that the program allocates", "Keep the arrays from job to job")
             }
             _ => ("buffer or array", "Keep buffers and arrays from job to job"),

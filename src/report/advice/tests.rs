@@ -72,7 +72,8 @@ fn a_kernel_that_is_fast_or_meant_to_be_slow_gets_no_advice() {
     assert_eq!(beside_copy("flops", 10), "");
 }
 
-/// The advice on a cliff at 32 MiB that `retain` removes, in the cells that `faults` admits.
+/// Returns the advice on a cliff at 32 MiB that `retain` removes, in the cells that `faults`
+/// admits.
 fn on_cliff(faults: impl Fn(&Cell) -> bool) -> String {
     let plan = plan(
         "[[sweep]]\nkernels = 'copy'\nsizes = { from = '1M', to = '256M' }\n\

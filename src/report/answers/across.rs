@@ -12,7 +12,7 @@ use crate::model::units::significant;
 use crate::report::words::size_range;
 
 impl Answers<'_> {
-    /// Which choice wins over which values of a param.
+    /// Says which choice wins over which values of a param.
     pub(super) fn along(&self, sweep: &ParamSweep) -> Option<String> {
         let cases = sweep
             .cases
@@ -80,7 +80,7 @@ impl Answers<'_> {
         ))
     }
 
-    /// Each device, with its fastest choice, against the host.
+    /// Sets each device, with its fastest choice, against the host.
     pub(super) fn break_even(&self) -> Vec<String> {
         let against_host = |ranking: &Ranking| {
             let (_, host) = ranking.entrants.iter().find(|(subject, curve)| {
@@ -95,8 +95,8 @@ impl Answers<'_> {
                 let ranges = winning_ranges(&[host, curve]);
                 let won = ranges.iter().filter(is_won).map(|range| {
                     let times = host.at(range.to).zip(curve.at(range.to));
-                    let last = times.map(|(host, own)| {
-                        format!(" ({}× at {})", significant(host.time / own.time, 3), range.to)
+                    let last = times.map(|(host, device)| {
+                        format!(" ({}× at {})", significant(host.time / device.time, 3), range.to)
                     });
                     format!("at {}{}", size_range(range.from, range.to), last.unwrap_or_default())
                 });

@@ -9,23 +9,24 @@ use std::collections::{HashMap, HashSet};
 use itertools::{Itertools, chain};
 
 use super::narrative::cliff_sentence;
-use super::run::Report;
+use super::run::RunReport;
 use super::section::Section;
 use crate::analysis::cases::{Case, Entry, param_sweeps};
 use crate::analysis::causes::Cause;
-use crate::analysis::cliffs::Shape;
+use crate::analysis::cliffs::CliffShape;
 use crate::model::cell::{Scope, Series};
 use crate::model::device::Class;
 use crate::model::units::{Bytes, significant};
 
-pub fn section(report: &Report) -> Section {
+pub fn section(report: &RunReport) -> Section {
     let cases = Case::all(&report.results);
-    let (answers, param_sweeps) = (Answers::new(report, &cases), param_sweeps(&cases));
+    let answers = Answers::new(report, &cases);
+    let param_sweeps = param_sweeps(&cases);
     let in_sweeps: HashSet<_> =
         param_sweeps.iter().flat_map(|sweep| &sweep.cases).map(|(_, case)| case.series()).collect();
     let explained = report.findings.cliffs.iter().filter(|shared| {
         let lead = shared.lead();
-        lead.cliff.shape == Shape::Step
+        lead.cliff.shape == CliffShape::Step
             && lead.cliff.confirmed
             && !matches!(lead.explanation.cause, Cause::Unknown | Cause::Cache)
     });
@@ -45,15 +46,15 @@ pub fn section(report: &Report) -> Section {
 }
 
 struct Answers<'a> {
-    report: &'a Report<'a>,
+    report: &'a RunReport<'a>,
     cases: &'a [Case<'a>],
-    /// By size and problem: a case for each device.
+    /// Each size and problem has a case for each device here.
     on_devices: HashMap<(Bytes, Series), Vec<&'a Case<'a>>>,
     streams: Vec<&'a Case<'a>>,
 }
 
 impl<'a> Answers<'a> {
-    fn new(report: &'a Report<'a>, cases: &'a [Case<'a>]) -> Self {
+    fn new(report: &'a RunReport<'a>, cases: &'a [Case<'a>]) -> Self {
         Self {
             report,
             cases,
@@ -62,7 +63,7 @@ impl<'a> Answers<'a> {
         }
     }
 
-    /// The same problem on every device, this one included.
+    /// Returns the same problem on every device, this one included.
     fn on_each_device(&self, case: &Case) -> &[&'a Case<'a>] {
         &self.on_devices[&problem(case)]
     }
@@ -74,7 +75,7 @@ impl<'a> Answers<'a> {
             .is_some_and(|device| device.class == Class::Host)
     }
 
-    /// Such as `On H100, for saxpy at 64 MiB`.
+    /// The place reads like `On H100, for saxpy at 64 MiB`.
     fn place(&self, case: &Case) -> String {
         format!(
             "On {}, for {} at {}",
@@ -95,13 +96,14 @@ fn problem(case: &Case) -> (Bytes, Series) {
     (case.size, case.series().problem())
 }
 
-/// Such as `1.4× as fast as`, to stand between the two. Noise may explain a "perhaps".
-fn against(own: Entry, other: Entry) -> String {
-    let [own, other] = [own, other].map(|rival| rival.figures.total);
-    let factor = other.median.as_f64().max(1.0) / own.median.as_f64().max(1.0);
+/// The phrase reads like `1.4× as fast as`, and stands between the two. Noise may explain a
+/// "perhaps".
+fn against(subject: Entry, other: Entry) -> String {
+    let [subject, other] = [subject, other].map(|rival| rival.figures.total);
+    let factor = other.median.as_f64().max(1.0) / subject.median.as_f64().max(1.0);
     let (size, direction) =
         if factor >= 1.0 { (factor, "as fast as") } else { (1.0 / factor, "as slow as") };
-    let is_tie = own.ties_with(&other);
+    let is_tie = subject.ties_with(&other);
     if is_tie && size < 1.05 {
         return "about as fast as".into();
     }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{Answers, against};
 use crate::analysis::cases::{Case, Entry};
 use crate::analysis::causes::Cause;
-use crate::analysis::cliffs::Shape;
+use crate::analysis::cliffs::CliffShape;
 use crate::analysis::findings::Subject;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Enqueue, Series};
@@ -16,9 +16,10 @@ use crate::report::words::count;
 const STARVED: f64 = 0.25;
 
 impl Answers<'_> {
-    /// Parts on one device, and shares of several.
+    /// Answers for parts on one device, and for shares of several.
     pub(super) fn cuts(&self, case: &Case) -> Option<String> {
-        let (best, series) = (case.fastest(), case.series());
+        let best = case.fastest();
+        let series = case.series();
         let uncut = self.on_each_device(case).iter().filter(|other| {
             other.series().shares.is_empty()
                 && (!series.shares.is_empty() || other.series().device == series.device)
@@ -33,7 +34,7 @@ impl Answers<'_> {
             let subject = Subject::of(&self.report.results, rival.series);
             let found = self.report.findings.cliffs_of([&subject]).into_iter().flatten();
             let steps = found.filter(|found| {
-                found.cliff.shape == Shape::Step && found.explanation.cause != Cause::Cache
+                found.cliff.shape == CliffShape::Step && found.explanation.cause != Cause::Cache
             });
             steps
                 .max_by(|a, b| a.cliff.rise.total_cmp(&b.cliff.rise))
@@ -65,8 +66,8 @@ pub fn overlap(case: &Case) -> Option<String> {
                 series.buffer.as_ref() == Some(buffer) && is_eligible(series)
             })
         };
-        let (one, many) =
-            (best_of(&|series| series.queues == 1)?, best_of(&|series| series.queues > 1)?);
+        let one = best_of(&|series| series.queues == 1)?;
+        let many = best_of(&|series| series.queues > 1)?;
         let order = many
             .series
             .enqueue

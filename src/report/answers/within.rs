@@ -16,7 +16,8 @@ use crate::report::words::tie_with;
 
 impl Answers<'_> {
     pub(super) fn within(&self, case: &Case) -> Option<String> {
-        let (series, varies) = (case.series(), |axis| case.choices.contains(&axis));
+        let series = case.series();
+        let varies = |axis| case.choices.contains(&axis);
         let answer = match series.scope {
             _ if series.stages > 0 => pipeline(case),
             _ if case.rivals.iter().any(|rival| rival.figures.joules().is_some()) => {
@@ -37,7 +38,8 @@ impl Answers<'_> {
     }
 
     fn choices(&self, case: &Case) -> Option<String> {
-        let (best, first) = (case.fastest(), case.rivals[0]);
+        let best = case.fastest();
+        let first = case.rivals[0];
         let worst = case.rivals.iter().copied().max_by_key(|rival| rival.figures.total.median)?;
         let versus = [("the slowest", worst), ("the first", first)]
             .into_iter()
@@ -66,7 +68,7 @@ impl Answers<'_> {
         )
     }
 
-    /// What other ways to copy reach at the same size.
+    /// Says what other ways to copy reach at the same size.
     fn yardsticks(&self, case: &Case) -> Option<String> {
         if case.character() != Character::Copy || case.series().scope != Scope::Kernel {
             return None;
@@ -121,8 +123,8 @@ impl Answers<'_> {
         Some(case.rivals.iter().filter_map(describe).join("; "))
     }
 
-    /// The memory's bandwidth, if this is the fastest of its device's streaming kernels. Where copy
-    /// kernels of several forms are compared, their answer quotes it.
+    /// Gives the memory's bandwidth, if this is the fastest of its device's streaming kernels.
+    /// Where copy kernels of several forms are compared, their answer quotes it.
     fn peak(&self, case: &Case) -> Option<String> {
         let rate = |case: &Case| case.best_rate(Figures::kernel_bandwidth).unwrap_or(0.0);
         let series = case.series();
@@ -162,7 +164,7 @@ impl Answers<'_> {
     }
 }
 
-/// The axis along which the fastest rival has its slowest neighbour.
+/// Names the axis along which the fastest rival has its slowest neighbour.
 fn weightiest_axis(case: &Case) -> Option<String> {
     let best = case.fastest();
     let cost = |&axis: &Axis| {
@@ -186,7 +188,8 @@ fn weightiest_axis(case: &Case) -> Option<String> {
 
 fn link(case: &Case) -> Option<String> {
     let rates = |&rival: &Entry| {
-        let (up, down) = (rival.figures.upload_rate()?, rival.figures.download_rate()?);
+        let up = rival.figures.upload_rate()?;
+        let down = rival.figures.download_rate()?;
         Some(format!("{} moves {} up and {} down", case.name(rival), gbps(up.0), gbps(down.0)))
     };
     Some(case.rivals.iter().filter_map(rates).join("; "))

@@ -18,7 +18,8 @@ pub struct Scale {
 }
 
 impl Scale {
-    /// Log-2, with ticks at powers of two, or at the ends where the sizes span too few of those.
+    /// The scale is log-2, with ticks at powers of two, or at the ends where the sizes span too few
+    /// of those.
     pub fn of_sizes(sizes: impl Iterator<Item = Bytes>, most_ticks: usize) -> Self {
         let (least, most) =
             sizes.map(|size| size.0.max(1)).minmax().into_option().unwrap_or((1, 1));
@@ -39,12 +40,14 @@ impl Scale {
         }
     }
 
-    /// Logarithmic, over at least a factor of two, with `headroom` of its height left free on top.
+    /// The scale is logarithmic over at least a factor of two, and leaves `headroom` of its height
+    /// free on top.
     pub fn of_values(values: impl Iterator<Item = f64>, headroom: f64) -> Self {
         let usable = values.filter(|value| (1e-30..1e30).contains(value));
         let (least, most) = usable.minmax().into_option().unwrap_or((1.0, 1.0));
         let margin = (most / least).powf(0.06).max((2.0 * least / most).sqrt());
-        let (low, high) = (least / margin, most * margin);
+        let low = least / margin;
+        let high = most * margin;
         let range = low..high * (high / low).powf(headroom / (1.0 - headroom));
         let decades = range.start.log10().floor() as i32..=range.end.log10().ceil() as i32;
         let round_numbers = |mantissas: &[f64]| {
@@ -73,7 +76,7 @@ impl Scale {
         }
     }
 
-    /// Linear, up to `most`.
+    /// The scale is linear, up to `most`.
     pub fn from_zero(most: f64) -> Self {
         let most = if (1e-30..1e30).contains(&most) { most } else { 1.0 };
         let decade = 10f64.powf((most / 6.0).log10().floor());
@@ -90,7 +93,7 @@ impl Scale {
         }
     }
 
-    /// One slot for each label, centred on 0, 1, 2 and so on.
+    /// Each label has a slot, centred on 0, 1, 2 and so on.
     pub fn of_slots(labels: Vec<String>, most_ticks: usize) -> Self {
         let count = labels.len().max(1);
         let ticks = labels.into_iter().enumerate().rev().step_by(count.div_ceil(most_ticks));
@@ -101,7 +104,7 @@ impl Scale {
         }
     }
 
-    /// 0 to 100, with room for a line of text above.
+    /// The scale runs from 0 to 100, with room for a line of text above.
     pub fn of_percent() -> Self {
         Self {
             range: 0.0..108.0,
@@ -110,10 +113,11 @@ impl Scale {
         }
     }
 
-    /// Where `value` lies, from 0 to 1. What is out of range lies at the edge.
+    /// Returns where `value` lies, from 0 to 1. What is out of range lies at the edge.
     fn position(&self, value: f64) -> f64 {
         let warp = |value: f64| if self.is_logarithmic { value.ln() } else { value };
-        let (start, end) = (warp(self.range.start), warp(self.range.end));
+        let start = warp(self.range.start);
+        let end = warp(self.range.end);
         (warp(value.max(self.range.start).min(self.range.end)) - start) / (end - start)
     }
 }

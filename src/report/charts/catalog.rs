@@ -12,7 +12,7 @@ use crate::analysis::figures::Figures;
 use crate::analysis::findings::{Arena, Ranking};
 use crate::analysis::results::sizes_of;
 use crate::model::cell::{Axis, HostAllocator, HostArrays, Scope, Series};
-use crate::report::run::Report;
+use crate::report::run::RunReport;
 use crate::store::file_name_part;
 
 /// More panels than this go into further charts.
@@ -55,7 +55,7 @@ impl View {
     }
 }
 
-pub fn of_run(report: &Report) -> Vec<Chart> {
+pub fn of_run(report: &RunReport) -> Vec<Chart> {
     let panels = Panels::new(report);
     let cases = Case::all(&report.results);
     let mut charts = Vec::new();
@@ -71,7 +71,7 @@ pub fn of_run(report: &Report) -> Vec<Chart> {
 }
 
 fn of_problem(
-    report: &Report,
+    report: &RunReport,
     panels: &Panels,
     rankings: &[Ranking],
     may_lead: bool,
@@ -121,7 +121,7 @@ fn of_problem(
 }
 
 fn of_param_sweep(
-    report: &Report,
+    report: &RunReport,
     panels: &Panels,
     sweep: &ParamSweep,
     cases: &[Case],
@@ -154,7 +154,11 @@ fn of_param_sweep(
 }
 
 /// The most telling view comes first.
-fn of_one_device(report: &Report, panels: &Panels, ranking: &Ranking) -> Vec<(View, Vec<Panel>)> {
+fn of_one_device(
+    report: &RunReport,
+    panels: &Panels,
+    ranking: &Ranking,
+) -> Vec<(View, Vec<Panel>)> {
     let rivals = panels.rivals(ranking);
     let Some(case) = Case::at_largest(&report.results, &rivals) else { return Vec::new() };
     let scope = case.series().scope;
@@ -214,7 +218,7 @@ fn of_sensors(panels: &Panels, ranking: &Ranking) -> Vec<(View, Vec<Panel>)> {
 }
 
 fn side_by_side(
-    report: &Report,
+    report: &RunReport,
     panels: &Panels,
     devices: &[&Ranking],
     fastest: &Ranking,
@@ -237,7 +241,7 @@ fn titled(title: &str, mut panels: Vec<Panel>) -> Vec<Panel> {
     panels
 }
 
-/// As many charts as the panels need, none for none.
+/// Makes as many charts as the panels need, and none without a panel.
 pub fn paged(
     name: &[&str],
     title: String,
@@ -257,7 +261,7 @@ pub fn paged(
     panels.chunks(MOST_PANELS).map(page).collect()
 }
 
-/// What was timed, and under which conditions.
+/// The subtitle says what was timed, and under which conditions.
 pub fn subtitle(series: &Series, panels: &[Panel]) -> Vec<String> {
     let timed = match series.scope {
         Scope::Process => "A fresh process, from loading the platform to release",

@@ -1,9 +1,9 @@
 //! Lines and marks from curves and findings, whichever tool measured them.
 
-use super::model::{Line, Lines, Mark, Panel, Plot, Point, Quantity};
+use super::model::{Line, LinePlot, Mark, Panel, Plot, PlotPoint, Quantity};
 use super::palette::Look;
 use crate::analysis::causes::Cause;
-use crate::analysis::cliffs::Shape;
+use crate::analysis::cliffs::CliffShape;
 use crate::analysis::curve::{self, Curve};
 use crate::analysis::findings::{Findings, Subject};
 use crate::model::units::Nanos;
@@ -28,21 +28,21 @@ impl TimeAxis {
             Self::Time => Quantity::Time,
             Self::Cost => Quantity::CostPerByte,
         };
-        Panel { title, plot: Plot::Lines(Lines { x_label: None, quantity, lines, marks }) }
+        Panel { title, plot: Plot::Lines(LinePlot { x_label: None, quantity, lines, marks }) }
     }
 
-    fn point(self, point: &curve::Point) -> Point {
+    fn point(self, point: &curve::Point) -> PlotPoint {
         let scaled = |time: Nanos| {
             time.as_f64() / if self == Self::Time { 1e6 } else { point.size.as_f64() }
         };
-        Point {
+        PlotPoint {
             x: point.size.as_f64(),
             value: scaled(point.total.median),
             band: point.total.interval.map(|(low, high)| (scaled(low), scaled(high))),
         }
     }
 
-    /// One mark for each cliff that shows in any of `members`, the largest first.
+    /// Returns one mark for each cliff that shows in any of `members`, the largest first.
     pub fn marks(self, findings: &Findings, members: &[&(Subject, Curve)]) -> Vec<Mark> {
         let curve_of = |subject: &Subject| {
             members.iter().find(|(member, _)| member == subject).map(|(_, curve)| curve)
@@ -51,8 +51,8 @@ impl TimeAxis {
         let mark = |text: CliffText| {
             let (from, to) = text.sizes();
             let place = match text.shape() {
-                Shape::Step => format!("cliff at {to}"),
-                Shape::Ramp => format!("ramp up to {to}"),
+                CliffShape::Step => format!("cliff at {to}"),
+                CliffShape::Ramp => format!("ramp up to {to}"),
             };
             let cause = match text.cause() {
                 Cause::HostAllocator => " (malloc)",
@@ -68,7 +68,7 @@ impl TimeAxis {
             Mark {
                 from,
                 to,
-                is_gradual: text.shape() == Shape::Ramp,
+                is_gradual: text.shape() == CliffShape::Ramp,
                 label: format!("{place}: {}{}{cause}", text.height(), text.doubt()),
                 rings: tops.map(|point| (point.x, point.value)).collect(),
             }

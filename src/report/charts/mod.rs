@@ -35,7 +35,7 @@ pub struct Drawn {
     name: String,
     caption: String,
     is_prominent: bool,
-    /// `None` where the page has no room, and links to the file.
+    /// This is `None` where the page has no room, and links to the file instead.
     svg: Option<String>,
 }
 

@@ -5,7 +5,7 @@ use crate::model::sample::PhaseTimes;
 use crate::model::units::{Bytes, Nanos};
 
 pub struct Chart {
-    /// The file's name, without an extension.
+    /// This is the file's name, without an extension.
     pub name: String,
     pub title: String,
     /// Its first part says what was timed.
@@ -23,16 +23,16 @@ pub struct Panel {
 
 #[derive(Clone)]
 pub enum Plot {
-    Lines(Lines),
-    /// Each size's phases, as shares of its time.
+    Lines(LinePlot),
+    /// Each size's phases are shown as shares of its time.
     Stacks(Vec<Stack>),
     Heat(Heat),
     Bars(Bars),
 }
 
 #[derive(Clone)]
-pub struct Lines {
-    /// `None` where it is the size.
+pub struct LinePlot {
+    /// There is no label where the axis is the size.
     pub x_label: Option<String>,
     pub quantity: Quantity,
     pub lines: Vec<Line>,
@@ -80,11 +80,11 @@ impl Quantity {
 pub struct Line {
     pub label: String,
     pub look: Look,
-    pub points: Vec<Point>,
+    pub points: Vec<PlotPoint>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Point {
+pub struct PlotPoint {
     pub x: f64,
     pub value: f64,
     pub band: Option<(f64, f64)>,
@@ -109,10 +109,10 @@ pub struct Stack {
 
 #[derive(Clone)]
 pub struct Heat {
-    /// `None` where the columns are sizes, each of which has its own best.
+    /// There is no label where the columns are sizes, each of which has its own best.
     pub x_label: Option<String>,
     pub columns: Vec<String>,
-    /// Each row's label, and its value in each column. Larger is better.
+    /// Each row has a label, and a value in each column. Larger is better.
     pub rows: Vec<(String, Vec<Option<f64>>)>,
 }
 
@@ -128,6 +128,6 @@ pub struct Bars {
 pub struct Bar {
     pub label: String,
     pub stretches: Vec<(std::ops::Range<f64>, Look)>,
-    /// Stands after the last stretch.
+    /// The note stands after the last stretch.
     pub note: String,
 }

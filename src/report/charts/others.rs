@@ -15,7 +15,7 @@ use crate::analysis::findings::Findings;
 use crate::analysis::results::{SeriesResult, sizes_of};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Series, varying};
-use crate::report::comparison::Report;
+use crate::report::comparison::ComparisonReport;
 
 pub fn of_table(name: &str, findings: &Findings) -> Vec<Chart> {
     let columns =
@@ -43,7 +43,7 @@ pub fn of_table(name: &str, findings: &Findings) -> Vec<Chart> {
         .collect()
 }
 
-pub fn of_comparison(report: &Report) -> Vec<Chart> {
+pub fn of_comparison(report: &ComparisonReport) -> Vec<Chart> {
     let rankings = report.baseline.results.rivalries();
     let (curves, points): (Vec<_>, Vec<_>) =
         rankings.into_iter().partition(|rivals| sizes_of(rivals).len() > 1);
@@ -51,8 +51,8 @@ pub fn of_comparison(report: &Report) -> Vec<Chart> {
     chain(overlays(report, curves), changes(report, &points)).collect()
 }
 
-/// A bar for each cell of the series that have only one size.
-fn changes(report: &Report, wanted: &HashSet<&Series>) -> Vec<Chart> {
+/// Draws a bar for each cell of the series that have only one size.
+fn changes(report: &ComparisonReport, wanted: &HashSet<&Series>) -> Vec<Chart> {
     let verdicts = [Verdict::Faster, Verdict::Unclear, Verdict::Same, Verdict::Slower];
     let key = verdicts.map(|verdict| (verdict.to_string(), Look::of_verdict(verdict)));
     let mut charts = Vec::new();
@@ -84,8 +84,8 @@ fn changes(report: &Report, wanted: &HashSet<&Series>) -> Vec<Chart> {
     charts
 }
 
-/// For each problem and device: a panel for each choice, and in it a line for each run.
-fn overlays(report: &Report, rankings: Vec<Vec<&SeriesResult>>) -> Vec<Chart> {
+/// Each problem and device gets a panel for each choice, and in it a line for each run.
+fn overlays(report: &ComparisonReport, rankings: Vec<Vec<&SeriesResult>>) -> Vec<Chart> {
     let results = &report.baseline.results;
     let twins_in = report
         .others
@@ -97,20 +97,22 @@ fn overlays(report: &Report, rankings: Vec<Vec<&SeriesResult>>) -> Vec<Chart> {
         .collect_vec();
     let chart = |rivals: Vec<&SeriesResult>| {
         let choices = varying(Axis::choices(), rivals.iter().map(|rival| &rival.series));
-        let panels = rivals.iter().flat_map(|&own| {
+        let panels = rivals.iter().flat_map(|&baseline| {
             let line = |index, name: &String, result| {
                 TimeAxis::Cost.line(name.clone(), Look::of_choice(index), &Curve::of_series(result))
             };
             let twins = (1..).zip(&twins_in).filter_map(|(index, (name, twins))| {
-                Some(line(index, name, twins.get(&own.series)?))
+                Some(line(index, name, twins.get(&baseline.series)?))
             });
             let panel = |twins: &[_]| {
-                let lines = chain([line(0, &report.baseline.name, own)], twins.iter().cloned());
-                TimeAxis::Cost.panel(own.series.label(&choices), lines.collect(), Vec::new())
+                let lines =
+                    chain([line(0, &report.baseline.name, baseline)], twins.iter().cloned());
+                TimeAxis::Cost.panel(baseline.series.label(&choices), lines.collect(), Vec::new())
             };
             twins.collect_vec().chunks(MOST_LINES - 1).map(panel).collect_vec()
         });
-        let (series, panels) = (&rivals[0].series, panels.collect_vec());
+        let series = &rivals[0].series;
+        let panels = panels.collect_vec();
         let name =
             [&series.sweep, &series.kernel, &results.variant_label(series), &series.device, "runs"];
         let title = format!(

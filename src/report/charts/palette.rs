@@ -25,11 +25,12 @@ const LINE_COLOURS: [RGBColor; 11] = [
     RGBColor(119, 119, 119),
 ];
 
-/// Apart from the lines' colours, so that a device is never taken for a strategy.
+/// These differ from the lines' colours, so that a device is never taken for a strategy.
 const DEVICE_COLOURS: [RGBColor; 4] =
     [RGBColor(0, 0, 0), RGBColor(170, 68, 153), RGBColor(68, 170, 153), RGBColor(140, 100, 50)];
 
-/// Corners around the origin, in pixels: square, triangle, diamond, inverted triangle, octagon.
+/// These are the corners, in pixels around the origin, of a square, a triangle, a diamond, an
+/// inverted triangle and an octagon.
 const MARKERS: [&[(i32, i32)]; 5] = [
     &[(-4, -4), (4, -4), (4, 4), (-4, 4)],
     &[(0, -6), (6, 4), (-6, 4)],
@@ -79,7 +80,7 @@ impl Look {
         })
     }
 
-    /// A line that stands for no measured points.
+    /// This line stands for no measured points.
     pub const GUIDE: Self =
         Self { colour: FAINT_INK, marker: &[(-1, -1), (1, -1), (1, 1), (-1, 1)] };
 
@@ -92,7 +93,7 @@ impl Look {
     }
 }
 
-/// From pale for 0 to deep blue for 1, with the ink that can be read on it.
+/// Returns a colour from pale for 0 to deep blue for 1, and the ink that can be read on it.
 pub fn heat(share: f64) -> (RGBColor, RGBColor) {
     let depth = share.clamp(0.0, 1.0).powi(2);
     let mix = |pale: f64, deep: f64| (pale + (deep - pale) * depth) as u8;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::curves::{MOST_LINES, TimeAxis, in_panels};
-use super::model::{Heat, Line, Lines, Mark, Panel, Plot, Point, Quantity, Stack};
+use super::model::{Heat, Line, LinePlot, Mark, Panel, Plot, PlotPoint, Quantity, Stack};
 use super::palette::Look;
 use crate::analysis::curve::Curve;
 use crate::analysis::figures::Figures;
@@ -15,23 +15,24 @@ use crate::grouping::group_by;
 use crate::model::cell::{Axis, Series, Setting, varying};
 use crate::model::units::{Bytes, Rate};
 use crate::opencl::Strategy;
-use crate::report::run::Report;
+use crate::report::run::RunReport;
 
 /// With more, bars and a heat map's cells would be too narrow to see.
 const MOST_COLUMNS: usize = 120;
 
 type Entrant = (Subject, Curve);
-/// With its label and look as a line.
+/// An entrant with the label and look of its line.
 type Member<'a> = (&'a Entrant, &'a Series, String, Look);
 
 pub struct Panels<'a> {
-    report: &'a Report<'a>,
-    /// The values of each choice axis in the whole run, so that a value looks the same everywhere.
+    report: &'a RunReport<'a>,
+    /// The values of each choice are numbered over the whole run, so that one looks the same
+    /// everywhere.
     values: HashMap<Axis, HashMap<Setting, usize>>,
 }
 
 impl<'a> Panels<'a> {
-    pub fn new(report: &'a Report<'a>) -> Self {
+    pub fn new(report: &'a RunReport<'a>) -> Self {
         let values_of = |axis: Axis| {
             let presets = Strategy::presets().into_iter().filter(|_| axis == Axis::Buffer);
             let used = report.results.series.iter().map(|result| result.series.get(axis));
@@ -53,7 +54,7 @@ impl<'a> Panels<'a> {
         Look::of_choice(index.copied().unwrap_or(0))
     }
 
-    /// The series that compete on one device.
+    /// Returns the series that compete on one device.
     pub fn rivals(&self, ranking: &Ranking) -> Vec<&'a SeriesResult> {
         ranking
             .entrants
@@ -62,8 +63,8 @@ impl<'a> Panels<'a> {
             .collect()
     }
 
-    /// Each panel's title and lines. The first choice that varies makes the lines, and the others
-    /// make the panels.
+    /// Returns each panel's title and lines. The first choice that varies makes the lines, and the
+    /// others make the panels.
     fn layout<'c>(&self, ranking: &'c Ranking) -> Vec<(String, Vec<Member<'c>>)> {
         let entrants = ranking
             .entrants
@@ -102,7 +103,8 @@ impl<'a> Panels<'a> {
         self.values(ranking, quantity, false, &|_, figures| Some(rate(figures)?.0))
     }
 
-    /// Any figure against size, with the cliffs of the times marked or not. Panels without a value are left out.
+    /// Draws any figure against size, with the cliffs of the times marked or not. Panels without a
+    /// value are left out.
     pub fn values(
         &self,
         ranking: &Ranking,
@@ -111,7 +113,7 @@ impl<'a> Panels<'a> {
         value: &dyn Fn(Bytes, &Figures) -> Option<f64>,
     ) -> Vec<Panel> {
         let point = |(size, figures): (Bytes, &Figures)| {
-            Some(Point { x: size.as_f64(), value: value(size, figures)?, band: None })
+            Some(PlotPoint { x: size.as_f64(), value: value(size, figures)?, band: None })
         };
         let panels = self.layout(ranking).into_iter().filter_map(|(title, members)| {
             let entrants =
@@ -129,13 +131,13 @@ impl<'a> Panels<'a> {
             let lines = Some(lines.collect_vec()).filter(|lines| !lines.is_empty())?;
             Some(Panel {
                 title,
-                plot: Plot::Lines(Lines { x_label: None, quantity, lines, marks }),
+                plot: Plot::Lines(LinePlot { x_label: None, quantity, lines, marks }),
             })
         });
         panels.collect()
     }
 
-    /// A line for each device, which follows whichever of its choices is fastest at each size.
+    /// Each device gets a line, which follows whichever of its choices is fastest at each size.
     pub fn fastest_on_each(&self, devices: &Ranking, time_axis: TimeAxis) -> Vec<Panel> {
         let line = |(subject, curve): &Entrant| {
             let index =
@@ -161,7 +163,7 @@ fn choices(rivals: &[&SeriesResult]) -> Vec<Axis> {
     varying(Axis::choices(), rivals.iter().map(|result| &result.series))
 }
 
-/// Every so many of the columns, ending with the last.
+/// Keeps every so many of the columns, ending with the last.
 fn thinned<T>(columns: Vec<T>) -> Vec<T> {
     let step = columns.len().div_ceil(MOST_COLUMNS).max(1);
     columns.into_iter().rev().step_by(step).rev().collect()
@@ -183,7 +185,7 @@ pub fn phases(rivals: &[&SeriesResult]) -> Vec<Panel> {
     rivals.iter().map(panel).collect()
 }
 
-/// None unless the work group varies.
+/// There is no panel unless the work group varies.
 pub fn work_groups(rivals: &[&SeriesResult]) -> Vec<Panel> {
     let (group_axis, others): (Vec<_>, Vec<_>) =
         choices(rivals).into_iter().partition(|&axis| axis == Axis::WorkGroup);

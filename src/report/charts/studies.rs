@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::{Itertools, chain};
 
 use super::curves::{MOST_LINES, in_panels};
-use super::model::{Bar, Bars, Heat, Line, Lines, Panel, Plot, Point, Quantity};
+use super::model::{Bar, Bars, Heat, Line, LinePlot, Panel, Plot, PlotPoint, Quantity};
 use super::palette::Look;
 use super::panels::Panels;
 use crate::analysis::cases::{Case, Entry, ParamSweep, Roofline};
@@ -17,7 +17,7 @@ use crate::model::units::{Nanos, significant};
 
 const MOST_BARS: usize = 20;
 
-/// Laid end to end.
+/// Lays the parts end to end.
 fn stacked(parts: impl IntoIterator<Item = (f64, Look)>) -> Vec<(std::ops::Range<f64>, Look)> {
     let mut end = 0.0;
     let place = |(length, look): (f64, Look)| {
@@ -43,17 +43,20 @@ pub fn panels_of(rows: Vec<Bar>, x_label: &'static str, key: Vec<(String, Look)>
     in_panels(&rows, MOST_BARS).map(panel).collect()
 }
 
-/// Each rival's time, divided into its phases where those add up.
+/// Draws each rival's time, divided into its phases where those add up.
 pub fn totals(case: &Case) -> Vec<Panel> {
     let rest = ("waiting and launching".to_owned(), Look::of_phase(Phase::Context));
     let is_launch = case.series().scope == Scope::Kernel;
-    let phases_of = |rival: &Entry| match rival.series.is_whole() {
-        true if is_launch => rival.figures.event.iter().collect_vec(),
-        true => rival.figures.wall.iter().collect(),
-        false => Vec::new(),
+    let phases_of = |rival: &Entry| {
+        if !rival.series.is_whole() {
+            return Vec::new();
+        }
+        let times = if is_launch { rival.figures.event } else { rival.figures.wall };
+        times.iter().collect_vec()
     };
     let bar = |rival: &Entry| {
-        let (total, phases) = (rival.figures.total.median, phases_of(rival));
+        let total = rival.figures.total.median;
+        let phases = phases_of(rival);
         let sum = phases.iter().map(|&(_, time)| time).sum::<Nanos>().as_millis();
         let scale =
             if is_launch { (total.as_millis() / sum).min(1.0) } else { total.as_millis() / sum };
@@ -76,7 +79,7 @@ pub fn totals(case: &Case) -> Vec<Panel> {
     panels_of(case.rivals.iter().map(bar).collect(), "time (ms)", key)
 }
 
-/// The time that each of a pipeline's threads spends on a frame.
+/// Draws the time that each of a pipeline's threads spends on a frame.
 pub fn stages(case: &Case) -> Vec<Panel> {
     let last = case.series().stages as usize + 1;
     let look = |stage: usize| match stage {
@@ -85,7 +88,8 @@ pub fn stages(case: &Case) -> Vec<Panel> {
         _ => Look::of_phase(if stage % 2 == 1 { Phase::Kernel } else { Phase::Build }),
     };
     let bar = |rival: &Entry| {
-        let (figures, frame) = (rival.figures, rival.figures.frame.as_ref()?);
+        let figures = rival.figures;
+        let frame = rival.figures.frame.as_ref()?;
         Some(Bar {
             label: case.name(*rival),
             stretches: stacked(
@@ -120,7 +124,8 @@ pub fn stages(case: &Case) -> Vec<Panel> {
     )
 }
 
-/// For each strategy and order of enqueueing, its fastest use of several queues; and one queue.
+/// Draws the job on one queue, and the fastest use of several for each strategy and order of
+/// enqueueing.
 pub fn timelines(case: &Case) -> Vec<Panel> {
     let drawn = case.rivals.iter().filter(|rival| !rival.figures.timeline.is_empty());
     let kinds = group_by(drawn, |rival| {
@@ -157,12 +162,13 @@ pub fn timelines(case: &Case) -> Vec<Panel> {
     kinds.into_iter().filter_map(panel).collect()
 }
 
-/// Work groups against the next choice, at one size. None unless both vary.
+/// Draws work groups against the next choice, at one size, if both vary.
 pub fn grid(case: &Case) -> Vec<Panel> {
     let [Axis::WorkGroup, across, ref others @ ..] = case.choices[..] else { return Vec::new() };
     let values =
         |axis| case.rivals.iter().map(|rival| rival.series.coordinate(axis)).unique().collect_vec();
-    let (groups, columns) = (values(Axis::WorkGroup), values(across));
+    let groups = values(Axis::WorkGroup);
+    let columns = values(across);
     let panel = |alike: Vec<&Entry>| {
         let rates: HashMap<_, _> = alike
             .iter()
@@ -195,7 +201,7 @@ pub fn grid(case: &Case) -> Vec<Panel> {
         .collect()
 }
 
-/// Time against a param, with a line for each choice.
+/// Draws time against a param, with a line for each choice.
 pub fn along(sweep: &ParamSweep, panels: &Panels) -> Vec<Panel> {
     let points = sweep
         .cases
@@ -205,7 +211,7 @@ pub fn along(sweep: &ParamSweep, panels: &Panels) -> Vec<Panel> {
         let (_, case, rival) = points[0];
         let point = |&(x, _, rival): &(f64, &Case, Entry)| {
             let total = rival.figures.total;
-            Point {
+            PlotPoint {
                 x,
                 value: total.median.as_millis(),
                 band: total.interval.map(|(low, high)| (low.as_millis(), high.as_millis())),
@@ -231,7 +237,7 @@ pub fn roofline(roofline: &Roofline, results: &Results) -> Vec<Panel> {
     let line = |label: String, look, points: Vec<(f64, f64)>| Line {
         label,
         look,
-        points: points.into_iter().map(|(x, value)| Point { x, value, band: None }).collect(),
+        points: points.into_iter().map(|(x, value)| PlotPoint { x, value, band: None }).collect(),
     };
     let intensities = chain(
         roofline.sweep.iter().map(|point| point.0),
@@ -260,7 +266,7 @@ pub fn roofline(roofline: &Roofline, results: &Results) -> Vec<Panel> {
 fn against(x_label: &str, quantity: Quantity, lines: Vec<Line>) -> Panel {
     Panel {
         title: String::new(),
-        plot: Plot::Lines(Lines {
+        plot: Plot::Lines(LinePlot {
             x_label: Some(x_label.into()),
             quantity,
             lines,

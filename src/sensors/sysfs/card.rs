@@ -10,7 +10,8 @@ use crate::model::energy::{Clock, Gauges};
 use crate::model::units::Bytes;
 use crate::sensors::{GpuSensor, PciAddress, Power, PowerSensor};
 
-/// Counters first. xe's second channel is the package, for cards that do not measure the board.
+/// Counters come first. xe's second channel is the package, for cards that do not measure the
+/// board.
 const POWER_FILES: [&str; 4] = ["energy1_input", "energy2_input", "power1_average", "power1_input"];
 
 pub struct Card {
@@ -25,11 +26,11 @@ impl Card {
             .filter(|folder| has_name(folder, |name| name.ends_with(&address.to_string())));
         let folder = matching.exactly_one().map_err(|_| "sysfs has no one device at its PCI address; sensors need Linux, and /sys within a container")?;
         // i915 also has a folder for each of a card's tiles, named like `i915_gt0`.
-        let is_own = |hwmon: &PathBuf| {
+        let is_of_card = |hwmon: &PathBuf| {
             text(&hwmon.join("name"))
                 .is_ok_and(|name| ["amdgpu", "i915", "xe"].contains(&name.as_str()))
         };
-        Ok(Self { hwmon: entries(&folder.join("hwmon")).into_iter().find(is_own), folder })
+        Ok(Self { hwmon: entries(&folder.join("hwmon")).into_iter().find(is_of_card), folder })
     }
 
     pub fn power(&self, class: Class) -> Result<Box<dyn PowerSensor>, String> {
@@ -41,7 +42,7 @@ impl Card {
         Ok(Box::new(PowerFile { file, is_integrated: class == Class::Integrated }))
     }
 
-    fn own(&self, file: &str) -> Option<f64> {
+    fn attribute(&self, file: &str) -> Option<f64> {
         number(&self.folder.join(file)).ok()
     }
 
@@ -49,7 +50,8 @@ impl Card {
         number(&self.hwmon.as_ref()?.join(file)).ok()
     }
 
-    /// Intel's files of the actual clock and of whether it is throttled: xe's, or else i915's.
+    /// Returns Intel's files of the actual clock and of whether it is throttled: xe's, or else
+    /// i915's.
     fn intel_files(&self) -> Option<[PathBuf; 2]> {
         let xe = ["act_freq", "throttle/status"]
             .map(|file| self.folder.join("tile0/gt0/freq0").join(file));
@@ -74,7 +76,7 @@ impl GpuSensor for Card {
                 .map(|index| index + 1)
         });
         Gauges {
-            busy_percent: self.own("gpu_busy_percent"),
+            busy_percent: self.attribute("gpu_busy_percent"),
             clock_mhz: self
                 .clock()
                 .map(|clock| clock.mhz)
@@ -84,9 +86,9 @@ impl GpuSensor for Card {
                 .monitored("temp1_input")
                 .or_else(|| self.monitored("temp2_input"))
                 .map(|millidegrees| millidegrees / 1e3),
-            device_memory: self.own("mem_info_vram_used").map(|bytes| Bytes(bytes as u64)),
+            device_memory: self.attribute("mem_info_vram_used").map(|bytes| Bytes(bytes as u64)),
             pcie_link: generation
-                .zip(self.own("current_link_width"))
+                .zip(self.attribute("current_link_width"))
                 .map(|(generation, lanes)| format!("{generation}.0 x{lanes}")),
         }
     }
@@ -99,8 +101,8 @@ impl GpuSensor for Card {
     }
 
     fn lanes(&self) -> Option<(u32, u32)> {
-        let (lanes, most) =
-            (self.own("current_link_width")? as u32, self.own("max_link_width")? as u32);
+        let lanes = self.attribute("current_link_width")? as u32;
+        let most = self.attribute("max_link_width")? as u32;
         // An integrated GPU has no link, and says 0 of 255.
         (lanes > 0).then_some((lanes, most))
     }

@@ -21,10 +21,11 @@ pub fn find(root: &Path, class: Class, address: Option<PciAddress>) -> Probes {
     let unplaced =
         "its driver gives no PCI address (cl_khr_pci_bus_info), so no sensor can be matched to it";
     let card = address.ok_or(unplaced.into()).and_then(|address| card::Card::find(root, address));
-    let own = card.as_ref().map_err(String::clone).and_then(|card| card.power(class));
+    let of_card = card.as_ref().map_err(String::clone).and_then(|card| card.power(class));
     Probes {
         // Intel's integrated GPUs have no sensor apart from the package's.
-        power: own.or_else(|lack| if class == Class::Integrated { packages() } else { Err(lack) }),
+        power: of_card
+            .or_else(|lack| if class == Class::Integrated { packages() } else { Err(lack) }),
         gpu: card.ok().map(|card| Box::new(card) as _),
     }
 }

@@ -10,7 +10,7 @@ pub struct Packages(Mutex<Vec<Zone>>);
 
 struct Zone {
     folder: PathBuf,
-    /// In microjoules: the latest reading, and what the counter's wraps have hidden.
+    /// These are the latest reading and what the counter's wraps have hidden, in microjoules.
     latest: f64,
     wrapped: f64,
 }
@@ -26,10 +26,10 @@ impl Packages {
         let zones = entries(&root.join("class/powercap")).into_iter().filter(is_package);
         let zones: Vec<_> =
             zones.map(|folder| Zone { folder, latest: 0.0, wrapped: 0.0 }).collect();
-        match zones.is_empty() {
-            true => Err("this system offers no RAPL counter, which takes Linux on real Intel or AMD hardware, with the intel_rapl_msr module".into()),
-            false => Ok(Self(zones.into())),
+        if zones.is_empty() {
+            return Err("this system offers no RAPL counter, which takes Linux on real Intel or AMD hardware, with the intel_rapl_msr module".into());
         }
+        Ok(Self(zones.into()))
     }
 }
 

@@ -57,7 +57,8 @@ fn rapl_adds_up_each_package_once_and_survives_a_wrap() {
 #[test]
 fn a_stuck_counter_gives_no_watts() {
     let tree = two_packages();
-    let (probes, mut trace) = (tree.probes(Class::Host, None, 0), Trace::default());
+    let probes = tree.probes(Class::Host, None, 0);
+    let mut trace = Trace::default();
     (0..30).for_each(|tick| trace.add(Duration::from_millis(50 * tick), read(&probes)));
     assert!(
         trace

@@ -92,7 +92,7 @@ impl<'a> Schedule<'a> {
         if plan.measure.energy { energy_passes(plan, history) } else { None }
     }
 
-    /// The most time that refinement may still take.
+    /// Returns the most time that refinement may still take.
     pub fn refinement_left(&self, history: &History) -> Duration {
         let left = self.refinement.as_ref().map(|refinement| refinement.time_left(history));
         Duration::from_nanos(left.unwrap_or_default().0)

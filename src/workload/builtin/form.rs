@@ -27,7 +27,7 @@ pub(super) struct Form {
 }
 
 impl Form {
-    /// The form for the cell's width, on elements of this type.
+    /// Returns the form for the cell's width, on elements of this type.
     pub fn new(problem: &Problem, scalar: Scalar) -> Result<Self, String> {
         let element_bytes = scalar.bytes() as u64;
         let (lanes, vectors) = match problem.cell.series.width {
@@ -69,7 +69,7 @@ impl Form {
         self.lanes * self.vectors
     }
 
-    /// A launch over the part's elements, a span to each item.
+    /// Returns a launch over the part's elements, a span to each item.
     pub fn launch_linear(
         &self,
         kernel: &BuiltIn,
@@ -87,7 +87,7 @@ impl Form {
         ))
     }
 
-    /// A launch over a grid of items, rounded up to whole work groups.
+    /// Returns a launch over a grid of items, rounded up to whole work groups.
     pub fn launch(
         &self,
         kernel: &BuiltIn,
@@ -107,7 +107,7 @@ impl Form {
         Launch { local: group.local_size(), global, ..self.launch_groups(kernel, 1, 1, operands) }
     }
 
-    /// A launch of work groups whose size the kernel depends on.
+    /// Returns a launch of work groups whose size the kernel depends on.
     pub fn launch_groups(
         &self,
         kernel: &BuiltIn,
@@ -141,7 +141,7 @@ impl Form {
     }
 }
 
-/// The arguments of most kernels: their buffers, a count of elements, and `scalars`.
+/// Returns the arguments of most kernels: their buffers, a count of elements, and `scalars`.
 pub(super) fn operands(buffers: usize, count: u64, scalars: &[Operand]) -> Vec<Operand> {
     (0..buffers)
         .map(Operand::Resource)
@@ -160,7 +160,7 @@ fn auto_multiple(problem: &Problem, items: u64) -> u64 {
 }
 
 impl Problem<'_> {
-    /// The items in a work group of a 1-D kernel; `None` for `auto`.
+    /// Returns the items in a work group of a 1-D kernel, or `None` for `auto`.
     pub(super) fn linear_group(&self) -> Result<Option<u64>, String> {
         match self.cell.series.work_group {
             WorkGroup::Auto => Ok(None),

@@ -126,7 +126,7 @@ impl Problem<'_> {
         matches!(self.param(param), Some(ParamValue::Text(text)) if text == word)
     }
 
-    /// A buffer of the part's size.
+    /// Returns a buffer of the part's size.
     fn floats(&self, name: &str, role: Role) -> Resource {
         floats(name, role, self.window.clone())
     }

@@ -128,7 +128,8 @@ impl CustomKernel {
             || source::words(&self.options).contains(&name)
     }
 
-    /// The kernel as a sweep with these params builds it. A source that overrides one does not build.
+    /// Returns the kernel as a sweep with these params builds it. A source that overrides one does
+    /// not build.
     pub fn for_params(&self, names: &[&str]) -> Self {
         let mut kernel = self.clone();
         for routine in chain([&mut kernel.main], &mut kernel.reference) {

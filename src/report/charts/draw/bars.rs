@@ -32,8 +32,8 @@ pub fn draw(area: &Area, bars: &Bars, panels: &[Panel]) -> Result<()> {
         &bars.key.iter().map(|(name, look)| (name.as_str(), *look)).collect_vec(),
     )?;
     let width = area.dim_in_pixel().0 as i32;
-    let (labels, notes) =
-        (widest(|bar| &bar.label).min(width * 2 / 5), widest(|bar| &bar.note).min(width / 3));
+    let labels = widest(|bar| &bar.label).min(width * 2 / 5);
+    let notes = widest(|bar| &bar.note).min(width / 3);
     let (_, plot) = area.split_horizontally((labels + 14 - Y_AXIS_WIDTH).max(0));
     let room = f64::from(plot.dim_in_pixel().0 as i32 - Y_AXIS_WIDTH - 2 * MARGIN);
     let x = Scale::from_zero(
@@ -52,14 +52,16 @@ pub fn draw(area: &Area, bars: &Bars, panels: &[Panel]) -> Result<()> {
     for (row, bar) in bars.rows.iter().enumerate() {
         let at = |x: f64, offset: f64| pixel(&area, &frame, (x, (slots - 1 - row) as f64 + offset));
         for (stretch, look) in &bar.stretches {
-            let ((left, top), (right, bottom)) = (at(stretch.start, 0.36), at(stretch.end, -0.36));
+            let (left, top) = at(stretch.start, 0.36);
+            let (right, bottom) = at(stretch.end, -0.36);
             area.draw(&Rectangle::new(
                 [(left, top), (right.max(left + 1), bottom)],
                 look.colour.filled(),
             ))?;
         }
         if row.is_multiple_of(bars.rows.len().div_ceil(MOST_LABELS)) {
-            let ((left, middle), (right, _)) = (at(0.0, 0.0), at(end(bar), 0.0));
+            let (left, middle) = at(0.0, 0.0);
+            let (right, _) = at(end(bar), 0.0);
             Text::new(&bar.label, 14, INK).fitted(labels).draw(
                 &area,
                 (left - 10, middle),

@@ -49,7 +49,8 @@ pub fn draw(area: &Area, heat: &Heat) -> Result<()> {
                 .fold(0.0, f64::max),
         };
         for (row, value) in values.enumerate() {
-            let (x, y) = (column as f64, row as f64);
+            let x = column as f64;
+            let y = row as f64;
             let (fill, ink) = value.map_or((WHITE, FAINT_INK), |value| palette::heat(value / best));
             let cell = Rectangle::new([(x - 0.49, y - 0.48), (x + 0.49, y + 0.48)], fill.filled());
             frame.plotting_area().draw(&cell)?;

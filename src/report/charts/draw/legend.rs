@@ -18,12 +18,15 @@ const FEWEST_ROWS: i32 = 2;
 /// Draws the legend at the bottom of `area`, and returns the rest.
 pub fn draw<'a>(area: &Area<'a>, entries: &[(&str, Look)]) -> Result<Area<'a>> {
     let (width, height) = area.dim_in_pixel();
-    let (left, right) = (MARGIN + 78, width as i32 - MARGIN);
-    let (mut x, mut row) = (left, 0);
+    let left = MARGIN + 78;
+    let right = width as i32 - MARGIN;
+    let mut x = left;
+    let mut row = 0;
     let mut place = |&(label, look): &(&str, Look)| {
         let text = Text::new(label, 15, INK).fitted(right - left - KEY_WIDTH);
         if x > left && x + KEY_WIDTH + text.width() > right {
-            (x, row) = (left, row + 1);
+            x = left;
+            row += 1;
         }
         let at = (x, row * ROW_HEIGHT + 20);
         x += KEY_WIDTH + text.width() + GAP;

@@ -6,10 +6,10 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::text::Text;
-use super::{Area, Frame, frame, legend, pixel, size_ticks};
+use super::{Area, PlotFrame, frame, legend, pixel, size_ticks};
 use crate::model::units::Bytes;
 use crate::report::charts::axis::Scale;
-use crate::report::charts::model::{Line, Lines, Mark, Panel, Plot};
+use crate::report::charts::model::{Line, LinePlot, Mark, Panel, Plot};
 use crate::report::charts::palette::{ALARM, FAINT_INK};
 
 /// With more points than this, markers would hide the line.
@@ -19,7 +19,7 @@ const LABEL_HEIGHT: i32 = 22;
 const MOST_LABELS: usize = 5;
 
 /// Panels that show the same quantity share their axes, so that they can be compared by eye.
-pub fn draw(area: &Area, plot: &Lines, panels: &[Panel]) -> Result<()> {
+pub fn draw(area: &Area, plot: &LinePlot, panels: &[Panel]) -> Result<()> {
     let peers = panels.iter().filter_map(|panel| match &panel.plot {
         Plot::Lines(other) if other.quantity == plot.quantity => Some(other),
         _ => None,
@@ -35,10 +35,12 @@ pub fn draw(area: &Area, plot: &Lines, panels: &[Panel]) -> Result<()> {
         }
         Some(_) => Scale::of_values(points.clone().map(|point| point.x), 0.0),
     };
-    let (values, headroom) = (points.map(|point| point.value), 0.055 * labels as f64);
-    let y = match plot.quantity.can_be_zero() {
-        true => Scale::from_zero(1.05 * values.fold(1.0, f64::max) / (1.0 - headroom)),
-        false => Scale::of_values(values, headroom),
+    let values = points.map(|point| point.value);
+    let headroom = 0.055 * labels as f64;
+    let y = if plot.quantity.can_be_zero() {
+        Scale::from_zero(1.05 * values.fold(1.0, f64::max) / (1.0 - headroom))
+    } else {
+        Scale::of_values(values, headroom)
     };
     let frame = frame(&area, (x, plot.x_label.as_deref()), y, plot.quantity.label(), true)?;
 
@@ -64,8 +66,9 @@ fn colour(mark: &Mark) -> RGBColor {
     if mark.is_gradual { FAINT_INK } else { ALARM }
 }
 
-fn shade(frame: &Frame, mark: &Mark) -> Result<()> {
-    let (y, to) = (frame.y_range(), mark.to.as_f64());
+fn shade(frame: &PlotFrame, mark: &Mark) -> Result<()> {
+    let y = frame.y_range();
+    let to = mark.to.as_f64();
     let canvas = frame.plotting_area();
     canvas.draw(&Rectangle::new(
         [(mark.from.as_f64(), y.start), (to, y.end)],
@@ -77,9 +80,10 @@ fn shade(frame: &Frame, mark: &Mark) -> Result<()> {
     ))?)
 }
 
-/// Beside its mark, on the side with more room.
-fn label(area: &Area, frame: &Frame, mark: &Mark, row: i32) -> Result<()> {
-    let (x, y) = (frame.x_range(), frame.y_range());
+/// The label stands beside its mark, on the side with more room.
+fn label(area: &Area, frame: &PlotFrame, mark: &Mark, row: i32) -> Result<()> {
+    let x = frame.x_range();
+    let y = frame.y_range();
     let [(left, top), (at, _), (right, _)] =
         [x.start, mark.to.as_f64(), x.end].map(|x| pixel(area, frame, (x, y.end)));
     let text = Text::new(&mark.label, 15, colour(mark)).fitted((at - left).max(right - at) - 12);
@@ -92,7 +96,7 @@ fn label(area: &Area, frame: &Frame, mark: &Mark, row: i32) -> Result<()> {
     text.draw(area, (start + text.width() / 2, middle), HPos::Center)
 }
 
-fn band(frame: &Frame, line: &Line) -> Result<()> {
+fn band(frame: &PlotFrame, line: &Line) -> Result<()> {
     let bounds = line.points.iter().filter_map(|point| Some((point.x, point.band?)));
     let lower = bounds.clone().map(|(size, (low, _))| (size, low));
     let outline = lower.chain(bounds.rev().map(|(size, (_, high))| (size, high))).collect_vec();
@@ -105,7 +109,7 @@ fn band(frame: &Frame, line: &Line) -> Result<()> {
     }
 }
 
-fn trace(area: &Area, frame: &Frame, line: &Line) -> Result<()> {
+fn trace(area: &Area, frame: &PlotFrame, line: &Line) -> Result<()> {
     let path =
         line.points.iter().map(|point| pixel(area, frame, (point.x, point.value))).collect_vec();
     area.draw(&PathElement::new(path.clone(), line.look.colour.stroke_width(2)))?;

@@ -17,7 +17,7 @@ use super::model::{Chart, Plot};
 use super::palette::{FAINT_INK, GRID, INK};
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
-type Frame<'a, 'b> = ChartContext<'b, SVGBackend<'a>, Cartesian2d<Scale, Scale>>;
+type PlotFrame<'a, 'b> = ChartContext<'b, SVGBackend<'a>, Cartesian2d<Scale, Scale>>;
 
 const MARGIN: i32 = 20;
 const Y_AXIS_WIDTH: i32 = 84;
@@ -66,7 +66,7 @@ pub fn svg(chart: &Chart) -> Result<String> {
     Ok(svg)
 }
 
-/// How many labels fit along the size axis of a frame in `area`.
+/// Returns how many labels fit along the size axis of a frame in `area`.
 fn size_ticks(area: &Area) -> usize {
     (area.dim_in_pixel().0.saturating_sub(130) / SIZE_TICK_WIDTH).max(2) as usize
 }
@@ -78,7 +78,7 @@ fn frame<'a, 'b>(
     y: Scale,
     y_label: &str,
     has_grid: bool,
-) -> Result<Frame<'a, 'b>> {
+) -> Result<PlotFrame<'a, 'b>> {
     let mut frame = ChartBuilder::on(area)
         .margin_top(8)
         .margin_left(MARGIN - 6)
@@ -100,13 +100,14 @@ fn frame<'a, 'b>(
     Ok(frame)
 }
 
-/// Where a point of the frame lies within `area`.
-fn pixel(area: &Area, frame: &Frame, point: (f64, f64)) -> (i32, i32) {
-    let ((x, y), (left, top)) = (frame.backend_coord(&point), area.get_base_pixel());
+/// Returns where a point of the frame lies within `area`.
+fn pixel(area: &Area, frame: &PlotFrame, point: (f64, f64)) -> (i32, i32) {
+    let (x, y) = frame.backend_coord(&point);
+    let (left, top) = area.get_base_pixel();
     (x - left, y - top)
 }
 
-/// The width of one slot along the bottom of the frame.
-fn slot_width(frame: &Frame, slots: usize) -> i32 {
+/// Returns the width of one slot along the bottom of the frame.
+fn slot_width(frame: &PlotFrame, slots: usize) -> i32 {
     frame.plotting_area().dim_in_pixel().0 as i32 / slots.max(1) as i32
 }

@@ -31,7 +31,9 @@ pub fn draw(area: &Area, stacks: &[Stack]) -> Result<()> {
     let slots_per_total = (TOTAL_WIDTH - 1) / slot_width(&frame, stacks.len()).max(1) + 1;
 
     for (slot, stack) in stacks.iter().enumerate() {
-        let (x, whole, mut bottom) = (slot as f64, stack.phases.sum().as_f64().max(1.0), 0.0);
+        let x = slot as f64;
+        let whole = stack.phases.sum().as_f64().max(1.0);
+        let mut bottom = 0.0;
         for (phase, time) in stack.phases.iter() {
             let top = bottom + 100.0 * time.as_f64() / whole;
             let bar = Rectangle::new(

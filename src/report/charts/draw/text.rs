@@ -9,7 +9,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::{Area, MARGIN};
 
-/// The embedded font, then what a browser without it should use; Verdana is as wide.
+/// The embedded font comes first. A browser without it should use Verdana, which is as wide.
 const FAMILY: &str = "DejaVu Sans, Verdana, sans-serif";
 /// plotters divides a font's size by this when it writes SVG.
 const SVG_SHRINKAGE: f64 = 1.24;
