@@ -229,15 +229,16 @@ fn phase_medians(visits: &[&Samples], columns: fn(&Samples) -> &PhaseColumns) ->
 }
 
 fn cpu_percent(visits: &[&Samples]) -> Option<f64> {
-    let cpu_times = visits.iter().flat_map(|samples| &samples.cpu_ns).map(|time| time.0);
+    let cpu_times = visits.iter().flat_map(|samples| &samples.cpu_ns).copied();
     let wall: Nanos = visits.iter().flat_map(|samples| &samples.total_ns).copied().sum();
     // Where a sample can show no CPU time, the system counts in ticks. The least time seen is one.
-    let counts_in_ticks = cpu_times.clone().contains(&0);
-    let tick = cpu_times.clone().filter(|&time| time > 0).min();
-    if counts_in_ticks && tick.is_some_and(|tick| wall.0 / tick < FEWEST_TICKS) {
+    let counts_in_ticks = cpu_times.clone().contains(&Nanos(0));
+    let tick = cpu_times.clone().filter(|&time| time > Nanos(0)).min();
+    if counts_in_ticks && tick.is_some_and(|tick| wall.0 / tick.0 < FEWEST_TICKS) {
         return None;
     }
-    Some(100.0 * Rate::of(cpu_times.sum(), wall)?.0)
+    let cpu: Nanos = cpu_times.sum();
+    Some(100.0 * Rate::of(cpu.0, wall)?.0)
 }
 
 fn median_frame(frames: &[&Frame]) -> Option<Frame> {
