@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use crate::measure::Agreement;
 use crate::model::visit::{Status, Unmeasured};
@@ -19,11 +20,7 @@ impl<F: FnMut(usize, usize) -> Result<Result<Agreement, Unmeasured>>> Compare fo
 /// no figure.
 pub fn vote(names: &[&str], compare: impl Compare) -> Result<Vec<Result<usize, Unmeasured>>> {
     let mut poll = Poll { compare, answers: HashMap::new(), failures: vec![None; names.len()] };
-    let leader = poll.find_leader()?;
-    let mut agreements = Vec::new();
-    for variant in 0..names.len() {
-        agreements.push(poll.ask(variant, leader)?);
-    }
+    let (leader, agreements) = poll.count_votes()?;
 
     let voters = agreements.iter().flatten().count();
     let supporters =
@@ -55,6 +52,20 @@ struct Poll<C> {
 }
 
 impl<C: Compare> Poll<C> {
+    /// Returns the leader, and whether each variant agrees with it.
+    fn count_votes(&mut self) -> Result<(usize, Vec<Option<Agreement>>)> {
+        loop {
+            let failed_before = self.failures.iter().flatten().count();
+            let leader = self.find_leader()?;
+            let variants = 0..self.failures.len();
+            let agreements = variants.map(|variant| self.ask(variant, leader)).try_collect()?;
+            // A variant may have led or voted before it failed. Answers are kept, so a recount is cheap.
+            if self.failures.iter().flatten().count() == failed_before {
+                return Ok((leader, agreements));
+            }
+        }
+    }
+
     /// If any output has a majority, the leader gives it.
     fn find_leader(&mut self) -> Result<usize> {
         let mut leader = 0;
@@ -77,42 +88,78 @@ impl<C: Compare> Poll<C> {
     /// Only a variant that gives the same output twice may lead, or vote against the leader.
     fn is_repeatable(&mut self, variant: usize) -> Result<bool> {
         if let Some(Agreement::Differs(text)) = self.ask(variant, variant)? {
-            let reason = format!("two launches on the same inputs differ: {text}");
+            let reason = format!(
+                "two launches on the same inputs differ, as after a race, or a read of an `output` or past a buffer's end: {text}"
+            );
             self.failures[variant] = Some(Status::Unverified.because(reason));
         }
         Ok(self.failures[variant].is_none())
     }
 
-    /// A variant that has failed gives no answer.
+    /// There is no answer once either variant has failed.
     fn ask(&mut self, variant: usize, against: usize) -> Result<Option<Agreement>> {
-        if self.failures[variant].is_some() {
+        let pair = (variant, against);
+        if self.failures[variant].is_some() || self.failures[against].is_some() {
             return Ok(None);
         }
-        if !self.answers.contains_key(&(variant, against)) {
-            match (self.compare)(variant, against)? {
-                Ok(agreement) => drop(self.answers.insert((variant, against), agreement)),
-                Err(failure) => self.failures[variant] = Some(failure),
-            }
+        if let Some(known) = self.answers.get(&pair) {
+            return Ok(Some(known.clone()));
         }
-        Ok(self.answers.get(&(variant, against)).cloned())
+        let agreement = match (self.compare)(variant, against)? {
+            Ok(agreement) => Some(agreement),
+            Err(failure) => self.lay_blame(variant, against, failure)?,
+        };
+        self.answers.extend(agreement.clone().map(|agreement| (pair, agreement)));
+        Ok(agreement)
+    }
+
+    /// A comparison launches both variants, so either may have made it fail.
+    fn lay_blame(
+        &mut self,
+        variant: usize,
+        against: usize,
+        failure: Unmeasured,
+    ) -> Result<Option<Agreement>> {
+        if variant != against && self.fails_alone(against)? {
+            return Ok(None);
+        }
+        if variant == against || failure.status != Status::Crashed {
+            self.failures[variant] = Some(failure);
+            return Ok(None);
+        }
+        if self.fails_alone(variant)? {
+            return Ok(None);
+        }
+        // One of the two damages the other's memory, and the majority tells which.
+        Ok(Some(Agreement::Differs(format!("when it follows another, {}", failure.reason))))
+    }
+
+    fn fails_alone(&mut self, variant: usize) -> Result<bool> {
+        self.failures[variant] = (self.compare)(variant, variant)?.err();
+        Ok(self.failures[variant].is_some())
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use itertools::Itertools;
-
     use super::*;
 
     /// Each letter is a variant's output. `!` crashes, and `?` never gives the same output twice.
+    /// `*` crashes any other that follows it, and `~` crashes in all but its first comparison.
     /// A verdict is shown as its status's first letter, with `o` for a figure.
     fn verdicts(outputs: &[char]) -> (String, usize) {
         let mut launches = 0;
+        let mut has_been_lucky = false;
         let compare = |variant: usize, against: usize| {
             launches += 1;
-            assert!(variant == against || outputs[against].is_alphabetic());
+            assert!(variant == against || !"!?".contains(outputs[against]));
+            let pair = [outputs[variant], outputs[against]];
+            let is_unlucky = pair.contains(&'~') && std::mem::replace(&mut has_been_lucky, true);
+            let is_damaged = variant != against && outputs[against] == '*';
             Ok(match outputs[variant] {
-                '!' => Err(Status::Crashed.because("")),
+                output if output == '!' || is_unlucky || is_damaged => {
+                    Err(Status::Crashed.because(""))
+                }
                 output if output != '?' && output == outputs[against] => Ok(Agreement::Agrees),
                 _ => Ok(Agreement::Differs("text".into())),
             })
@@ -138,6 +185,10 @@ mod tests {
             ("??a", "uuo"),
             ("!?", "cu"),
             ("!?abb", "cuwoo"),
+            ("*aa", "woo"),
+            ("*ab", "uuu"),
+            ("~a", "co"),
+            ("~abb", "cwoo"),
         ];
         for (outputs, expected) in cases {
             let pairs = outputs.chars().zip(expected.chars()).collect_vec();

@@ -71,7 +71,13 @@ impl Supervisor {
 
     pub fn screen(&mut self, job: &Arc<Job>, against: Option<&Variant>) -> Attempt<Agreement> {
         match self.assign(job, Action::Screen { against: against.cloned() })? {
-            Ok(Answer::Screened(agreement)) => Ok(Ok(agreement)),
+            Ok(Answer::Screened(agreement)) => {
+                // A variant that is wrong may also have written over the outputs that the worker keeps.
+                if agreement != Agreement::Agrees {
+                    self.retire_worker();
+                }
+                Ok(Ok(agreement))
+            }
             Ok(_) => bail!(WRONG_ANSWER),
             Err(why) => Ok(Err(why)),
         }
