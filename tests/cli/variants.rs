@@ -94,6 +94,15 @@ fn a_reference_that_crashes_is_blamed_itself() {
 }
 
 #[test]
+fn a_reference_that_leaves_elements_unwritten_is_blamed_itself() {
+    let source = SCALE.to_owned() + &SCALE.replace("void scale", "void plain");
+    let kernel = format!("{ARGS}\nreference = {{ entry = 'plain', global = 'n / 2' }}");
+    let rows = with_source(&source).run(&config(&kernel, ""), 1);
+    assert_eq!(rows[0].text("status"), "unverified");
+    assert_has(rows[0].text("reason"), "the reference kernel plain never writes element 512");
+}
+
+#[test]
 fn a_kernel_that_never_ends_costs_only_its_own_cells() {
     let endless = "while (MODE == 0) *(volatile __global float *)out = 1; printf(\"chatter\\n\");";
     let sandbox = with_source(&starting_with(endless));

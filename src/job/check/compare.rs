@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{CHECKED_POISON, Matching, Tolerance};
+use super::{CHECKED_POISON, Matching, RECORDED_POISON, Tolerance};
 use crate::job::element::with_type;
 use crate::job::{Element, Number, Scalar};
 
@@ -13,6 +13,10 @@ use crate::job::{Element, Number, Scalar};
 const CHUNK: usize = 1 << 16;
 /// The typical size is judged from this many values, and as many of those that differ.
 const SAMPLED: usize = 4096;
+/// Fewer small values than this may be small by chance.
+const LOWEST_RANK: usize = 16;
+/// Chance alone makes an implied median up to three times too low.
+const LEEWAY: f64 = 4.0;
 
 /// Describes how `found` differs from `due`, if it does.
 pub fn difference(
@@ -96,8 +100,8 @@ pub fn first_outside(
     }
 }
 
-/// Returns the median size of the expected values. Each size counts once, so that no sentinel can
-/// raise it, however many elements hold that.
+/// Returns the median size of the expected values, or less where many are far smaller than that.
+/// Each size counts once, so that no sentinel can raise it, however many elements hold that.
 fn typical_size(scalar: Scalar, found: &[u8], due: &[u8]) -> f64 {
     if !scalar.is_float() {
         return 0.0;
@@ -114,7 +118,13 @@ fn typical_size(scalar: Scalar, found: &[u8], due: &[u8]) -> f64 {
     let sizes = anywhere.chain(differing).map(|bytes| scalar.decode(bytes).as_f64().abs());
     let sizes =
         sizes.filter(|size| size.is_finite()).sorted_by(f64::total_cmp).dedup().collect_vec();
-    sizes.get(sizes.len().saturating_sub(1) / 2).copied().unwrap_or(0.0)
+    let median_rank = sizes.len().div_ceil(2);
+    let Some(&median) = sizes[..median_rank].last() else { return 0.0 };
+
+    // Sizes that come of cancellation lie evenly from zero up, so each small one implies a median.
+    // A far lower one shows values that are small by right, which the large ones must not excuse.
+    let implied_median = |rank: usize| sizes[rank - 1] * median_rank as f64 / rank as f64;
+    (LOWEST_RANK..median_rank).map(|rank| LEEWAY * implied_median(rank)).fold(median, f64::min)
 }
 
 /// Integers wrap round, as they would in a kernel that added them up. The two lengths may differ.
@@ -161,23 +171,23 @@ pub fn has_finite_sum(scalar: Scalar, bytes: &[u8]) -> bool {
 /// A vector is sorted as one element.
 fn sorted(element: Element, bytes: &[u8]) -> Vec<u8> {
     with_type!(element.scalar, T => {
-            // Every NaN comes last, whatever its bits.
-            let order = |a: &T, b: &T| {
-                let is_nan = |value: &T| value.partial_cmp(value).is_none();
-    a.partial_cmp(b).unwrap_or_else(|| is_nan(a).cmp(&is_nan(b)))
-            };
-            let mut scalars = bytes.as_chunks().0.iter().map(|&bytes| T::from_ne_bytes(bytes)).collect_vec();
-            if element.lanes == 1 {
-                scalars.par_sort_unstable_by(order);
-            } else {
-                let mut vectors = scalars.chunks(element.lanes as usize).collect_vec();
-                vectors.par_sort_unstable_by(|a, b| {
-                    a.iter().zip(*b).fold(Ordering::Equal, |so_far, (a, b)| so_far.then(order(a, b)))
-                });
-                scalars = vectors.concat();
-            }
-            bytemuck::cast_slice(&scalars).to_vec()
-        })
+        // Every NaN comes last, whatever its bits.
+        let order = |a: &T, b: &T| {
+            let is_nan = |value: &T| value.partial_cmp(value).is_none();
+            a.partial_cmp(b).unwrap_or_else(|| is_nan(a).cmp(&is_nan(b)))
+        };
+        let mut scalars = bytes.as_chunks().0.iter().map(|&bytes| T::from_ne_bytes(bytes)).collect_vec();
+        if element.lanes == 1 {
+            scalars.par_sort_unstable_by(order);
+        } else {
+            let mut vectors = scalars.chunks(element.lanes as usize).collect_vec();
+            vectors.par_sort_unstable_by(|a, b| {
+                a.iter().zip(*b).fold(Ordering::Equal, |so_far, (a, b)| so_far.then(order(a, b)))
+            });
+            scalars = vectors.concat();
+        }
+        bytemuck::cast_slice(&scalars).to_vec()
+    })
 }
 
 /// The first element that still holds its poison, where something else is due. A byte may hold that
@@ -190,8 +200,18 @@ pub fn first_unwritten(element: Element, found: &[u8], due: &[u8]) -> Option<u64
             && if width > 2 {
                 found != due
             } else {
-                due.iter().all(|&byte| byte == super::RECORDED_POISON)
+                due.iter().all(|&byte| byte == RECORDED_POISON)
             }
+    };
+    let at = found.par_chunks(width).zip(due.par_chunks(width)).position_first(is_unwritten)?;
+    Some(at as u64 / element.lanes)
+}
+
+/// The first element that the other launch never wrote. Narrow types hold its poison too often by right.
+pub fn first_unrecorded(element: Element, found: &[u8], due: &[u8]) -> Option<u64> {
+    let width = element.scalar.bytes();
+    let is_unwritten = |(found, due): (&[u8], &[u8])| {
+        width > 2 && found != due && due.iter().all(|&byte| byte == RECORDED_POISON)
     };
     let at = found.par_chunks(width).zip(due.par_chunks(width)).position_first(is_unwritten)?;
     Some(at as u64 / element.lanes)

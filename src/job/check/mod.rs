@@ -119,7 +119,15 @@ pub fn output(
         && let Some(element) = compare::first_unwritten(resource.element, found, due)
     {
         return Err(Mismatch::Wrong(format!(
-            "in {name}, element {element} is never written; check the order of `args`, and note that a buffer that the kernel writes only in part is an `inout`"
+            "in {name}, element {element} is never written; check the order of `args`, and note that a buffer that the kernel reads, or writes only in part, is an `inout`"
+        )));
+    }
+    if resource.role == Role::Output
+        && check.expected == Expected::Launch
+        && let Some(element) = compare::first_unrecorded(resource.element, found, due)
+    {
+        return Err(Mismatch::Unverifiable(format!(
+            "{source} never writes element {element} of {name}; check its `global`"
         )));
     }
     let hint = hints::for_difference(resource.element, check, found, due);

@@ -54,12 +54,14 @@ fn huge_values_never_excuse_an_ordinary_element() {
     let sentinel = |_| f32::MAX;
     let infinite = |_| f32::INFINITY;
     let distinct = |index: usize| 1e30 * (1 + index) as f32;
-    let cases: [(usize, &dyn Fn(usize) -> f32); 5] = [
+    let cases: [(usize, &dyn Fn(usize) -> f32); 7] = [
         (1, &sentinel),
         (99_999, &sentinel),
         (99_999, &infinite),
         (1, &distinct),
         (40_000, &distinct),
+        (90_000, &distinct),
+        (99_000, &distinct),
     ];
     for (count, huge) in cases {
         let mut due = ordinary(100_000);
@@ -80,6 +82,28 @@ fn rounding_passes_even_in_an_element_that_has_cancelled() {
     due[7] = 1e-7;
     let found = due.iter().map(|value| value + 3e-7).collect_vec();
     assert_eq!(floats(Matching::Each, &found, &due), Ok(()));
+}
+
+#[test]
+fn small_elements_are_checked_where_the_sizes_span_many_decades() {
+    let due = (0..4096).map(|index| (index as f32 / 100.0).exp()).collect_vec();
+    let mut found = due.clone();
+    found[..400].fill(0.0);
+    assert!(disagreement(floats(Matching::Each, &found, &due)).contains("element 0 of 4096"));
+}
+
+#[test]
+fn sums_of_signed_terms_pass_in_either_order() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for count in [16, 256, 4096, 32_768] {
+        let both_ways = |_| {
+            let terms = (0..64).map(|_| random.f32() * 1.9 - 0.95).collect_vec();
+            (terms.iter().sum::<f32>(), terms.iter().rev().sum::<f32>())
+        };
+        let (found, due): (Vec<f32>, Vec<f32>) = (0..count).map(both_ways).unzip();
+        assert_ne!(found, due);
+        assert_eq!(floats(Matching::Each, &found, &due), Ok(()), "{count}");
+    }
 }
 
 #[test]
