@@ -5,10 +5,28 @@
 //   ALIGNED  1 when every access starts at a multiple of its own size
 //   STREAM   1 to store past the cache, which spares a CPU from reading each line it overwrites
 
+// Before OpenCL C 1.2, `double` must be asked for.
+#if DOUBLE && __OPENCL_C_VERSION__ < 120
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 #define SPAN (LANES * VECTORS)
+
+// OpenCL C has `static` only from 1.2 on.
+#if __OPENCL_C_VERSION__ >= 120
 #define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE __attribute__((always_inline))
+#endif
+
+// AMD's drivers take a work group of over 256 items only from a kernel that declares it.
+#ifdef REQUIRED_GROUP
+#define KERNEL __kernel __attribute__((reqd_work_group_size(REQUIRED_GROUP, REQUIRED_ROWS, 1)))
+#else
+#define KERNEL __kernel
+#endif
 
 #if LANES == 1
 typedef ELEMENT Vector;

@@ -88,8 +88,8 @@ INLINE void convolve_tile(__global const float *in, __global float *out, long co
     }
 }
 
-__kernel void convolution(__global const float *restrict in, __global float *restrict out,
-                          const long count, WEIGHT_ARGUMENTS) {
+KERNEL void convolution(__global const float *restrict in, __global float *restrict out,
+                        const long count, WEIGHT_ARGUMENTS) {
     const Weights weights = UNPACKED_WEIGHTS;
     const long left = tile_left(), top = tile_top();
     if (left + SPAN <= ROW && top >= RADIUS && (top + ROWS + RADIUS) * ROW <= count)
@@ -141,8 +141,8 @@ INLINE void sum_columns(__global const float *in, long count, const Weights *wei
     }
 }
 
-__kernel void convolution(__global const float *restrict in, __global float *restrict out,
-                          const long count, WEIGHT_ARGUMENTS) {
+KERNEL void convolution(__global const float *restrict in, __global float *restrict out,
+                        const long count, WEIGHT_ARGUMENTS) {
     const Weights weights = UNPACKED_WEIGHTS;
     const long left = tile_left(), y = tile_top();
     if (!in_image(left, y, count))

@@ -18,9 +18,9 @@ INLINE void advance(Vector *x, float a, float b) {
         x[chain] = a * x[chain] + b;
 }
 
-__kernel void flops(__global const float *restrict in, __global float *restrict out,
-                    const ulong count, const float a, const float b, const uint steps,
-                    const uint every) {
+KERNEL void flops(__global const float *restrict in, __global float *restrict out,
+                  const ulong count, const float a, const float b, const uint steps,
+                  const uint every) {
     const ulong first = (ulong)get_global_id(0) * SPAN;
     const uint own_steps = (first / GRANULE & (every - 1)) == 0 ? steps : 0;
     if (first + SPAN > count) {

@@ -12,7 +12,7 @@ INLINE void add_span(__global const float *from, Vector *sums) {
         sums[i % ACCUMULATORS] += LOAD(from + i * LANES);
 }
 
-__kernel void reduction(__global const float *in, __global float *out, const ulong count) {
+KERNEL void reduction(__global const float *in, __global float *out, const ulong count) {
     __local float of_items[GROUP];
     const uint item = get_local_id(0);
     const ulong share = (ulong)GROUP * STEPS * SPAN, start = get_group_id(0) * share;

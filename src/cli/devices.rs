@@ -1,5 +1,6 @@
 //! `clsweep devices`.
 
+use std::env::consts::OS;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,16 +9,17 @@ use serde::Serialize;
 
 use super::output;
 use crate::model::device::Device;
-use crate::opencl::Strategy;
+use crate::opencl::{Strategy, loader};
 use crate::report::narrative::device_facts;
 use crate::worker::{self, Listing};
 
 /// A driver has this long to list its devices. `run` takes the limit from the config.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-const NO_GPU: &str = "no GPU was found, so only CPU devices can be measured. Usually the GPU's OpenCL \
-    driver is missing (nvidia-opencl-icd, rocm-opencl-icd or intel-opencl-icd), the user is not in \
-    the `render` group, or a container was started without the GPU";
+const NO_GPU: &str = "no GPU was found, so only CPU devices can be measured.";
+const USUAL_CAUSES_ON_LINUX: &str = "Usually the GPU's OpenCL driver is missing (nvidia-opencl-icd, \
+    rocm-opencl-icd or intel-opencl-icd), the user is not in the `render` group, or a container was \
+    started without the GPU";
 
 #[derive(Serialize)]
 struct Listed<'a> {
@@ -28,7 +30,7 @@ struct Listed<'a> {
 }
 
 pub fn list(json: bool) -> Result<()> {
-    let listing = worker::list_devices(PATIENCE)?;
+    let listing = worker::list_devices(&[], PATIENCE)?;
     warnings(&listing).iter().for_each(|warning| log::warn!("{warning}"));
     let listed = listing.devices.iter().map(|device| {
         let usable =
@@ -47,7 +49,8 @@ pub fn list(json: bool) -> Result<()> {
 
 pub fn warnings(listing: &Listing) -> Vec<String> {
     let has_gpu = listing.devices.iter().any(|device| device.class.is_gpu());
-    (!has_gpu).then(|| NO_GPU.into()).into_iter().chain(listing.warnings.clone()).collect()
+    let advice = if OS == "linux" { USUAL_CAUSES_ON_LINUX } else { loader::advice(OS) };
+    (!has_gpu).then(|| format!("{NO_GPU} {advice}")).into_iter().chain(listing.warnings.clone()).collect()
 }
 
 fn describe(Listed { selector, device, strategies }: Listed) -> String {

@@ -11,7 +11,7 @@ use super::{Exit, devices, dry_run, output};
 use crate::analysis::results::Results;
 use crate::config::{self, Config, ConfigFile, Selector, shipped};
 use crate::model::visit::Visit;
-use crate::plan::{self, HostLimits, Plan};
+use crate::plan::{HostLimits, Plan};
 use crate::report::run::RunReport;
 use crate::report::words::count;
 use crate::store::{self, Header, Machine, RunWriter};
@@ -30,7 +30,7 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
     if !selectors.is_empty() {
         config.sweeps.iter_mut().for_each(|sweep| sweep.devices = selectors.clone());
     }
-    let mut listing = worker::list_devices(config.measure.timeout)?;
+    let mut listing = worker::list_devices(&config.corrections, config.measure.timeout)?;
     let (plan, warnings) = make_plan(&config, &mut listing)?;
     let mut supervisor =
         Supervisor::new(listing.drivers, plan.measure.timeout, plan.host.free_memory);
@@ -147,7 +147,6 @@ fn read_source(path: &Path) -> Result<ConfigFile> {
 
 /// Logs the warnings as they arise, and returns them to be stored with the run.
 fn make_plan(config: &Config, listing: &mut Listing) -> Result<(Plan, Vec<String>)> {
-    plan::correct_classes(config, &mut listing.devices);
     let mut warnings = devices::warnings(listing);
     warnings.iter().for_each(|warning| log::warn!("{warning}"));
     let host = HostLimits {

@@ -136,6 +136,13 @@ pub fn key_of(axis: Axis) -> Option<AxisKey> {
             |node| Ok(Setting::Enqueue(Some(node.variant()?))),
         )
         .usually(Some(Setting::Enqueue(Some(Enqueue::Interleaved)))),
+        Axis::Blocking => key(
+            "blocking",
+            &Flag,
+            "Whether each write, read and map blocks, or one clFinish follows them all.",
+            |node| Ok(Setting::Blocking(Some(node.boolean()?))),
+        )
+        .usually(Some(Setting::Blocking(Some(true)))),
         Axis::Wait => key(
             "wait",
             &Suggested(|| words(Wait::USUAL)),

@@ -118,8 +118,11 @@ pub const BUFFER: &[Field] = &[
     required("route", Words(|| words(Route::VARIANTS)), "How data reaches the buffers."),
 ];
 
-pub const DEVICE: &[Field] =
-    &[required("class", Words(|| words(Class::OF_DRIVERS)), "What the device really is.")];
+pub const DEVICE: &[Field] = &[
+    optional("class", Words(|| words(Class::OF_DRIVERS)), "What the device really is."),
+    optional("max_allocation", VALUE, "Buffers up to this size are tried."),
+    optional("global_memory", VALUE, "Jobs whose buffers fit in this are tried."),
+];
 
 const ENTRY: Field = optional("entry", Text, "The kernel's function.");
 const GLOBAL: Field = optional("global", OneOrList(&VALUE), "Work items, in 1 to 3 dimensions.");

@@ -3,6 +3,7 @@
 mod arguments;
 mod axes;
 mod buffers;
+mod corrections;
 mod includes;
 mod kernels;
 mod keys;
@@ -21,13 +22,13 @@ use anyhow::{Result, anyhow};
 use itertools::Itertools;
 use toml::de::DeTable;
 
+pub use self::corrections::Correction;
 pub use self::measure::{Measure, parse_percent};
 pub use self::node::nearest;
 use self::node::{Fault, Node, TomlTable};
 pub use self::schema::schema;
 pub use self::selector::Selector;
 pub use self::sweep::Sweep;
-use crate::model::device::Class;
 use crate::model::units::Bytes;
 use crate::workload::Workload;
 
@@ -39,8 +40,7 @@ pub const MAX_FILE: Bytes = Bytes(Bytes::MIB);
 pub struct Config {
     pub name: String,
     pub measure: Measure,
-    /// These correct what drivers report.
-    pub classes: Vec<(Selector, Class)>,
+    pub corrections: Vec<Correction>,
     pub sweeps: Vec<Sweep>,
 }
 
@@ -98,22 +98,10 @@ impl Config {
         Ok(Self {
             name,
             measure: Measure::read(root.get("measure"))?,
-            classes: read_classes(root.get("device"))?,
+            corrections: Correction::read_all(root.get("device"))?,
             sweeps,
         })
     }
-}
-
-fn read_classes(node: Option<Node>) -> Result<Vec<(Selector, Class)>, Fault> {
-    let correction = |(key, table): (node::Key, Node)| {
-        let class = table
-            .table(keys::DEVICE)?
-            .require("class")?
-            .one_of(&Class::OF_DRIVERS, Class::to_string)?;
-        Ok((key.text.parse().map_err(|message: String| key.fault(message))?, class))
-    };
-    let entries = node.map(Node::entries).transpose()?.unwrap_or_default();
-    entries.into_iter().map(correction).collect()
 }
 
 #[cfg(test)]

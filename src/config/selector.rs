@@ -4,10 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::model::device::{Class, Device};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Selector {
     All,
     Gpu,
@@ -35,6 +36,10 @@ impl Selector {
             );
         }
         Vec::from_iter((members.len() == selectors.len()).then(|| Device::split(members)))
+    }
+
+    pub fn unmatched_warning(&self) -> String {
+        format!("no device matches `{self}`; `clsweep devices` lists them")
     }
 
     pub fn matches(&self, device: &Device) -> bool {

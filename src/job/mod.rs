@@ -42,6 +42,8 @@ pub struct Job {
     pub stages: u32,
     pub queues: u32,
     pub enqueue: Enqueue,
+    /// Whether each write, read and map returns only once it is done. Those of parts never do.
+    pub blocks_in_transfers: bool,
     pub wait: Wait,
     pub calibration: Option<Box<Calibration>>,
     /// A kernel that nothing vouches for is screened before it is timed.

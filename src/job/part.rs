@@ -87,6 +87,13 @@ pub enum Operand {
     Steps(u32),
 }
 
+impl Launch {
+    /// Returns the items in a work group, or 1 where the driver chooses.
+    pub fn group_items(&self) -> u64 {
+        self.local.iter().flatten().copied().fold(1, u64::saturating_mul)
+    }
+}
+
 impl Operand {
     pub fn value(element: Element, value: impl bytemuck::Pod) -> Self {
         Self::Scalar { element, bytes: bytemuck::bytes_of(&value).into() }
@@ -142,6 +149,13 @@ impl Part {
         })
     }
 
+    pub fn launches_mut(&mut self) -> impl Iterator<Item = &mut Launch> {
+        self.commands.iter_mut().filter_map(|command| match command {
+            Command::Launch(launch) => Some(launch),
+            Command::DriverCopy { .. } => None,
+        })
+    }
+
     pub fn buffer_bytes(&self) -> Bytes {
         self.resources.iter().map(Resource::size).sum()
     }
@@ -160,8 +174,7 @@ impl Part {
     }
 
     pub(super) fn set_steps(&mut self, steps: u32) {
-        for command in &mut self.commands {
-            let Command::Launch(launch) = command else { continue };
+        for launch in self.launches_mut() {
             for operand in &mut launch.operands {
                 if let Operand::Steps(old) = operand {
                     *old = steps;

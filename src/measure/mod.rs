@@ -108,7 +108,10 @@ impl From<opencl::Error> for Failure {
     fn from(error: opencl::Error) -> Self {
         let reason = error.to_string();
         match error {
-            opencl::Error::WorkGroup { .. } | opencl::Error::RequiredWorkGroup(_) => {
+            opencl::Error::WorkGroup { .. }
+            | opencl::Error::UndeclaredWorkGroup { .. }
+            | opencl::Error::RequiredWorkGroup(_)
+            | opencl::Error::BufferSize => {
                 Self::harmless(Status::Refused.because(reason))
             }
             opencl::Error::Build(_) => Self::harmless(Status::Error.because(reason)),

@@ -136,6 +136,8 @@ axes! {
     /// This is the number of parts on each device.
     Choice Parts, parts: u32 = 1;
     Choice Enqueue, enqueue: Option<Enqueue> = None;
+    /// Whether each write, read and map blocks, or one `clFinish` ends their phase.
+    Choice Blocking, blocking: Option<bool> = None;
     Choice Wait, wait: Wait = Wait::Finish;
 }
 

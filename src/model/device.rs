@@ -85,6 +85,9 @@ pub struct Device {
     pub global_cache: Bytes,
     pub buffer_alignment: Bytes,
     pub max_work_group: u64,
+    /// On AMD, a kernel that declares its `reqd_work_group_size` may have this many items.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_required_work_group: Option<u64>,
     pub max_work_items: Vec<u64>,
     /// It offers these kinds of shared memory.
     #[serde(default)]
@@ -147,6 +150,25 @@ impl Device {
         }
     }
 
+    /// Gives the device another class, and with it that class's kind of memory.
+    pub fn reclassify(&mut self, class: Class) {
+        self.class = class;
+        match class {
+            Class::Integrated | Class::Cpu => self.unified_memory = true,
+            Class::Discrete => self.unified_memory = false,
+            Class::Accelerator | Class::Host | Class::Split => {}
+        }
+    }
+
+    /// Returns the most items that any kernel's work group can have.
+    pub fn largest_work_group(&self) -> u64 {
+        self.max_work_group.max(self.max_required_work_group.unwrap_or(0))
+    }
+
+    pub fn lacks_opencl_1_2(&self) -> bool {
+        is_before_1_2(&self.opencl_version)
+    }
+
     pub fn has_extension(&self, name: &str) -> bool {
         self.extensions.iter().any(|extension| extension == name)
     }
@@ -164,6 +186,11 @@ impl Device {
         (&self.platform, &self.name, &self.driver_version)
             == (&other.platform, &other.name, &other.driver_version)
     }
+}
+
+/// The specification has a device spell its version like `OpenCL 1.1 Mesa 22.3`.
+pub fn is_before_1_2(opencl_version: &str) -> bool {
+    ["OpenCL 1.0", "OpenCL 1.1"].iter().any(|old| opencl_version.starts_with(old))
 }
 
 /// Adds the indices to labels that several devices share.

@@ -88,7 +88,7 @@ pub struct Unmeasured {
 pub enum Status {
     /// The plan knows that the device, the machine or the config's limits rule the cell out.
     Skipped,
-    /// The cell was tried, and the driver would not launch it.
+    /// The cell was tried, and the driver would not take its work group or its buffers.
     Refused,
     /// The cell was not tried, because smaller sizes kept failing.
     GivenUp,

@@ -8,16 +8,21 @@ use opencl3::device::Device as ClDevice;
 use super::discovery::Located;
 use super::extensions::Extensions;
 use super::{During, Result};
+use crate::model::device::is_before_1_2;
 
 pub struct Context {
     pub(super) handle: ClContext,
     pub(super) device: ClDevice,
     pub(super) extensions: Extensions,
+    /// A call that such a driver lacks would crash in the loader.
+    pub(super) lacks_opencl_1_2: bool,
 }
 
 impl Context {
     pub fn new(Located(platform, device): Located) -> Result<Arc<Self>> {
         let handle = ClContext::from_device(&device).during("clCreateContext")?;
-        Ok(Arc::new(Self { handle, device, extensions: Extensions::of(&platform) }))
+        let lacks_opencl_1_2 = is_before_1_2(&device.version().during("clGetDeviceInfo")?);
+        let extensions = if lacks_opencl_1_2 { Extensions::default() } else { Extensions::of(&platform) };
+        Ok(Arc::new(Self { handle, device, extensions, lacks_opencl_1_2 }))
     }
 }

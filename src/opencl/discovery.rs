@@ -1,5 +1,7 @@
 //! Finds platforms and devices, and reads what they say of themselves.
 
+use std::env::consts::OS;
+
 use cl3::ext::{
     CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL, CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL,
     CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL,
@@ -12,21 +14,11 @@ use opencl3::device::{
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
-use super::{During, Error, Result};
+use super::{During, Error, Result, amd, loader};
 use crate::model::buffer::Memory;
 use crate::model::device::{Class, Device};
 use crate::model::pci::PciAddress;
 use crate::model::units::Bytes;
-
-const NO_LOADER: &str = "no OpenCL loader was found (libOpenCL.so.1, or OpenCL.dll on Windows).
-Install your GPU's driver with its OpenCL part. On Debian or Ubuntu, this gives a loader and a CPU device:
-  sudo apt install ocl-icd-libopencl1 pocl-opencl-icd";
-
-const NO_DRIVER: &str = "Install the OpenCL driver for your hardware. On Debian or Ubuntu:
-  NVIDIA  nvidia-opencl-icd (part of nvidia-driver-* on Ubuntu)
-  AMD     rocm-opencl-icd, or mesa-opencl-icd with RUSTICL_ENABLE=radeonsi
-  Intel   intel-opencl-icd
-  CPU     pocl-opencl-icd";
 
 pub type Placed = (Device, Option<PciAddress>);
 
@@ -46,7 +38,7 @@ pub fn list_devices() -> Result<(Vec<Placed>, Vec<String>)> {
     }
     if devices.is_empty() {
         let problem = "the installed OpenCL platforms offer no device.".to_owned();
-        let lines = [vec![problem], warnings, vec![NO_DRIVER.into()]].concat();
+        let lines = [vec![problem], warnings, vec![loader::advice(OS).into()]].concat();
         return Err(Error::Unavailable(lines.join("\n")));
     }
     Ok((devices, warnings))
@@ -94,9 +86,9 @@ pub fn locate(wanted: &Device) -> Result<Located> {
 
 fn platforms() -> Result<Vec<Platform>> {
     match get_platforms() {
-        Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => Err(Error::Unavailable(NO_LOADER.into())),
+        Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => Err(Error::Unavailable(loader::explain_missing_library())),
         Err(ClError(CL_PLATFORM_NOT_FOUND_KHR)) => {
-            Err(Error::Unavailable(format!("the OpenCL loader found no platform.\n{NO_DRIVER}")))
+            Err(Error::Unavailable(format!("the OpenCL loader found no platform.\n{}", loader::advice(OS))))
         }
         other => other.during("clGetPlatformIDs"),
     }
@@ -117,7 +109,8 @@ fn describe(
         let name = tidy(device.name()?);
         let board = device.board_name_amd().ok().map(tidy).filter(|board| !board.is_empty());
         // Deprecated since OpenCL 2.0, so a driver may refuse it.
-        let unified_memory = device.host_unified_memory().unwrap_or(false);
+        let admits_sharing = device.host_unified_memory().unwrap_or(false);
+        let unified_memory = admits_sharing || amd::is_apu(device.vendor_id()?, &name);
         Ok(Device {
             label: board.clone().unwrap_or_else(|| name.clone()),
             platform_index,
@@ -139,6 +132,7 @@ fn describe(
             global_cache: Bytes(device.global_mem_cache_size()?),
             buffer_alignment: Bytes(u64::from(device.mem_base_addr_align()?) / 8),
             max_work_group: device.max_work_group_size()? as u64,
+            max_required_work_group: amd::max_required_work_group(device),
             max_work_items: device.max_work_item_sizes()?.iter().map(|&n| n as u64).collect(),
             shared_memory: shared_memory(device),
             local_memory: Bytes(device.local_mem_size()?),

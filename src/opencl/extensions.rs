@@ -16,6 +16,7 @@ type CreateBufferNv = Option<
 >;
 
 /// cl3 0.13's own wrappers for unified shared memory do not work, so these are called directly.
+#[derive(Default)]
 pub struct Extensions {
     pub create_buffer_nv: CreateBufferNv,
     pub usm_host: clHostMemAllocINTEL_t,

@@ -20,7 +20,7 @@ use opencl3::kernel::{
 use opencl3::types::cl_mem;
 
 use super::extensions::required;
-use super::{Buffer, Context, During, Error, Event, Queue, Result, checked, require};
+use super::{Buffer, Context, During, Error, Event, Queue, Result, amd, checked, require};
 use crate::model::buffer::Memory;
 use crate::model::units::Bytes;
 
@@ -70,6 +70,9 @@ impl Kernel {
     /// A parameter that the driver does not describe is `None`.
     pub fn parameters(&self) -> Vec<Option<Parameter>> {
         let describe = |index| {
+            if self.context.lacks_opencl_1_2 {
+                return None;
+            }
             let space = match self.handle.get_arg_address_qualifier(index).ok()? {
                 CL_KERNEL_ARG_ADDRESS_GLOBAL => AddressSpace::Global,
                 CL_KERNEL_ARG_ADDRESS_CONSTANT => AddressSpace::Constant,
@@ -155,7 +158,14 @@ impl Kernel {
         // NVIDIA and rusticl run larger groups than they state, so this only explains a refusal.
         let limit = self.handle.get_work_group_size(device).ok()?;
         let asked = local.iter().product();
-        (asked > limit as u64).then_some(Error::WorkGroup { asked, limit })
+        if asked <= limit as u64 {
+            return None;
+        }
+        let if_declared = amd::max_required_work_group(&self.context.device);
+        if if_declared.is_some_and(|most| asked <= most) && required.contains(&0) {
+            return Some(Error::UndeclaredWorkGroup { asked });
+        }
+        Some(Error::WorkGroup { asked, limit })
     }
 }
 

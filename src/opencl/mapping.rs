@@ -33,6 +33,7 @@ impl Buffer {
         require(self.mapping.is_none(), "it is mapped already")?;
         let flags = match access {
             Access::Read => CL_MAP_READ,
+            Access::Overwrite if self.queue.context.lacks_opencl_1_2 => CL_MAP_WRITE,
             Access::Overwrite => CL_MAP_WRITE_INVALIDATE_REGION,
             Access::ReadWrite => CL_MAP_READ | CL_MAP_WRITE,
         };

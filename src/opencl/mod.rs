@@ -9,6 +9,7 @@
 //! release fails.
 
 mod allocation;
+mod amd;
 mod buffer;
 mod calls;
 mod context;
@@ -17,7 +18,9 @@ mod event;
 mod extensions;
 mod flags;
 mod host_memory;
+mod intel;
 mod kernel;
+pub mod loader;
 mod mapping;
 mod program;
 mod queue;
@@ -32,14 +35,15 @@ pub use self::discovery::{list_devices, locate};
 pub use self::event::Event;
 pub use self::flags::MemFlags;
 pub use self::host_memory::{HostMemory, Pages};
+pub use self::intel::is_intels_gpu_driver;
 pub use self::kernel::{AddressSpace, Binding, Kernel, Parameter};
 pub use self::mapping::Access;
-pub use self::program::Program;
+pub use self::program::{ARGUMENT_INFO, Program};
 pub use self::queue::{Blocking, Queue};
 pub use self::staging::Staging;
 pub use self::strategy::{Route, Strategy};
 
-use opencl3::error_codes::{CL_SUCCESS, ClError, error_text};
+use opencl3::error_codes::{CL_INVALID_BUFFER_SIZE, CL_SUCCESS, ClError, error_text};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -53,6 +57,12 @@ pub enum Error {
         "the driver refuses work groups of {asked} items for this kernel, whose limit is {limit}"
     )]
     WorkGroup { asked: u64, limit: usize },
+    #[error(
+        "AMD's driver takes work groups of {asked} items only from a kernel that declares its reqd_work_group_size"
+    )]
+    UndeclaredWorkGroup { asked: u64 },
+    #[error("the driver refuses a buffer of this size (CL_INVALID_BUFFER_SIZE)")]
+    BufferSize,
     #[error("the kernel's reqd_work_group_size is {0}, and the driver refuses any other")]
     RequiredWorkGroup(String),
     #[error("the host has no memory left for {0} bytes")]
@@ -71,12 +81,18 @@ trait During<T> {
 
 impl<T, E: Into<ClError>> During<T> for std::result::Result<T, E> {
     fn during(self, call: &'static str) -> Result<T> {
-        self.map_err(|error| Error::Call { call, code: error.into().0 })
+        self.map_err(|error| Error::of_call(call, error.into().0))
+    }
+}
+
+impl Error {
+    fn of_call(call: &'static str, code: i32) -> Self {
+        if code == CL_INVALID_BUFFER_SIZE { Self::BufferSize } else { Self::Call { call, code } }
     }
 }
 
 fn checked(code: i32, call: &'static str) -> Result<()> {
-    if code == CL_SUCCESS { Ok(()) } else { Err(Error::Call { call, code }) }
+    if code == CL_SUCCESS { Ok(()) } else { Err(Error::of_call(call, code)) }
 }
 
 fn require(is_met: bool, misuse: &'static str) -> Result<()> {

@@ -10,6 +10,9 @@ use opencl3::program::Program as ClProgram;
 use super::{Context, During, Error, Kernel, Result};
 use crate::model::units::Nanos;
 
+/// A program that is built with this option describes its kernels' parameters.
+pub const ARGUMENT_INFO: &str = "-cl-kernel-arg-info";
+
 pub struct Program {
     handle: ClProgram,
     context: Arc<Context>,
@@ -18,6 +21,9 @@ pub struct Program {
 
 impl Program {
     pub fn build(context: &Arc<Context>, text: &str, options: &str) -> Result<Self> {
+        // An older compiler may refuse the option, and cannot describe parameters anyway.
+        let without_info = options.strip_prefix(ARGUMENT_INFO).filter(|_| context.lacks_opencl_1_2);
+        let options = without_info.unwrap_or(options);
         let start = Instant::now();
         let device = context.device.id();
         let mut handle = ClProgram::create_from_source(&context.handle, text)

@@ -5,7 +5,7 @@ use strum::{Display, VariantArray};
 
 use super::{Allocation, MemFlags};
 use crate::model::buffer::{Memory, Role};
-use crate::model::cell::Series;
+use crate::model::cell::{Scope, Series};
 use crate::model::device::Device;
 use crate::model::units::Bytes;
 
@@ -41,7 +41,7 @@ pub struct Strategy {
     pub memory: Memory,
 }
 
-const PRESETS: [(&str, MemFlags, Option<u64>, Route); 10] = [
+const PRESETS: [(&str, MemFlags, Option<u64>, Route); 11] = [
     ("default", MemFlags::NONE, None, Route::Copy),
     ("alloc_host_ptr", MemFlags::ALLOC_HOST_PTR, None, Route::Map),
     ("use_host_ptr", MemFlags::USE_HOST_PTR, None, Route::Map),
@@ -52,6 +52,7 @@ const PRESETS: [(&str, MemFlags, Option<u64>, Route); 10] = [
     ("copy_host_ptr", MemFlags::COPY_HOST_PTR, None, Route::Copy),
     ("nv_host", MemFlags::NONE, Some(CL_MEM_LOCATION_HOST_NV), Route::Map),
     ("nv_pinned", MemFlags::NONE, Some(CL_MEM_PINNED_NV), Route::Map),
+    ("intel_host", MemFlags::FORCE_HOST_MEMORY_INTEL, None, Route::Map),
 ];
 
 impl Strategy {
@@ -158,11 +159,20 @@ impl Strategy {
         self.route == Route::Copy || self.wraps_arrays() || self.copies_at_creation()
     }
 
+    /// Whether the program makes the series' timed transfers one by one, and so may block in each
+    /// call or not. Parts and staging overlap their transfers, and directly used memory has none.
+    pub fn may_block_in(&self, series: &Series) -> bool {
+        let has_calls = matches!(self.memory, Memory::Buffer | Memory::SvmCoarse | Memory::UsmDevice);
+        has_calls && self.route != Route::Staged && series.is_whole() && series.scope != Scope::Kernel
+    }
+
     /// Whether even a discrete GPU's driver keeps each buffer in the host's memory too.
     pub fn has_host_copy(&self) -> bool {
-        self.route == Route::Map
-            || self
-                .sets(MemFlags::USE_HOST_PTR | MemFlags::ALLOC_HOST_PTR | MemFlags::COPY_HOST_PTR)
+        let on_host = MemFlags::USE_HOST_PTR
+            | MemFlags::ALLOC_HOST_PTR
+            | MemFlags::COPY_HOST_PTR
+            | MemFlags::FORCE_HOST_MEMORY_INTEL;
+        self.route == Route::Map || self.sets(on_host)
     }
 
     /// What the specification forbids for the role, or what would keep its data from arriving.
@@ -201,14 +211,8 @@ impl Strategy {
 
     /// Why `device` cannot honour this strategy, if it cannot.
     pub fn obstacle(&self, device: &Device) -> Option<&'static str> {
-        // Other drivers accept the bit and ignore it, and no extension announces it, so only the
-        // driver's identity tells.
-        let is_amd_pal = device.platform == "AMD Accelerated Parallel Processing"
-            && device.driver_version.contains("(PAL");
-        if self.sets(MemFlags::USE_PERSISTENT_MEM_AMD) && !is_amd_pal {
-            return Some(
-                "only AMD's PAL driver honours CL_MEM_USE_PERSISTENT_MEM_AMD; others ignore or refuse it",
-            );
+        if let Some(obstacle) = (self.input | self.output | self.inout).obstacle(device) {
+            return Some(obstacle);
         }
         if self.nv_flags.is_some() && !device.has_extension("cl_nv_create_buffer") {
             return Some("needs the cl_nv_create_buffer extension of NVIDIA's driver");
@@ -232,22 +236,6 @@ impl Strategy {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::device::{Class, example};
-
-    #[test]
-    fn persistent_needs_both_the_platform_and_the_pal_back_end() {
-        let persistent = Strategy::uniform("p", MemFlags::USE_PERSISTENT_MEM_AMD, Route::Map);
-        let is_usable = |platform: &str, driver: &str| {
-            let mut device = example("gfx1035", Class::Integrated);
-            device.platform = platform.into();
-            device.driver_version = driver.into();
-            persistent.obstacle(&device).is_none()
-        };
-        let amd = "AMD Accelerated Parallel Processing";
-        assert!(is_usable(amd, "3617.0 (PAL,LC)"));
-        assert!(!is_usable(amd, "3614.0 (HSA1.1,LC)"));
-        assert!(!is_usable("rusticl", "24.0 (PAL)"));
-    }
 
     #[test]
     fn access_flags_never_contradict_a_strategys_own() {

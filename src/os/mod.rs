@@ -9,6 +9,8 @@ pub mod allocator;
 #[cfg_attr(windows, path = "windows.rs")]
 pub mod process;
 
+mod unsupported;
+
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::model::units::{Bytes, Nanos};

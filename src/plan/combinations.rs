@@ -26,6 +26,10 @@ pub fn check_axes(series: &Series, device: &Device, strategy: &Strategy) -> Resu
             series.shares.len() != device.members.len(),
             "the shares are not one for each device of the split",
         ),
+        (
+            series.access_flags && device.participants().iter().any(Device::lacks_opencl_1_2),
+            "the CL_MEM_HOST_* flags need OpenCL 1.2",
+        ),
         (series.parts < series.queues, "there are fewer parts than queues"),
         (
             series.parts > 1 && strategy.route == Route::Staged,

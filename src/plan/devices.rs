@@ -7,14 +7,6 @@ use crate::config::{Config, Selector};
 use crate::model::device::{Class, Device};
 use crate::model::units::Bytes;
 
-pub fn correct_classes(config: &Config, devices: &mut [Device]) {
-    for (selector, class) in &config.classes {
-        for device in devices.iter_mut().filter(|device| selector.matches(device)) {
-            device.class = *class;
-        }
-    }
-}
-
 /// Returns the devices of each sweep, and a warning for each selector that matches none.
 pub fn select(config: &Config, available: &[Device]) -> Result<(Vec<Vec<Device>>, Vec<String>)> {
     let matching = |selectors: &[Selector]| {
@@ -51,11 +43,8 @@ pub fn select(config: &Config, available: &[Device]) -> Result<(Vec<Vec<Device>>
         !selected.iter().all(Vec::is_empty),
         "`min_vram` leaves out every device; `clsweep devices` lists their memory"
     );
-    let all = of_sweeps.chain(config.classes.iter().map(|(selector, _)| selector));
-    let unmatched = all.filter(|selector| selector.choose(available).is_empty());
-    let warning =
-        |selector| format!("no device matches `{selector}`; `clsweep devices` lists them");
-    Ok((selected, unmatched.map(warning).collect()))
+    let unmatched = of_sweeps.filter(|selector| selector.choose(available).is_empty());
+    Ok((selected, unmatched.map(Selector::unmatched_warning).collect()))
 }
 
 fn vram(device: &Device) -> Bytes {

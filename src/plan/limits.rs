@@ -101,10 +101,11 @@ fn check_launch(launch: &Launch, device: &Device) -> Result<(), String> {
         return Err(format!("the device's local memory is {limit} (CL_DEVICE_LOCAL_MEM_SIZE)"));
     }
     let local = launch.local.as_deref().unwrap_or_default();
-    if local.iter().copied().fold(1, u64::saturating_mul) > device.max_work_group {
-        let limit = device.max_work_group;
+    let limit = device.largest_work_group();
+    if launch.group_items() > limit {
+        let suffix = if limit > device.max_work_group { "_AMD" } else { "" };
         return Err(format!(
-            "the device's largest work group has {limit} items (CL_DEVICE_MAX_WORK_GROUP_SIZE)"
+            "the device's largest work group has {limit} items (CL_DEVICE_MAX_WORK_GROUP_SIZE{suffix})"
         ));
     }
     for (dimension, (side, limit)) in local.iter().zip(&device.max_work_items).enumerate() {

@@ -16,7 +16,6 @@ use anyhow::{Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-pub use self::devices::correct_classes;
 use self::expand::Expansion;
 pub use self::limits::HostLimits;
 use self::resolve::Resolver;
@@ -118,6 +117,12 @@ impl Plan {
             added.entry(cell.clone()).or_insert_with(resolve).clone()
         });
         planned.filter(|planned| planned.job.is_ok())
+    }
+
+    /// A kernel's own limit on work groups shows only when its driver refuses a launch. This returns
+    /// the job to try after that, if there is one.
+    pub fn with_smaller_groups(&self, cell: &Cell, refused: &Job) -> Option<Arc<Job>> {
+        self.resolver.with_smaller_groups(cell, refused).map(Arc::new)
     }
 
     /// The config's series that are ranked against this one, and itself.

@@ -7,7 +7,7 @@ use itertools::{Itertools, chain};
 
 use super::{HostLimits, combinations, limits};
 use crate::config::Sweep;
-use crate::job::{Calibration, Job, Part, Screening, Share, Variant};
+use crate::job::{Calibration, Job, Launch, Part, Screening, Share, Variant};
 use crate::model::buffer::Role;
 use crate::model::cell::{Axis, Cache, Cell, HostArrays, Scope, Series, Wait, WorkGroup};
 use crate::model::device::{Class, Device};
@@ -59,6 +59,22 @@ impl Resolver {
     }
 
     pub fn resolve(&self, cell: &Cell) -> Result<Job, Unfit> {
+        self.resolve_within(cell, u64::MAX)
+    }
+
+    /// Returns the cell's job with work groups half as large as those of `job`, if its kernel chose
+    /// them itself and can do with smaller ones.
+    pub fn with_smaller_groups(&self, cell: &Cell, job: &Job) -> Option<Job> {
+        let launches = job.parts().flat_map(|part| part.launches());
+        let group_limit = launches.map(Launch::group_items).max()? / 2;
+        let is_kernels_choice = cell.series.work_group == WorkGroup::Auto && job.screening.is_none();
+        if !is_kernels_choice || group_limit == 0 {
+            return None;
+        }
+        self.resolve_within(cell, group_limit).ok()
+    }
+
+    fn resolve_within(&self, cell: &Cell, group_limit: u64) -> Result<Job, Unfit> {
         let series = &cell.series;
         let (device, participants) = &self.devices[&series.device];
         let strategy =
@@ -77,7 +93,7 @@ impl Resolver {
             Workload::BuiltIn(kernel) => {
                 check_axes()?;
                 let array_alignment = series.alignment.filter(|_| strategy.wraps_arrays());
-                let drafts = kernel.drafts(cell, participants, array_alignment);
+                let drafts = kernel.drafts(cell, participants, array_alignment, group_limit);
                 (drafts.map_err(Unfit::Impossible)?, None)
             }
             Workload::Custom(kernel) => {
@@ -124,6 +140,7 @@ fn assemble(
         alignment,
         queues,
         enqueue,
+        blocking,
         wait,
         // These chose the devices, the kernel and the strategy.
         sweep: _,
@@ -159,6 +176,7 @@ fn assemble(
         stages,
         queues,
         enqueue: enqueue.unwrap_or_default(),
+        blocks_in_transfers: blocking.unwrap_or(series.is_whole()),
         wait,
         calibration: None,
         screening: None,
@@ -232,6 +250,7 @@ fn launch_alone(job: &Job) -> Job {
         scope: Scope::Kernel,
         has_fresh_arrays: false,
         passes: 1,
+        blocks_in_transfers: true,
         wait: Wait::Finish,
         work: Work::default(),
         ..job.clone()

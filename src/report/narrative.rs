@@ -290,7 +290,7 @@ pub fn device_facts(device: &Device) -> Vec<(&'static str, String)> {
             format!(
                 "{}, work groups up to {}",
                 count(device.compute_units as usize, "unit"),
-                device.max_work_group
+                device.largest_work_group()
             ),
         ),
         ("sensors", sensors(&device.sensors)),

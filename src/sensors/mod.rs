@@ -54,6 +54,12 @@ pub trait GpuSensor: Send + Sync {
     }
 }
 
+/// Whether the system's kernel knows the GPU as part of an APU. That holds even where ROCm is told to
+/// give it a discrete chip's name, as many APUs need.
+pub fn is_apu(address: PciAddress) -> bool {
+    sysfs::is_apu(Path::new(SYSFS), address)
+}
+
 /// All that can be read of one device.
 pub struct Probes {
     power: Result<Box<dyn PowerSensor>, String>,

@@ -1,9 +1,9 @@
 //! Opens runs of format 1 as what they really measured.
 //!
-//! Format 1 had no `host_arrays` and no `restore`, and did not say what a kernel is like. All three
-//! follow from the names and the config that it stored.
+//! Format 1 had no `host_arrays`, `restore` or `blocking`, and did not say what a kernel is like. All of
+//! that follows from the names and the config that it stored.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -13,6 +13,7 @@ use crate::model::cell::{Cell, Enqueue, HostArrays, Scope, Series};
 use crate::model::units::{Bytes, Nanos};
 use crate::model::visit::{Outcome, Purpose, Visit};
 use crate::model::work::Character;
+use crate::opencl::Strategy;
 
 #[derive(Deserialize)]
 pub struct OldVisit {
@@ -46,25 +47,14 @@ struct OldCut {
 }
 
 pub struct Migration {
-    /// Each strategy has the lifetime that its arrays had here, by its name.
-    host_arrays: HashMap<String, HostArrays>,
+    strategies: Vec<Strategy>,
     /// These custom kernels have an `inout` buffer, which was never restored.
     in_place_kernels: HashSet<String>,
 }
 
 impl Migration {
     pub fn new(header: &Header) -> Self {
-        let mut host_arrays = HashMap::new();
-        for strategy in &header.strategies {
-            // An array behind a USE_HOST_PTR buffer was allocated in each sample, and no other was.
-            let lifetime = match (strategy.wraps_arrays(), strategy.copies_arrays()) {
-                (true, true) => HostArrays::Mixed,
-                (true, false) => HostArrays::Fresh,
-                (false, _) => HostArrays::Kept,
-            };
-            host_arrays.insert(strategy.name.clone(), lifetime);
-        }
-        Self { host_arrays, in_place_kernels: in_place_kernels(&header.config) }
+        Self { strategies: header.strategies.clone(), in_place_kernels: in_place_kernels(&header.config) }
     }
 
     pub fn cell(&self, old: OldCell) -> Cell {
@@ -77,9 +67,12 @@ impl Migration {
         }
         // The host's strategy was an empty name.
         series.buffer.take_if(|name| name.is_empty());
+        let strategy = Strategy::of(&series, &self.strategies);
         if series.scope.allocates() {
-            let of_strategy = series.buffer.as_ref().and_then(|name| self.host_arrays.get(name));
-            series.host_arrays = Some(of_strategy.copied().unwrap_or(HostArrays::Kept));
+            series.host_arrays = Some(strategy.map_or(HostArrays::Kept, host_arrays));
+        }
+        if strategy.is_some_and(|strategy| strategy.may_block_in(&series)) {
+            series.blocking = Some(true);
         }
         if series.scope == Scope::Kernel && self.in_place_kernels.contains(&series.kernel) {
             series.restore = Some(false);
@@ -94,6 +87,15 @@ impl Migration {
             measurement.work.character = character(&cell.series);
         }
         Visit { cell, round: old.round, purpose: old.purpose, took_ns: old.took_ns, outcome }
+    }
+}
+
+/// An array behind a USE_HOST_PTR buffer was allocated in each sample, and no other was.
+fn host_arrays(strategy: &Strategy) -> HostArrays {
+    match (strategy.wraps_arrays(), strategy.copies_arrays()) {
+        (true, true) => HostArrays::Mixed,
+        (true, false) => HostArrays::Fresh,
+        (false, _) => HostArrays::Kept,
     }
 }
 

@@ -101,8 +101,14 @@ impl Machine {
         let limits = system.process(this_process).and_then(Process::cgroup_limits);
         // The group's free memory is no use, since it counts the page cache as taken.
         let in_group = limits.map(|limits| limits.total_memory.saturating_sub(limits.rss));
-        Ok(Bytes(system.available_memory().min(in_group.unwrap_or(u64::MAX))))
+        let on_machine = unclaimed(system.total_memory(), system.used_memory(), system.available_memory());
+        Ok(Bytes(on_machine.min(in_group.unwrap_or(u64::MAX))))
     }
+}
+
+/// On macOS, the memory that is called available includes the pages that other programs are using.
+fn unclaimed(total: u64, used: u64, available: u64) -> u64 {
+    available.min(total.saturating_sub(used))
 }
 
 /// What is stored of a variable, if anything.
@@ -124,6 +130,11 @@ fn recorded(name: &str, value: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn memory_that_other_programs_use_is_not_free_even_if_it_is_called_available() {
+        assert_eq!(unclaimed(16, 12, 13), 4);
+    }
 
     #[test]
     fn settings_are_kept_and_whatever_may_be_private_is_not() {

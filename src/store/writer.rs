@@ -10,10 +10,14 @@ use super::Lines;
 use super::{HEADER_FILE, Header, SAMPLES_FILE, output_folder};
 use crate::model::visit::Visit;
 
+/// A lock on Windows bars readers too, so it is not on a file that a report needs.
+const LOCK_FILE: &str = ".lock";
+
 pub struct RunWriter {
     folder: PathBuf,
-    /// The file stays locked for as long as this process lives, however it ends.
     samples: File,
+    /// The file stays locked for as long as this process lives, however it ends.
+    _lock: File,
 }
 
 impl RunWriter {
@@ -30,7 +34,7 @@ impl RunWriter {
         if written.is_err() {
             // Half a header would make the folder look like a run.
             let _ =
-                [HEADER_FILE, SAMPLES_FILE].map(|name| fs::remove_file(writer.folder.join(name)));
+                [HEADER_FILE, SAMPLES_FILE, LOCK_FILE].map(|name| fs::remove_file(writer.folder.join(name)));
         }
         written.with_context(|| cannot_write(&writer.folder))?;
         Ok(writer)
@@ -61,7 +65,9 @@ impl RunWriter {
             .create_new(is_new)
             .open(folder.join(SAMPLES_FILE));
         let samples = opened.with_context(|| cannot_write(&folder))?;
-        match samples.try_lock() {
+        let lock = File::options().write(true).create(true).truncate(false).open(folder.join(LOCK_FILE));
+        let lock = lock.with_context(|| cannot_write(&folder))?;
+        match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {
                 bail!("another clsweep is writing to {}", folder.display())
             }
@@ -72,7 +78,7 @@ impl RunWriter {
             ),
             Ok(()) => {}
         }
-        Ok(Self { folder, samples })
+        Ok(Self { folder, samples, _lock: lock })
     }
 
     pub fn folder(&self) -> &Path {

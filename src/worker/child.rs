@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use super::drivers::Drivers;
 use super::{Reply, Request, SUBCOMMAND, interrupt, send};
 use crate::model::visit::{Status, Unmeasured};
+use crate::opencl::loader;
 use crate::os;
 
 /// How long a worker that has ended, or was stopped with its parent, may take to be heard.
@@ -37,6 +38,7 @@ impl Child {
         command.arg(SUBCOMMAND).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         configure(&mut command);
         drivers.show_to(&mut command);
+        loader::name_libraries(&mut command);
         os::process::shield_from_ctrl_c(&mut command);
         let mut process = command.spawn().context("cannot start a worker process")?;
 

@@ -82,7 +82,8 @@ impl Drivers {
 
     pub fn show_to(&self, worker: &mut Command) {
         if let Self::Only { folder, libraries } = self {
-            worker.env(FOLDER_VARIABLE, folder.path());
+            // The loader of NVIDIA's CUDA toolkit finds nothing in a folder that lacks its final slash.
+            worker.env(FOLDER_VARIABLE, folder.path().join(""));
             worker.env(LIBRARIES_VARIABLE, env::join_paths(libraries).unwrap_or_default());
         }
     }

@@ -9,27 +9,28 @@ use itertools::Itertools;
 use super::child::{Child, Silence};
 use super::drivers::{Driver, Drivers};
 use super::{Reply, Request};
-use crate::model::device::{Device, make_labels_unique};
+use crate::config::Correction;
+use crate::model::device::Device;
 
 /// After this long the drivers are tried apart, so that a hang costs the timeout only once.
 const USUAL_WAIT: Duration = Duration::from_secs(8);
 
 pub struct Listing {
     pub devices: Vec<Device>,
-    /// About drivers and devices that could not be read.
+    /// About drivers and devices that could not be read, and corrections that match nothing.
     pub warnings: Vec<String>,
     /// What workers must be shown, for the devices' indices to hold.
     pub drivers: Drivers,
 }
 
-pub fn list_devices(timeout: Duration) -> Result<Listing> {
+pub fn list_devices(corrections: &[Correction], timeout: Duration) -> Result<Listing> {
     let mut drivers = Drivers::All;
     let mut warnings = Vec::new();
-    let mut answer = ask(&drivers, timeout.min(USUAL_WAIT))?;
+    let mut answer = ask(&drivers, corrections, timeout.min(USUAL_WAIT))?;
     if answer.is_err() {
         log::info!("A driver crashed or is slow to list its devices; trying each one alone");
         (drivers, warnings) = sound_drivers(timeout)?;
-        answer = ask(&drivers, timeout)?;
+        answer = ask(&drivers, corrections, timeout)?;
     }
     let listed = match answer {
         Ok(Reply::Devices(listed)) => listed,
@@ -38,21 +39,21 @@ pub fn list_devices(timeout: Duration) -> Result<Listing> {
             Err(format!("cannot list the OpenCL devices: {}", silence.explain(timeout).reason))
         }
     };
-    let (mut devices, unreadable) =
+    let (devices, of_devices) =
         listed.map_err(|message| anyhow!("{}", warnings.iter().chain([&message]).join("\n")))?;
-    make_labels_unique(&mut devices);
-    Ok(Listing { devices, warnings: [warnings, unreadable].concat(), drivers })
+    Ok(Listing { devices, warnings: [warnings, of_devices].concat(), drivers })
 }
 
-fn ask(drivers: &Drivers, patience: Duration) -> Result<Result<Reply, Silence>> {
-    Ok(Child::spawn(drivers, |_| ())?.ask(&Request::ListDevices, patience))
+fn ask(drivers: &Drivers, corrections: &[Correction], patience: Duration) -> Result<Result<Reply, Silence>> {
+    let request = Request::ListDevices { corrections: corrections.into() };
+    Ok(Child::spawn(drivers, |_| ())?.ask(&request, patience))
 }
 
 /// Returns the drivers that answer when they are alone, and a warning for each of the others.
 fn sound_drivers(timeout: Duration) -> Result<(Drivers, Vec<String>)> {
     let installed = Driver::installed();
     let silence_of =
-        |driver| -> Result<Option<Silence>> { Ok(ask(&Drivers::only([driver])?, timeout)?.err()) };
+        |driver| -> Result<Option<Silence>> { Ok(ask(&Drivers::only([driver])?, &[], timeout)?.err()) };
     let silences: Vec<_> = thread::scope(|scope| {
         let probes =
             installed.iter().map(|driver| scope.spawn(move || silence_of(driver))).collect_vec();

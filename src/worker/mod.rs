@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use self::listing::{Listing, list_devices};
 pub use self::serve::serve;
 pub use self::supervisor::Supervisor;
+use crate::config::Correction;
 use crate::measure::{Answer, Failure, Task};
 use crate::model::device::Device;
 
@@ -27,7 +28,7 @@ pub const SUBCOMMAND: &str = "worker";
 
 #[derive(Serialize, Deserialize)]
 enum Request {
-    ListDevices,
+    ListDevices { corrections: Vec<Correction> },
     Execute {
         task: Box<Task>,
         /// How long the worker may keep silent while it makes progress.

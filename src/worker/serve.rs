@@ -7,10 +7,10 @@ use std::{io, thread};
 use anyhow::Result;
 
 use super::{Reply, Request, send};
+use crate::config::Correction;
 use crate::measure::Executor;
-use crate::model::device::Device;
-
-use crate::sensors::Probes;
+use crate::model::device::{Class, Device, make_labels_unique};
+use crate::sensors::{self, Probes};
 use crate::{opencl, os};
 
 pub fn serve() -> Result<()> {
@@ -18,8 +18,8 @@ pub fn serve() -> Result<()> {
     let mut executor = Executor::default();
     for line in requests() {
         let reply = match serde_json::from_str(&line)? {
-            Request::ListDevices => {
-                Reply::Devices(list_devices().map_err(|error| error.to_string()))
+            Request::ListDevices { corrections } => {
+                Reply::Devices(list_devices(&corrections).map_err(|error| error.to_string()))
             }
             Request::Execute { task, heartbeat } => {
                 let mut last_word = Instant::now();
@@ -49,11 +49,27 @@ fn requests() -> mpsc::Receiver<String> {
     receiver
 }
 
-fn list_devices() -> opencl::Result<(Vec<Device>, Vec<String>)> {
-    let (placed, warnings) = opencl::list_devices()?;
-    let with_sensors = |(device, address): (Device, _)| Device {
-        sensors: Probes::find(device.class, &device.vendor, address).survey(),
-        ..device
-    };
-    Ok((placed.into_iter().map(with_sensors).collect(), warnings))
+/// A device's sensors depend on its class, so they are surveyed only once that is settled.
+fn list_devices(corrections: &[Correction]) -> opencl::Result<(Vec<Device>, Vec<String>)> {
+    let (placed, mut warnings) = opencl::list_devices()?;
+    let (mut devices, addresses): (Vec<_>, Vec<_>) = placed.into_iter().unzip();
+    make_labels_unique(&mut devices);
+    for (device, address) in devices.iter_mut().zip(&addresses) {
+        if device.class == Class::Discrete && address.is_some_and(sensors::is_apu) {
+            device.reclassify(Class::Integrated);
+        }
+    }
+    for correction in corrections {
+        let mut has_matched = false;
+        for device in &mut devices {
+            has_matched |= correction.apply(device);
+        }
+        if !has_matched {
+            warnings.push(correction.selector.unmatched_warning());
+        }
+    }
+    for (device, address) in devices.iter_mut().zip(addresses) {
+        device.sensors = Probes::find(device.class, &device.vendor, address).survey();
+    }
+    Ok((devices, warnings))
 }

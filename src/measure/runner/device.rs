@@ -24,7 +24,6 @@ pub struct DeviceRunner<'a> {
     part: &'a Part,
     class: Class,
     queue: Arc<Queue>,
-    /// A job in parts enqueues every part's commands before it waits for any.
     blocking: Blocking,
     /// Transfers go through this where they are staged.
     staging: Option<&'a Staging>,
@@ -53,7 +52,7 @@ impl<'a> DeviceRunner<'a> {
             part,
             class: session.device.class,
             queue: queue.clone(),
-            blocking: if job.is_whole() { Blocking::Yes } else { Blocking::No },
+            blocking: if job.blocks_in_transfers { Blocking::Yes } else { Blocking::No },
             staging,
             commands: Commands::new(session, queue, part)?,
             rewriter: None,
@@ -128,7 +127,9 @@ impl<'a> DeviceRunner<'a> {
     fn open(&mut self, index: usize) -> Result<()> {
         let slot = &mut self.slots[index];
         if slot.array.is_none() {
-            let event = allocated(&mut slot.buffer).map(Access::Overwrite, Blocking::Yes)?;
+            // Parts are filled one after another, so there is nothing for their maps to overlap.
+            let blocking = if self.job.is_whole() { self.blocking } else { Blocking::Yes };
+            let event = allocated(&mut slot.buffer).map(Access::Overwrite, blocking)?;
             self.record(Phase::Upload, event);
         }
         Ok(())
@@ -265,9 +266,14 @@ impl Runner for DeviceRunner<'_> {
                 self.take_on_slot(index, step, data)?;
             }
         }
-        match (step, self.blocking) {
-            (Step::Kernel, Blocking::Yes) => self.wait(),
-            (Step::Upload | Step::Close, Blocking::Yes) => Ok(self.queue.finish()?),
+        match step {
+            // A job in parts enqueues every part's commands before it waits for any.
+            _ if !self.job.is_whole() => Ok(()),
+            Step::Kernel => self.wait(),
+            Step::Upload | Step::Close => Ok(self.queue.finish()?),
+            Step::Open | Step::Download | Step::HandOn if self.blocking == Blocking::No => {
+                Ok(self.queue.finish()?)
+            }
             _ => Ok(()),
         }
     }

@@ -117,6 +117,8 @@ fn how_to(series: &Series, axis: Axis, strategies: &[Strategy]) -> Option<String
                 "each part's upload, kernel and download enqueued together".into()
             }
         },
+        Axis::Blocking if series.blocking? => "blocking writes, reads and maps (CL_TRUE)".into(),
+        Axis::Blocking => "writes, reads and maps with CL_FALSE, and then clFinish".into(),
         Axis::Wait => match series.wait {
             Wait::Finish => "clFinish".into(),
             Wait::Event => "clWaitForEvents".into(),

@@ -1,10 +1,12 @@
 //! A GPU under the amdgpu, i915 or xe kernel driver.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{entries, has_name, number, text};
+use super::link::Link;
+use super::{entries, has_name, name_of, number, text};
 use crate::model::device::Class;
 use crate::model::energy::{Clock, Gauges};
 use crate::model::units::Bytes;
@@ -17,10 +19,13 @@ const POWER_FILES: [&str; 4] = ["energy1_input", "energy2_input", "power1_averag
 pub struct Card {
     folder: PathBuf,
     hwmon: Option<PathBuf>,
+    is_integrated: bool,
+    /// An integrated GPU has no link, whatever its files say.
+    link: Option<Link>,
 }
 
 impl Card {
-    pub fn find(root: &Path, address: PciAddress) -> Result<Self, String> {
+    pub fn find(root: &Path, address: PciAddress, class: Class) -> Result<Self, String> {
         let matching = entries(&root.join("bus/pci/devices"))
             .into_iter()
             .filter(|folder| has_name(folder, |name| name.ends_with(&address.to_string())));
@@ -30,16 +35,37 @@ impl Card {
             text(&hwmon.join("name"))
                 .is_ok_and(|name| ["amdgpu", "i915", "xe"].contains(&name.as_str()))
         };
-        Ok(Self { hwmon: entries(&folder.join("hwmon")).into_iter().find(is_of_card), folder })
+        let is_integrated = class == Class::Integrated;
+        Ok(Self {
+            hwmon: entries(&folder.join("hwmon")).into_iter().find(is_of_card),
+            is_integrated,
+            link: (!is_integrated).then(|| Link::of(&folder)),
+            folder,
+        })
     }
 
-    pub fn power(&self, class: Class) -> Result<Box<dyn PowerSensor>, String> {
+    /// amdgpu's table starts with two bytes of length and then its format, which is 1 for a card.
+    pub fn has_metrics_of_apu(&self) -> bool {
+        let table = fs::read(self.folder.join("gpu_metrics")).unwrap_or_default();
+        matches!(table[..], [_, _, 2 | 3, ..])
+    }
+
+    pub fn power(&self) -> Result<Box<dyn PowerSensor>, String> {
         let files = self.hwmon.iter().flat_map(|hwmon| POWER_FILES.map(|name| hwmon.join(name)));
         // amdgpu has files that fail when read, on cards without that sensor.
         let file = files.filter(|file| file.exists()).find_or_first(|file| number(file).is_ok());
         let file =
             file.ok_or("its kernel driver offers no power sensor (hwmon); a newer kernel may")?;
-        Ok(Box::new(PowerFile { file, is_integrated: class == Class::Integrated }))
+        Ok(Box::new(PowerFile(file)))
+    }
+
+    /// An APU's buffers count as VRAM or as system memory, depending on the version of Linux.
+    fn memory_in_use(&self) -> Option<Bytes> {
+        let mut bytes = self.attribute("mem_info_vram_used")?;
+        if self.is_integrated {
+            bytes += self.attribute("mem_info_gtt_used")?;
+        }
+        Some(Bytes(bytes as u64))
     }
 
     fn attribute(&self, file: &str) -> Option<f64> {
@@ -68,13 +94,6 @@ impl Card {
 
 impl GpuSensor for Card {
     fn gauges(&self) -> Gauges {
-        let generation = text(&self.folder.join("current_link_speed")).ok().and_then(|speed| {
-            let transfers: f64 = speed.split(' ').next()?.parse().ok()?;
-            [2.5, 5.0, 8.0, 16.0, 32.0, 64.0]
-                .iter()
-                .position(|&known| known == transfers)
-                .map(|index| index + 1)
-        });
         Gauges {
             busy_percent: self.attribute("gpu_busy_percent"),
             clock_mhz: self
@@ -86,10 +105,8 @@ impl GpuSensor for Card {
                 .monitored("temp1_input")
                 .or_else(|| self.monitored("temp2_input"))
                 .map(|millidegrees| millidegrees / 1e3),
-            device_memory: self.attribute("mem_info_vram_used").map(|bytes| Bytes(bytes as u64)),
-            pcie_link: generation
-                .zip(self.attribute("current_link_width"))
-                .map(|(generation, lanes)| format!("{generation}.0 x{lanes}")),
+            device_memory: self.memory_in_use(),
+            pcie_link: self.link.as_ref().and_then(Link::describe),
         }
     }
 
@@ -101,34 +118,20 @@ impl GpuSensor for Card {
     }
 
     fn lanes(&self) -> Option<(u32, u32)> {
-        let lanes = self.attribute("current_link_width")? as u32;
-        let most = self.attribute("max_link_width")? as u32;
-        // An integrated GPU has no link, and says 0 of 255.
-        (lanes > 0).then_some((lanes, most))
+        self.link.as_ref()?.lanes()
     }
 }
 
-struct PowerFile {
-    file: PathBuf,
-    is_integrated: bool,
-}
+struct PowerFile(PathBuf);
 
 impl PowerSensor for PowerFile {
     fn describe(&self) -> String {
-        let covers = if self.is_integrated {
-            "the whole chip, CPU cores included"
-        } else {
-            "the GPU and not the host"
-        };
-        format!(
-            "hwmon's {}, which covers {covers}",
-            self.file.file_name().unwrap_or_default().display()
-        )
+        format!("hwmon's {}, which covers the GPU and not the host", name_of(&self.0))
     }
 
     fn read(&self) -> Result<Power, String> {
-        let whole_units = number(&self.file)? / 1e6;
-        Ok(if has_name(&self.file, |name| name.starts_with("energy")) {
+        let whole_units = number(&self.0)? / 1e6;
+        Ok(if has_name(&self.0, |name| name.starts_with("energy")) {
             Power::Joules(whole_units)
         } else {
             Power::Watts(whole_units)

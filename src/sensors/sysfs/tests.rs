@@ -5,6 +5,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::*;
+use crate::model::units::Bytes;
 use crate::sensors::Power;
 use crate::sensors::meter::Trace;
 
@@ -124,4 +125,66 @@ fn intels_cards_give_energy_and_throttling_and_its_integrated_gpus_the_packages(
     let integrated = two_packages().with(CARD_3, "current_link_width=0, max_link_width=255");
     let sensors = integrated.probes(Class::Integrated, Some(0), 3).survey();
     assert!(sensors.energy.unwrap().starts_with("RAPL") && sensors.warnings.is_empty());
+}
+
+const APU: &str = "hwmon/hwmon0/name=amdgpu, hwmon/hwmon0/power1_input=9000, mem_info_vram_used=100, \
+    mem_info_gtt_used=4000, current_link_speed=16.0 GT/s PCIe, current_link_width=8, max_link_width=16";
+
+#[test]
+fn an_apu_is_known_by_the_format_of_its_metrics() {
+    let address = PciAddress { domain: None, bus: 3, device: 0, function: 0 };
+    let has_format = |format: char| {
+        let tree = Tree::new().with(CARD_3, &format!("gpu_metrics=x\0{format}\x01"));
+        is_apu(tree.0.path(), address)
+    };
+    assert_eq!(['\x01', '\x02', '\x03'].map(has_format), [false, true, true]);
+    assert!(!is_apu(Tree::new().with(CARD_3, APU).0.path(), address));
+}
+
+#[test]
+fn an_apu_gets_rapl_and_all_its_memory_and_never_its_hwmon_or_a_link() {
+    let tree = two_packages().with(CARD_3, APU);
+    let probes = tree.probes(Class::Integrated, Some(0), 3);
+    assert_eq!(read(&probes), Ok(Power::Joules(11.0)));
+    let gauges = probes.gpu.as_ref().unwrap().gauges();
+    assert_eq!((gauges.device_memory, gauges.pcie_link), (Some(Bytes(4100)), None));
+    assert!(probes.survey().warnings.is_empty());
+
+    let without_rapl = Tree::new().with(CARD_3, APU);
+    assert!(read(&without_rapl.probes(Class::Integrated, Some(0), 3)).unwrap_err().contains("RAPL"));
+}
+
+#[test]
+fn the_link_is_the_slots_even_behind_a_switch_on_the_card() {
+    // Each function is given from the root port down, as its vendor and its link's width.
+    let link = |functions: &[(&str, u32)]| {
+        let mut tree = Tree::new();
+        let mut folder = String::from("devices/pci0000:00");
+        for (bus, (vendor, lanes)) in functions.iter().enumerate() {
+            folder += &format!("/0000:0{bus}:00.0");
+            let speed = if *lanes == 1 { "2.5" } else { "16.0" };
+            let files = format!(
+                "vendor={vendor}, current_link_speed={speed} GT/s PCIe, current_link_width={lanes}, max_link_width=16"
+            );
+            tree = tree.with(&folder, &files);
+        }
+        let root = tree.0.path();
+        fs::create_dir_all(root.join("bus/pci/devices")).unwrap();
+        std::os::unix::fs::symlink(root.join(folder), root.join(CARD_3)).unwrap();
+        let gpu = tree.probes(Class::Discrete, Some(0), 3).gpu.unwrap();
+        (gpu.gauges().pcie_link.unwrap(), gpu.lanes().unwrap().0)
+    };
+    let [intel, radeon, ryzen, broadcom] = ["0x8086", "0x1002", "0x1022", "0x1000"];
+    let narrow = ("4.0 x4".to_owned(), 4);
+    assert_eq!(link(&[(intel, 4), (intel, 4), (intel, 1), (intel, 1)]), narrow);
+    assert_eq!(link(&[(ryzen, 4), (radeon, 4), (radeon, 16), (radeon, 16)]), narrow);
+    assert_eq!(link(&[(intel, 8), (intel, 4)]), narrow);
+    assert_eq!(link(&[(ryzen, 16), (broadcom, 16), (broadcom, 4), (radeon, 4)]), narrow);
+}
+
+#[test]
+fn a_counter_that_only_root_may_read_is_opened_to_a_group_and_not_to_all() {
+    let advice = explain(Path::new("/sys/energy_uj"), &ErrorKind::PermissionDenied.into());
+    assert!(advice.contains("chgrp GROUP /sys/energy_uj") && advice.contains("chmod g+r"), "{advice}");
+    assert!(advice.contains("secrets") && !advice.contains("a+r"), "{advice}");
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{BuiltIn, Problem};
+use super::{BuiltIn, Problem, quirks};
 use crate::model::cell::Cell;
 use crate::model::device::Device;
 use crate::model::units::Bytes;
@@ -13,18 +13,23 @@ use crate::workload::{Draft, ELEMENT_BYTES};
 
 impl BuiltIn {
     /// Each participant's parts, or the reason why the kernel has no such form. Buffers that live in
-    /// the program's arrays have no better alignment than `array_alignment`.
+    /// the program's arrays have no better alignment than `array_alignment`. A work group that the
+    /// kernel chooses itself has at most `group_limit` items.
     pub fn drafts(
         &self,
         cell: &Cell,
         participants: &[Arc<Device>],
         array_alignment: Option<Bytes>,
+        group_limit: u64,
     ) -> Result<Vec<Vec<Draft>>, String> {
         let series = &cell.series;
         let draft = |device: &Device, window: Range<u64>| {
             let usual = device.buffer_alignment;
             let buffer_alignment = array_alignment.map_or(usual, |of_array| of_array.min(usual));
-            (self.draft)(&Problem { cell, device, buffer_alignment, window })
+            let group_limit = group_limit.min(device.max_work_group).max(1);
+            let mut draft = (self.draft)(&Problem { cell, device, buffer_alignment, group_limit, window })?;
+            quirks::add_options(&mut draft.part, device);
+            Ok::<_, String>(draft)
         };
         let elements = cell.size.0 / ELEMENT_BYTES;
         let whole = draft(&participants[0], 0..elements)?;

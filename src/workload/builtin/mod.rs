@@ -10,6 +10,7 @@ mod cut;
 mod fft;
 mod form;
 mod gather;
+mod quirks;
 mod reduction;
 mod saxpy;
 
@@ -100,6 +101,8 @@ struct Problem<'a> {
     device: &'a Device,
     /// The address of every buffer is a multiple of this.
     buffer_alignment: Bytes,
+    /// A kernel that chooses its own work group gives it at most this many items.
+    group_limit: u64,
     /// The part has these of the floats that the cell's size makes.
     window: Range<u64>,
 }

@@ -24,7 +24,7 @@ fn reduction(problem: &Problem) -> Result<Draft, String> {
     let mut form = Form::of_floats(problem)?;
     let runs = problem.is_tuned_for_cpu();
     // The kernel must know its group's size, so `auto` cannot leave that to the driver.
-    let tuned = if runs { 4 } else { 256.min(problem.device.max_work_group.max(1)) };
+    let tuned = problem.group_limit.min(if runs { 4 } else { 256 });
     let group = problem.linear_group()?.unwrap_or(tuned);
     form.defines = vec![("GROUP", group), ("STEPS", STEPS), ("RUNS", runs.into())];
 

@@ -11,6 +11,7 @@ use crate::model::buffer::Role;
 use crate::model::cell::{Cell, WorkGroup};
 use crate::model::units::Bytes;
 use crate::model::work::Character;
+use crate::opencl::ARGUMENT_INFO;
 use crate::workload::{Draft, ELEMENT_BYTES, Unfit};
 
 /// Every expression may use these, beside params and definitions.
@@ -137,7 +138,7 @@ impl Evaluation<'_> {
 
     fn options(&self) -> String {
         let series = &self.cell.series;
-        let given = ["-cl-kernel-arg-info".to_owned(), self.kernel.options.clone()];
+        let given = [ARGUMENT_INFO.to_owned(), self.kernel.options.clone()];
         let defines =
             chain(&series.params, &series.tuning).map(|(name, value)| format!("-D{name}={value}"));
         chain(given, defines).filter(|option| !option.is_empty()).join(" ")
