@@ -42,8 +42,15 @@ pub struct CellResult {
 }
 
 impl CellResult {
-    /// One failed visit takes away the figures of all the cell's others; a skip in a later round does not.
+    /// One failed visit takes away the figures of all the cell's others, unless a resumed run tried it
+    /// again. A skip in a later round takes nothing away.
     pub fn of(visits: &[&Visit]) -> (Cell, Self) {
+        let is_replaced =
+            |index: usize| index + 1 < visits.len() && visits[index].is_retried_on_resume();
+        let visits = (0..visits.len())
+            .filter(|&index| !is_replaced(index))
+            .map(|index| visits[index])
+            .collect_vec();
         let outcomes = || visits.iter().map(|visit| (visit.key(), visit.outcome.as_result()));
         let counted = outcomes().enumerate().filter(|(index, (_, outcome))| {
             *index == 0 || outcome.err().is_none_or(|why| why.status.is_failure())

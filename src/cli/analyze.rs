@@ -6,8 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::output;
 use crate::analysis::findings::Findings;
-use crate::report::timings::{self as report, FINDINGS_FILE};
-use crate::store::{holds_run, output_folder};
+use crate::report::timings as report;
+use crate::store::{ReportFolder, holds_run};
 use crate::{text_file, timings};
 
 pub fn analyze(table: &Path, out: Option<&Path>) -> Result<()> {
@@ -21,9 +21,8 @@ pub fn analyze(table: &Path, out: Option<&Path>) -> Result<()> {
     let timings = timings::parse(&text).with_context(|| table.display().to_string())?;
     timings.warnings.iter().for_each(|warning| log::warn!("{warning}"));
     let name = table.file_stem().unwrap_or_default().to_string_lossy();
-    let folder = output_folder(out, &name, Some(FINDINGS_FILE))?;
-    output::print_summary(
-        report::write(&name, &Findings::of_table(timings.columns), &folder)?,
-        &folder,
-    )
+    let folder = ReportFolder::open(out, &name, "analyze")?;
+    let findings = Findings::of_table(timings.columns);
+    let summary = folder.write(|folder| report::write(&name, &findings, folder))?;
+    output::print_summary(summary, folder.path())
 }

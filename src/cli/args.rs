@@ -9,7 +9,7 @@ use log::LevelFilter;
 use crate::config::{Selector, parse_percent};
 use crate::worker;
 
-const EXIT_STATUS: &str = "Exit status: 0 done (skipped cells are fine), 1 a cell failed or --fail-slower found a slowdown, \
+const EXIT_STATUS: &str = "Exit status: 0 done (skipped cells are fine), 1 a cell or the gate of `compare` failed, \
     2 bad usage or input, or nothing to measure, 130 interrupted.";
 
 #[derive(Parser)]
@@ -108,9 +108,12 @@ pub struct CompareOptions {
     /// The report's folder [default: plots/compare-TIMESTAMP]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Exit with 1 if a cell newly fails, or is slower by this much (such as 10%) beyond the noise
+    /// Exit with 1 if a cell has lost its figure, or is slower by this much (such as 10%) beyond the noise
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     pub fail_slower: Option<f64>,
+    /// Also exit with 1 where noise could hide such a slowdown (of 10%, without --fail-slower)
+    #[arg(long)]
+    pub fail_unclear: bool,
     /// Draw no charts
     #[arg(long)]
     pub no_charts: bool,

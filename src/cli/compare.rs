@@ -7,8 +7,8 @@ use itertools::{Itertools, chain};
 
 use super::args::CompareOptions;
 use super::{Exit, output};
-use crate::report::comparison::{Compared, ComparisonReport, TABLE_FILE};
-use crate::store::output_folder;
+use crate::report::comparison::{Compared, ComparisonReport};
+use crate::store::ReportFolder;
 
 /// Without `--fail-slower`, a change below this counts as none.
 const DEFAULT_THRESHOLD: f64 = 0.1;
@@ -25,11 +25,13 @@ pub fn compare(options: &CompareOptions) -> Result<Exit> {
         &runs[1..],
         options.fail_slower.unwrap_or(DEFAULT_THRESHOLD),
     )?;
-    let folder = output_folder(options.out.as_deref(), "compare", Some(TABLE_FILE))?;
-    report.write(&folder, !options.no_charts)?;
-    let gate = options.fail_slower.map(|_| report.gate());
-    output::print_summary(chain(report.summary(), gate).collect(), &folder)?;
-    Ok(if options.fail_slower.is_some() && report.is_worse() { Exit::Failed } else { Exit::Done })
+    let folder = ReportFolder::open(options.out.as_deref(), "compare", "compare")?;
+    folder.write(|folder| report.write(folder, !options.no_charts))?;
+    let is_gate = options.fail_slower.is_some() || options.fail_unclear;
+    let gate = is_gate.then(|| report.gate(options.fail_unclear));
+    let verdict = gate.as_ref().map(|gate| report.verdict_of(gate));
+    output::print_summary(chain(report.summary(), verdict).collect(), folder.path())?;
+    Ok(if gate.is_some_and(|gate| gate.fails()) { Exit::Failed } else { Exit::Done })
 }
 
 /// Returns the shortest endings of the paths that tell them apart. Whole paths may hold a user's

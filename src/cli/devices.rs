@@ -50,7 +50,11 @@ pub fn list(json: bool) -> Result<()> {
 pub fn warnings(listing: &Listing) -> Vec<String> {
     let has_gpu = listing.devices.iter().any(|device| device.class.is_gpu());
     let advice = if OS == "linux" { USUAL_CAUSES_ON_LINUX } else { loader::advice(OS) };
-    (!has_gpu).then(|| format!("{NO_GPU} {advice}")).into_iter().chain(listing.warnings.clone()).collect()
+    (!has_gpu)
+        .then(|| format!("{NO_GPU} {advice}"))
+        .into_iter()
+        .chain(listing.warnings.clone())
+        .collect()
 }
 
 fn describe(Listed { selector, device, strategies }: Listed) -> String {

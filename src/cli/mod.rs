@@ -20,7 +20,7 @@ use clap::Parser;
 use self::args::{Arguments, CliCommand};
 use crate::analysis::results::{CellResult, Results};
 use crate::report::run::RunReport;
-use crate::store::{Header, Lines};
+use crate::store::{Header, Lines, Salvage};
 use crate::{config, worker};
 
 #[derive(Clone, Copy)]
@@ -60,10 +60,20 @@ fn dispatch(command: CliCommand) -> Result<Exit> {
 }
 
 fn open(folder: &Path) -> Result<(Header, Results)> {
-    let header = Header::open(folder)?;
-    let cells = Lines::open(folder, &header)?.by_cell(CellResult::of)?;
+    let mut header = Header::open(folder)?;
+    let salvage = Lines::open(folder, &header)?.by_cell(CellResult::of);
+    let cells = warn_of_damage(salvage, folder, &mut header);
     let results = Results::of_cells(&header.sweeps, cells);
     Ok((header, results))
+}
+
+/// The warning joins the run's own, so that the page shows it too.
+fn warn_of_damage<T>(salvage: Salvage<T>, folder: &Path, header: &mut Header) -> Vec<T> {
+    if let Some(warning) = salvage.warning() {
+        log::warn!("in {}, {warning}", folder.display());
+        header.warnings.push(warning);
+    }
+    salvage.intact
 }
 
 fn report(folder: &Path, report: RunReport, no_charts: bool) -> Result<Exit> {

@@ -56,8 +56,8 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
 
     let header = Header::new(&source.text, &selectors, &config, &plan, warnings)?;
     let (mut writer, header, visits) = match resumed {
-        Some((folder, stored)) => {
-            let (writer, visits) = reopen(&folder, &stored, &header, &source)?;
+        Some((folder, mut stored)) => {
+            let (writer, visits) = reopen(&folder, &mut stored, &header, &source)?;
             (writer, stored, visits)
         }
         None => (RunWriter::create(options.out.as_deref(), &header)?, header, Vec::new()),
@@ -108,7 +108,7 @@ fn stored_selectors(header: &Header) -> Vec<Selector> {
 
 fn reopen(
     folder: &Path,
-    stored: &Header,
+    stored: &mut Header,
     now: &Header,
     source: &ConfigFile,
 ) -> Result<(RunWriter, Vec<Visit>)> {
@@ -120,7 +120,8 @@ fn reopen(
             differences.join("\n  ")
         );
     }
-    let (writer, visits) = RunWriter::reopen(folder, stored)?;
+    let (writer, salvage) = RunWriter::reopen(folder, stored)?;
+    let visits = super::warn_of_damage(salvage, folder, stored);
     log::info!("Resuming {} after {}", folder.display(), count(visits.len(), "visit"));
     Ok((writer, visits))
 }

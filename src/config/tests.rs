@@ -1,3 +1,4 @@
+use crate::model::device::Class;
 use itertools::Itertools;
 
 use super::*;

@@ -113,6 +113,10 @@ impl Job {
         self.shares.iter().any(|share| share.device.class == Class::Host)
     }
 
+    pub fn includes_gpu(&self) -> bool {
+        self.shares.iter().any(|share| share.device.class.is_gpu())
+    }
+
     /// Returns how many copies of the job are under way. A pipeline has one for each of its
     /// threads.
     pub fn frames(&self) -> u32 {

@@ -111,9 +111,7 @@ impl From<opencl::Error> for Failure {
             opencl::Error::WorkGroup { .. }
             | opencl::Error::UndeclaredWorkGroup { .. }
             | opencl::Error::RequiredWorkGroup(_)
-            | opencl::Error::BufferSize => {
-                Self::harmless(Status::Refused.because(reason))
-            }
+            | opencl::Error::BufferSize => Self::harmless(Status::Refused.because(reason)),
             opencl::Error::Build(_) => Self::harmless(Status::Error.because(reason)),
             _ => Status::Error.because(reason).into(),
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use rayon::ThreadPool;
 
 use super::Result;
@@ -30,6 +30,8 @@ pub struct Sampler<'a> {
     data: Data,
     /// Each lane has its commands of the latest sample here.
     spans: Vec<Vec<Span>>,
+    /// This is a sample's longest launch on a GPU, in the sample where that was least.
+    pub longest_launch: Option<Nanos>,
 }
 
 fn route(job: &Job) -> Vec<Step> {
@@ -51,7 +53,15 @@ impl<'a> Sampler<'a> {
         data: Data,
     ) -> Self {
         let lanes = lanes.into_iter().map(Mutex::new).collect();
-        Self { job, lanes, threads, route: route(job), data, spans: Vec::new() }
+        Self {
+            job,
+            lanes,
+            threads,
+            route: route(job),
+            data,
+            spans: Vec::new(),
+            longest_launch: None,
+        }
     }
 
     /// Takes the steps that the scope leaves out of its samples, unless they have been taken.
@@ -215,6 +225,17 @@ impl<'a> Sampler<'a> {
         // Every lane is drained, even after one whose events have no times.
         let spans = self.lanes_mut().map(|lane| lane.drain_spans().map(timed)).collect_vec();
         self.spans = spans.into_iter().collect::<Option<_>>().unwrap_or_default();
+
+        let on_gpus = self
+            .job
+            .shares
+            .iter()
+            .zip(&self.spans)
+            .filter(|(share, _)| share.device.class.is_gpu());
+        let launches =
+            on_gpus.flat_map(|(_, spans)| spans).filter(|span| span.phase == Phase::Kernel);
+        let longest = launches.map(|span| Nanos(span.end_ns.0 - span.start_ns.0)).max();
+        self.longest_launch = chain(self.longest_launch, longest).min();
     }
 
     fn lanes_mut(&mut self) -> impl Iterator<Item = &mut Lane<'a>> {

@@ -48,6 +48,7 @@ impl Sampling<'_> {
                 self.record(tally, first);
                 if self.trusts_events() {
                     self.measurement.timeline = sampler.timeline();
+                    self.measurement.longest_launch_ns = sampler.longest_launch;
                 }
             }
             Aim::Sensors => self.read_sensors(sampler, first)?,

@@ -41,6 +41,7 @@ impl Tally {
 
     pub fn wants_more(&mut self, sample: Sample) -> bool {
         if let Some(meter) = &mut self.meter {
+            meter.note_run(sample.total_ns);
             return meter.wants_more();
         }
         self.totals.push(sample.total_ns.as_f64());

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::units::Bytes;
+use super::units::{Bytes, Nanos};
 
 /// Where a job has less of a pass's time, the sensors' noise would outweigh it.
 const LEAST_SHARE: f64 = 0.1;
@@ -14,6 +14,9 @@ pub struct Energy {
     pub idle_watts: Option<f64>,
     /// Why there are no watts.
     pub lack: Option<String>,
+    /// A run of the job took this long on average while the sensors were read.
+    #[serde(default)]
+    pub run_ns: Option<Nanos>,
     pub gauges: Gauges,
     pub counters: Counters,
 }

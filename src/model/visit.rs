@@ -33,6 +33,16 @@ impl Visit {
     pub fn key(&self) -> VisitKey {
         (self.purpose, self.round)
     }
+
+    /// Whether a resumed run tries the cell again. Any later visit to it then takes this one's place.
+    pub fn is_retried_on_resume(&self) -> bool {
+        // A wrong output is the kernel's own doing, and a race that passes once more is still wrong.
+        let may_be_chance = |status| {
+            use Status::{Crashed, Error, GivenUp, Timeout, Unverified};
+            matches!(status, Error | Crashed | Timeout | Unverified | GivenUp)
+        };
+        self.outcome.as_result().is_err_and(|why| may_be_chance(why.status))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, Serialize, Deserialize)]
@@ -125,6 +135,9 @@ pub struct Measurement {
     pub form: String,
     /// Why this device's event times are false, if they are. The samples then have none.
     pub false_events: Option<String>,
+    /// On a GPU, no single launch took longer than this by events, in the sample where that was least.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub longest_launch_ns: Option<Nanos>,
     /// A job in parts has the commands of its last sample here, timed from the first one's start.
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeline: Vec<Span>,

@@ -58,7 +58,9 @@ mod tests {
         ] {
             assert!(is_apu(VENDOR_ID, apu), "{apu}");
         }
-        for card in ["gfx1030", "gfx1100", "gfx90a:sramecc+", "ROG Strix RX 6700 (radeonsi, navi22)"] {
+        for card in
+            ["gfx1030", "gfx1100", "gfx90a:sramecc+", "ROG Strix RX 6700 (radeonsi, navi22)"]
+        {
             assert!(!is_apu(VENDOR_ID, card), "{card}");
         }
         assert!(!is_apu(0x10de, "Phoenix GeForce RTX 3060"));

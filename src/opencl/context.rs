@@ -22,7 +22,8 @@ impl Context {
     pub fn new(Located(platform, device): Located) -> Result<Arc<Self>> {
         let handle = ClContext::from_device(&device).during("clCreateContext")?;
         let lacks_opencl_1_2 = is_before_1_2(&device.version().during("clGetDeviceInfo")?);
-        let extensions = if lacks_opencl_1_2 { Extensions::default() } else { Extensions::of(&platform) };
+        let extensions =
+            if lacks_opencl_1_2 { Extensions::default() } else { Extensions::of(&platform) };
         Ok(Arc::new(Self { handle, device, extensions, lacks_opencl_1_2 }))
     }
 }

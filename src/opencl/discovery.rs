@@ -86,10 +86,13 @@ pub fn locate(wanted: &Device) -> Result<Located> {
 
 fn platforms() -> Result<Vec<Platform>> {
     match get_platforms() {
-        Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => Err(Error::Unavailable(loader::explain_missing_library())),
-        Err(ClError(CL_PLATFORM_NOT_FOUND_KHR)) => {
-            Err(Error::Unavailable(format!("the OpenCL loader found no platform.\n{}", loader::advice(OS))))
+        Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => {
+            Err(Error::Unavailable(loader::explain_missing_library()))
         }
+        Err(ClError(CL_PLATFORM_NOT_FOUND_KHR)) => Err(Error::Unavailable(format!(
+            "the OpenCL loader found no platform.\n{}",
+            loader::advice(OS)
+        ))),
         other => other.during("clGetPlatformIDs"),
     }
 }

@@ -118,7 +118,11 @@ impl MemFlags {
             | Self::UNCOMPRESSED_HINT_INTEL
             | Self::ALLOW_UNRESTRICTED_SIZE_INTEL;
         let demands = [
-            (Self::HOST_ACCESS, !device.lacks_opencl_1_2(), "the CL_MEM_HOST_* flags need OpenCL 1.2"),
+            (
+                Self::HOST_ACCESS,
+                !device.lacks_opencl_1_2(),
+                "the CL_MEM_HOST_* flags need OpenCL 1.2",
+            ),
             (
                 Self::USE_PERSISTENT_MEM_AMD,
                 amd::honours_persistent_flag(device),
@@ -129,7 +133,11 @@ impl MemFlags {
                 device.has_extension(intel::FORCE_HOST_MEMORY),
                 "needs the cl_intel_mem_force_host_memory extension of Intel's GPU driver",
             ),
-            (private_to_intel, intel::is_intels_gpu_driver(device), "only Intel's GPU driver knows these flags"),
+            (
+                private_to_intel,
+                intel::is_intels_gpu_driver(device),
+                "only Intel's GPU driver knows these flags",
+            ),
             (
                 Self::USE_UNCACHED_CPU_MEMORY_IMG | Self::USE_CACHED_CPU_MEMORY_IMG,
                 device.has_extension("cl_img_cached_allocations"),

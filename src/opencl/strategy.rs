@@ -162,8 +162,12 @@ impl Strategy {
     /// Whether the program makes the series' timed transfers one by one, and so may block in each
     /// call or not. Parts and staging overlap their transfers, and directly used memory has none.
     pub fn may_block_in(&self, series: &Series) -> bool {
-        let has_calls = matches!(self.memory, Memory::Buffer | Memory::SvmCoarse | Memory::UsmDevice);
-        has_calls && self.route != Route::Staged && series.is_whole() && series.scope != Scope::Kernel
+        let has_calls =
+            matches!(self.memory, Memory::Buffer | Memory::SvmCoarse | Memory::UsmDevice);
+        has_calls
+            && self.route != Route::Staged
+            && series.is_whole()
+            && series.scope != Scope::Kernel
     }
 
     /// Whether even a discrete GPU's driver keeps each buffer in the host's memory too.

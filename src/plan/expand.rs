@@ -112,7 +112,9 @@ impl<'a> Expansion<'a> {
             }
             Axis::Alignment => self.strategy(series).is_some_and(Strategy::passes_host_pointer),
             Axis::Shares => self.device.class == Class::Split,
-            Axis::Blocking => self.strategy(series).is_some_and(|strategy| strategy.may_block_in(series)),
+            Axis::Blocking => {
+                self.strategy(series).is_some_and(|strategy| strategy.may_block_in(series))
+            }
             Axis::Enqueue => series.parts > 1,
         }
     }

@@ -67,7 +67,8 @@ impl Resolver {
     pub fn with_smaller_groups(&self, cell: &Cell, job: &Job) -> Option<Job> {
         let launches = job.parts().flat_map(|part| part.launches());
         let group_limit = launches.map(Launch::group_items).max()? / 2;
-        let is_kernels_choice = cell.series.work_group == WorkGroup::Auto && job.screening.is_none();
+        let is_kernels_choice =
+            cell.series.work_group == WorkGroup::Auto && job.screening.is_none();
         if !is_kernels_choice || group_limit == 0 {
             return None;
         }

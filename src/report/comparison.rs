@@ -10,10 +10,10 @@ use super::narrative::{device_facts, run_facts};
 use super::page::Page;
 use super::section::{Section, Table};
 use super::table::axis_columns;
-use super::words::{count, gap};
-use super::{charts, write_file};
+use super::words::{count, gap, size_range};
+use super::{charts, gate, write_file};
 use crate::analysis::cliffs::Cliff;
-use crate::analysis::compare::{Comparison, Side, Verdict, odd_ones_out};
+use crate::analysis::compare::{Comparison, Gate, Loss, Lost, Side, Verdict, odd_ones_out};
 use crate::analysis::results::Results;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Series, varying};
@@ -21,7 +21,7 @@ use crate::model::units::significant;
 use crate::stats;
 use crate::store::Header;
 
-pub const TABLE_FILE: &str = "comparison.csv";
+const TABLE_FILE: &str = "comparison.csv";
 
 pub struct Compared {
     pub name: String,
@@ -48,9 +48,13 @@ impl<'a> ComparisonReport<'a> {
         let compare = |other: &'a Compared| {
             let comparison =
                 Comparison::new(baseline.side(), other.side(), threshold, others.len());
-            let shares_cells = !comparison.cells.is_empty() || !comparison.newly_failing.is_empty();
+            // Runs of one config share nothing only if something was lost, which is a finding.
+            let was_tried = |lost: &Lost| matches!(lost.loss, Loss::Unmeasured(_));
+            let has_same_config = baseline.header.config == other.header.config;
+            let is_related = !comparison.cells.is_empty()
+                || comparison.lost.iter().any(|lost| has_same_config || was_tried(lost));
             ensure!(
-                shares_cells,
+                is_related,
                 "{} and {} share no measured cell; compare runs of the same config",
                 baseline.name,
                 other.name
@@ -71,23 +75,13 @@ impl<'a> ComparisonReport<'a> {
         })
     }
 
-    pub fn is_worse(&self) -> bool {
-        self.others.iter().any(|(_, comparison)| comparison.is_worse())
+    pub fn gate(&self, fails_on_doubt: bool) -> Gate<'a> {
+        let comparisons = self.others.iter().map(|(_, comparison)| comparison);
+        Gate::new(&comparisons.collect_vec(), fails_on_doubt)
     }
 
-    pub fn gate(&self) -> Section {
-        let unclear =
-            self.others.iter().map(|(_, comparison)| comparison.count(Verdict::Unclear)).sum();
-        let percent = significant(100.0 * self.threshold, 3);
-        let verdict = match (self.is_worse(), unclear) {
-            (true, _) => format!("It fails: a cell is over {percent}% slower, or newly fails."),
-            (false, 0) => format!("It passes: no cell is {percent}% slower."),
-            (false, _) => format!(
-                "It passes, but noise could hide a slowdown of {percent}% in {}.",
-                count(unclear, "cell")
-            ),
-        };
-        Section::of_items("The gate", [verdict])
+    pub fn verdict_of(&self, gate: &Gate) -> Section {
+        gate::section(gate, self.threshold)
     }
 
     pub fn write(&self, folder: &Path, with_charts: bool) -> Result<()> {
@@ -160,13 +154,16 @@ impl<'a> ComparisonReport<'a> {
     }
 
     fn changed_cells(&self, comparison: &Comparison) -> Table {
-        let failing = comparison.newly_failing.iter().map(|(series, size, why)| {
+        let alike = group_by(&comparison.lost, |lost| (lost.series, lost.loss));
+        let lost = alike.iter().map(|cells| {
+            let (status, reason) = loss_in_words(cells[0].loss);
+            let sizes = size_range(cells[0].size, cells[cells.len() - 1].size);
             [
-                self.name(series),
-                size.to_string(),
+                self.name(cells[0].series),
+                sizes,
                 String::new(),
                 String::new(),
-                format!("{}: {}", why.status, why.reason),
+                format!("{status}: {reason}"),
             ]
         });
         let changed = comparison
@@ -179,7 +176,7 @@ impl<'a> ComparisonReport<'a> {
                     [cell.before, cell.after].map(|figures| figures.total.median.to_string());
                 [self.name(cell.series), cell.size.to_string(), before, after, times(change.factor)]
             });
-        Table::new(["series", "size", "before", "after", "change"], chain(failing, changed))
+        Table::new(["series", "size", "before", "after", "change"], chain(lost, changed))
             .without_empty_columns()
     }
 
@@ -219,10 +216,10 @@ impl<'a> ComparisonReport<'a> {
                     .iter()
                     .map(|device| format!("Not paired: {} of {name}.", device.label)),
             );
-            let cells = pairing.lone_cells[side];
-            lines.extend((cells > 0).then(|| {
-                format!("Not paired: {} that only {name} measured.", count(cells, "cell"))
-            }));
+        }
+        if pairing.new_cells > 0 {
+            let cells = count(pairing.new_cells, "cell");
+            lines.push(format!("Not paired: {cells} that only {} measured.", run.name));
         }
         lines
     }
@@ -291,11 +288,10 @@ impl<'a> ComparisonReport<'a> {
                     ],
                 );
             }
-            for (series, size, why) in &comparison.newly_failing {
+            for Lost { series, size, loss } in &comparison.lost {
                 let mut figures: [String; 7] = Default::default();
                 figures[0] = size.0.to_string();
-                figures[4] = why.status.to_string();
-                figures[6] = why.reason.clone();
+                (figures[4], figures[6]) = loss_in_words(*loss);
                 push(series, figures);
             }
         }
@@ -309,12 +305,13 @@ fn verdict_lines(comparison: &Comparison) -> Vec<String> {
         .iter()
         .map(|&verdict| format!("{} {verdict}", comparison.count(verdict)))
         .join(", ");
-    let total = comparison.cells.len() + comparison.newly_failing.len();
-    let tally = format!(
-        "Of {}: {counts}, {} newly failing.",
-        count(total, "shared cell"),
-        comparison.newly_failing.len()
-    );
+    let mut tally = format!("Of {}: {counts}.", count(comparison.cells.len(), "shared cell"));
+    if !comparison.lost.is_empty() {
+        tally += &format!(
+            " No figure is left for {} of the baseline.",
+            count(comparison.lost.len(), "cell")
+        );
+    }
     let shifts = comparison.shifts.iter().map(|shift| {
         format!(
             "As a group, {} is {} ({}).",
@@ -337,6 +334,17 @@ fn verdict_lines(comparison: &Comparison) -> Vec<String> {
         },
     );
     chain!([tally], shifts, hidden).collect()
+}
+
+/// Returns a status and a reason.
+fn loss_in_words(loss: Loss) -> (String, String) {
+    match loss {
+        Loss::Unmeasured(why) => (why.status.to_string(), why.reason.clone()),
+        Loss::NotVisited => {
+            ("missing".into(), "the run stopped early, or its config lacks the cell".into())
+        }
+        Loss::DeviceGone => ("missing".into(), "the run has no such device".into()),
+    }
 }
 
 fn times(factor: f64) -> String {

@@ -5,6 +5,7 @@ mod answers;
 mod charts;
 pub mod comparison;
 mod energy;
+mod gate;
 mod json;
 pub mod narrative;
 mod page;

@@ -83,6 +83,7 @@ fn sensor_columns() -> Vec<Column> {
         column(name, move |figures| Some(significant(value(figures)?, 4)))
     };
     vec![
+        time("sensed", |figures| figures.energy.as_ref()?.run_ns),
         number("watts", Figures::watts),
         number("idle_watts", |figures| figures.energy.as_ref()?.idle_watts),
         number("joules", Figures::joules),

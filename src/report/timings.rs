@@ -11,7 +11,7 @@ use super::{advice, charts, json, narrative, write_file};
 use crate::analysis::findings::Findings;
 use crate::model::units::significant;
 
-pub const FINDINGS_FILE: &str = "findings.json";
+const FINDINGS_FILE: &str = "findings.json";
 
 /// Writes the files, and returns the short account for the terminal.
 pub fn write(name: &str, findings: &Findings, folder: &Path) -> Result<Vec<Section>> {

@@ -2,7 +2,9 @@
 
 mod meter;
 mod nvml;
+mod reader;
 mod sysfs;
+mod trace;
 
 use std::path::Path;
 use std::thread;
@@ -33,6 +35,11 @@ pub trait PowerSensor: Send + Sync {
     fn describe(&self) -> String;
     /// The error says why, and what to do about it.
     fn read(&self) -> Result<Power, String>;
+
+    /// Whether a reading holds up the calls that the job makes.
+    fn slows_the_job(&self) -> bool {
+        false
+    }
 }
 
 /// Ends a count, and gives its means.

@@ -35,6 +35,11 @@ impl PowerSensor for Gpu {
         "NVML, which covers the GPU's board and not the host".into()
     }
 
+    /// A reading of the counter takes milliseconds, in which the driver lets other calls wait.
+    fn slows_the_job(&self) -> bool {
+        true
+    }
+
     /// The counter exists from Volta on; older GPUs have only their power.
     fn read(&self) -> Result<Power, String> {
         let energy = self

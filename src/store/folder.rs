@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
+use sha2::{Digest, Sha256};
 
 use super::{HEADER_FILE, Header};
 
@@ -15,10 +16,55 @@ const CHART_EXTENSIONS: [&str; 2] = ["svg", "png"];
 const REPORT_FILES: [&str; 5] =
     ["samples.jsonl", "results.csv", "findings.json", "comparison.csv", "report.html"];
 
+/// A folder that a command may write its report into again and again. A hidden file there lists what
+/// it wrote, and nothing else is ever replaced.
+pub struct ReportFolder {
+    path: PathBuf,
+    list: PathBuf,
+}
+
+impl ReportFolder {
+    pub fn open(asked: Option<&Path>, name: &str, command: &str) -> Result<Self> {
+        let list_name = format!(".clsweep-{command}");
+        let listed = asked
+            .and_then(|folder| fs::read_to_string(folder.join(&list_name)).ok())
+            .unwrap_or_default();
+        let is_own = |file: &Path| {
+            list_entry(file).is_ok_and(|entry| listed.lines().contains(entry.as_str()))
+        };
+        let path = output_folder(asked, name, is_own)?;
+        Ok(Self { list: path.join(list_name), path })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Files that `write` leaves are listed even if it fails.
+    pub fn write<T>(&self, write: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        let written = write(&self.path);
+        let list = || -> io::Result<()> {
+            let entries: Vec<_> =
+                replaceable_files(&self.path)?.iter().map(|file| list_entry(file)).try_collect()?;
+            fs::write(&self.list, entries.join("\n"))
+        };
+        let listed = list().with_context(|| format!("cannot write {}", self.list.display()));
+        written.and_then(|value| listed.map(|()| value))
+    }
+}
+
+fn list_entry(file: &Path) -> io::Result<String> {
+    let hash = hex::encode(Sha256::digest(fs::read(file)?));
+    Ok(format!("{hash}  {}", file.file_name().unwrap_or_default().display()))
+}
+
 /// Returns the folder that the user asked for, or else a new `plots/NAME-TIMESTAMP`. One that holds
-/// a run is refused, and so is one with files that a report could overwrite, unless `marker`
-/// among them shows that the same command wrote them.
-pub fn output_folder(asked: Option<&Path>, name: &str, marker: Option<&str>) -> Result<PathBuf> {
+/// a run is refused, and so is one with a file that a report could overwrite and that is not its own.
+pub(super) fn output_folder(
+    asked: Option<&Path>,
+    name: &str,
+    is_own: impl Fn(&Path) -> bool,
+) -> Result<PathBuf> {
     let Some(folder) = asked else {
         return new_default_folder(name)
             .with_context(|| format!("cannot create a folder under {DEFAULT_PARENT}"));
@@ -30,20 +76,23 @@ pub fn output_folder(asked: Option<&Path>, name: &str, marker: Option<&str>) -> 
             "{shown} holds a run already, and a run is never overwritten; choose another --out, or continue it with `run --resume`"
         );
     }
-    let has_marker = marker
-        .is_some_and(|mark| [mark, "report.html"].iter().all(|file| folder.join(file).exists()));
-    for entry in fs::read_dir(folder).with_context(|| format!("cannot read {shown}"))? {
-        let name = entry?.file_name().to_string_lossy().to_lowercase();
-        let extension = name.rsplit_once('.').unwrap_or_default().1;
-        if !has_marker
-            && (REPORT_FILES.contains(&name.as_str()) || CHART_EXTENSIONS.contains(&extension))
-        {
-            bail!(
-                "{shown} holds {name}, and a report could overwrite such files; choose another --out"
-            );
-        }
+    let files = replaceable_files(folder).with_context(|| format!("cannot read {shown}"))?;
+    if let Some(foreign) = files.iter().find(|file| !is_own(file)) {
+        let name = foreign.file_name().unwrap_or_default().display();
+        bail!(
+            "{shown} holds {name}, and a report could overwrite such files; choose another --out"
+        );
     }
     Ok(folder.into())
+}
+
+fn replaceable_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let is_replaceable = |entry: &fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let extension = name.rsplit_once('.').unwrap_or_default().1;
+        REPORT_FILES.contains(&name.as_str()) || CHART_EXTENSIONS.contains(&extension)
+    };
+    fs::read_dir(folder)?.filter_ok(is_replaceable).map_ok(|entry| entry.path()).collect()
 }
 
 pub fn holds_run(folder: &Path) -> bool {

@@ -54,7 +54,10 @@ pub struct Migration {
 
 impl Migration {
     pub fn new(header: &Header) -> Self {
-        Self { strategies: header.strategies.clone(), in_place_kernels: in_place_kernels(&header.config) }
+        Self {
+            strategies: header.strategies.clone(),
+            in_place_kernels: in_place_kernels(&header.config),
+        }
     }
 
     pub fn cell(&self, old: OldCell) -> Cell {

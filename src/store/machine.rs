@@ -101,7 +101,8 @@ impl Machine {
         let limits = system.process(this_process).and_then(Process::cgroup_limits);
         // The group's free memory is no use, since it counts the page cache as taken.
         let in_group = limits.map(|limits| limits.total_memory.saturating_sub(limits.rss));
-        let on_machine = unclaimed(system.total_memory(), system.used_memory(), system.available_memory());
+        let on_machine =
+            unclaimed(system.total_memory(), system.used_memory(), system.available_memory());
         Ok(Bytes(on_machine.min(in_group.unwrap_or(u64::MAX))))
     }
 }

@@ -9,10 +9,10 @@ mod reader;
 mod resume;
 mod writer;
 
-pub use self::folder::{file_name_part, holds_run, latest_run, numbered, output_folder};
+pub use self::folder::{ReportFolder, file_name_part, holds_run, latest_run, numbered};
 pub use self::header::{FORMAT, Header};
 pub use self::machine::Machine;
-pub use self::reader::Lines;
+pub use self::reader::{Lines, Salvage};
 pub use self::writer::RunWriter;
 
 const HEADER_FILE: &str = "run.json";

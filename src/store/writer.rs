@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::Lines;
-use super::{HEADER_FILE, Header, SAMPLES_FILE, output_folder};
+use super::folder::output_folder;
+use super::reader::{Lines, Salvage};
+use super::{HEADER_FILE, Header, SAMPLES_FILE};
 use crate::model::visit::Visit;
 
 /// A lock on Windows bars readers too, so it is not on a file that a report needs.
@@ -23,7 +24,7 @@ pub struct RunWriter {
 impl RunWriter {
     /// Starts a run in `folder`, or else in a new `plots/NAME-TIMESTAMP`.
     pub fn create(folder: Option<&Path>, header: &Header) -> Result<Self> {
-        let folder = output_folder(folder, &header.name, None)?;
+        let folder = output_folder(folder, &header.name, |_| false)?;
         // Creating the samples' file is the step that only one of two racing runs can take.
         let writer = Self::lock(folder, true)?;
         let text = serde_json::to_string_pretty(header)? + "\n";
@@ -33,22 +34,22 @@ impl RunWriter {
         });
         if written.is_err() {
             // Half a header would make the folder look like a run.
-            let _ =
-                [HEADER_FILE, SAMPLES_FILE, LOCK_FILE].map(|name| fs::remove_file(writer.folder.join(name)));
+            let _ = [HEADER_FILE, SAMPLES_FILE, LOCK_FILE]
+                .map(|name| fs::remove_file(writer.folder.join(name)));
         }
         written.with_context(|| cannot_write(&writer.folder))?;
         Ok(writer)
     }
 
     /// Continues the run in `folder`, and returns its visits. A torn last line is cut off.
-    pub fn reopen(folder: &Path, header: &Header) -> Result<(Self, Vec<Visit>)> {
+    pub fn reopen(folder: &Path, header: &Header) -> Result<(Self, Salvage<Visit>)> {
         let writer = Self::lock(folder.into(), false)?;
         let mut file = &writer.samples;
         let path = folder.join(SAMPLES_FILE);
         let mut text = Vec::new();
         file.read_to_end(&mut text).with_context(|| format!("cannot read {}", path.display()))?;
-        let lines = Lines::new(path, text, header);
-        let visits = lines.visits()?;
+        let lines = Lines::new(text, header);
+        let visits = lines.visits();
         let mut mend = || -> io::Result<()> {
             file.set_len(lines.text().len() as u64)?;
             file.seek(io::SeekFrom::End(0))?;
@@ -65,7 +66,8 @@ impl RunWriter {
             .create_new(is_new)
             .open(folder.join(SAMPLES_FILE));
         let samples = opened.with_context(|| cannot_write(&folder))?;
-        let lock = File::options().write(true).create(true).truncate(false).open(folder.join(LOCK_FILE));
+        let lock =
+            File::options().write(true).create(true).truncate(false).open(folder.join(LOCK_FILE));
         let lock = lock.with_context(|| cannot_write(&folder))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {

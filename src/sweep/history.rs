@@ -35,6 +35,11 @@ impl History {
         self.visits.push(visit);
     }
 
+    /// Keeps the visit for the report, and lets its cell be measured as if it had never been made.
+    pub fn set_aside(&mut self, visit: Visit) {
+        self.visits.push(visit);
+    }
+
     pub fn of(&self, cell: &Cell) -> impl Iterator<Item = &Visit> + Clone {
         let indices = self.by_series.get(&cell.series).and_then(|sizes| sizes.get(&cell.size));
         indices.into_iter().flatten().map(|&index| &self.visits[index])

@@ -1,14 +1,14 @@
 //! Skips a cell whose smaller sizes predict that it would take too long.
 
 use humantime::format_duration;
+use itertools::chain;
 
 use super::history::History;
 use crate::config::Measure;
 use crate::job::Job;
 use crate::model::cell::Cell;
-use crate::model::sample::Samples;
 use crate::model::units::{Bytes, Nanos};
-use crate::model::visit::{Status, Unmeasured};
+use crate::model::visit::{Measurement, Status, Unmeasured};
 
 /// Less growth than this may be noise, which a long way to the next size would magnify.
 const LEAST_GROWTH: f64 = 1e6;
@@ -21,9 +21,10 @@ pub fn overlong(
     cell: &Cell,
     job: &Job,
 ) -> Option<Unmeasured> {
-    let kernel = predict(history, cell, LONG_LAUNCH, |samples| samples.kernel_times().min());
-    let total =
-        predict(history, cell, f64::INFINITY, |samples| samples.total_ns.iter().min().copied());
+    let kernel = predict(history, cell, LONG_LAUNCH, fastest_kernel_phase);
+    let total = predict(history, cell, f64::INFINITY, |measured| {
+        chain(&measured.first.total_ns, &measured.samples.total_ns).min().copied()
+    });
     let sample = total.max(kernel)?;
     if sample > measure.timeout.into() {
         let limit = format_duration(measure.timeout);
@@ -31,17 +32,28 @@ pub fn overlong(
             "smaller sizes predict {sample} for a sample, which outlasts the timeout of {limit}; raise [measure] timeout to measure it"
         )));
     }
-    // Parts on one queue run one after another. A pass of several launches counts as one.
+    let launch = predict(history, cell, LONG_LAUNCH, |measured| longest_launch(measured, job))?;
+    let is_overlong = job.includes_gpu() && launch > measure.max_launch.into();
+    is_overlong.then(|| overlong_launch(measure, launch))
+}
+
+pub fn overlong_launch(measure: &Measure, launch: Nanos) -> Unmeasured {
+    let limit = format_duration(measure.max_launch);
+    Status::Skipped.because(format!(
+        "smaller sizes predict {launch} for one launch, and one over {limit} can trip a display's watchdog; raise [measure] max_launch to measure it"
+    ))
+}
+
+/// Without events, the launches of a pass cannot be told apart, and count as one.
+pub fn longest_launch(measured: &Measurement, job: &Job) -> Option<Nanos> {
+    // Parts on one queue run one after another.
     let parts_in_a_row = (job.shares[0].parts.len() as u32).div_ceil(job.queues);
-    let launch = Nanos(kernel?.0 / u64::from(job.passes * parts_in_a_row));
-    let is_on_gpu = job.shares.iter().all(|share| share.device.class.is_gpu());
-    if is_on_gpu && launch > measure.max_launch.into() {
-        let limit = format_duration(measure.max_launch);
-        return Some(Status::Skipped.because(format!(
-            "smaller sizes predict {launch} for one launch, and one over {limit} can trip a display's watchdog; raise [measure] max_launch to measure it"
-        )));
-    }
-    None
+    let passes = u64::from(job.passes * parts_in_a_row);
+    measured.longest_launch_ns.or_else(|| Some(Nanos(fastest_kernel_phase(measured)?.0 / passes)))
+}
+
+fn fastest_kernel_phase(measured: &Measurement) -> Option<Nanos> {
+    chain(measured.first.kernel_times(), measured.samples.kernel_times()).min()
 }
 
 /// The prediction follows the line through the smallest and the largest size below the cell, by their
@@ -50,11 +62,10 @@ fn predict(
     history: &History,
     cell: &Cell,
     enough_alone: f64,
-    fastest: fn(&Samples) -> Option<Nanos>,
+    fastest: impl Fn(&Measurement) -> Option<Nanos>,
 ) -> Option<Nanos> {
     let mut known = history.below(cell).filter_map(|visit| {
-        let measured = visit.outcome.as_result().ok()?;
-        let time = [&measured.first, &measured.samples].into_iter().filter_map(fastest).min()?;
+        let time = fastest(visit.outcome.as_result().ok()?)?;
         Some((visit.cell.size, time.as_f64()))
     });
     let (size, time) = known.next_back()?;
@@ -70,8 +81,9 @@ fn predict(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::{measured, plan_on};
+    use crate::fixtures::{measured, measurement, plan_on, sample, visit};
     use crate::model::device::Class;
+    use crate::model::sample::Phase;
 
     /// Returns the reason to skip 1 GiB, after 1 MiB and 2 MiB took these many milliseconds.
     fn reason(class: Class, milliseconds: [f64; 2]) -> Option<String> {
@@ -92,6 +104,23 @@ mod tests {
         assert!(reason(Class::Discrete, [5.0, 10.0]).unwrap().contains("max_launch"));
         assert_eq!(reason(Class::Cpu, [5.0, 10.0]), None);
         assert!(reason(Class::Cpu, [500.0, 1000.0]).unwrap().contains("timeout"));
+    }
+
+    #[test]
+    fn each_launch_of_a_pass_is_judged_by_itself() {
+        let plan = plan_on(
+            Class::Discrete,
+            "[[sweep]]\nkernels = 'fft'\nsizes = ['1M', '32M']\nscope = 'kernel'",
+        );
+        let is_skipped = |longest_launch: u64| {
+            let mut history = History::default();
+            let pass = measurement(sample(&[(Phase::Kernel, 60_000_000)]));
+            let pass = Measurement { longest_launch_ns: Some(Nanos(longest_launch)), ..pass };
+            history.push(visit(&plan.cells[0].cell, 0, pass));
+            let (cell, job) = plan.jobs().last().unwrap();
+            overlong(&plan.measure, &history, cell, job).is_some()
+        };
+        assert_eq!([20_000_000, 50_000_000].map(is_skipped), [false, true]);
     }
 
     #[test]

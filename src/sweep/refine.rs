@@ -264,22 +264,22 @@ mod tests {
     use super::*;
 
     proptest! {
-            #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::seeded())]
 
-            #[test]
-            fn bisection_brackets_any_size_tightly_in_a_few_legal_steps(power in 10..40u32, along in 0.0..1.0) {
-                let mut below = Bytes(1 << power);
-    let mut above = Bytes(2 << power);
-                let limit = below.as_f64() * (1.0 + along);
-                let mut steps = 0;
-                while let Some(middle) = round_sizes_between(below, above).next() {
-                    prop_assert!(below < middle && middle < above && middle.0 % ELEMENT_BYTES == 0);
-                    if middle.as_f64() > limit { above = middle } else { below = middle }
-                    steps += 1;
-                }
-                prop_assert!(steps <= 6 && above.as_f64() / below.as_f64() <= TIGHT_GAP);
+        #[test]
+        fn bisection_brackets_any_size_tightly_in_a_few_legal_steps(power in 10..40u32, along in 0.0..1.0) {
+            let mut below = Bytes(1 << power);
+            let mut above = Bytes(2 << power);
+            let limit = below.as_f64() * (1.0 + along);
+            let mut steps = 0;
+            while let Some(middle) = round_sizes_between(below, above).next() {
+                prop_assert!(below < middle && middle < above && middle.0 % ELEMENT_BYTES == 0);
+                if middle.as_f64() > limit { above = middle } else { below = middle }
+                steps += 1;
             }
+            prop_assert!(steps <= 6 && above.as_f64() / below.as_f64() <= TIGHT_GAP);
         }
+    }
 
     #[test]
     fn neighbouring_elements_have_nothing_between_them() {

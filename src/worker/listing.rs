@@ -44,7 +44,11 @@ pub fn list_devices(corrections: &[Correction], timeout: Duration) -> Result<Lis
     Ok(Listing { devices, warnings: [warnings, of_devices].concat(), drivers })
 }
 
-fn ask(drivers: &Drivers, corrections: &[Correction], patience: Duration) -> Result<Result<Reply, Silence>> {
+fn ask(
+    drivers: &Drivers,
+    corrections: &[Correction],
+    patience: Duration,
+) -> Result<Result<Reply, Silence>> {
     let request = Request::ListDevices { corrections: corrections.into() };
     Ok(Child::spawn(drivers, |_| ())?.ask(&request, patience))
 }
@@ -52,8 +56,9 @@ fn ask(drivers: &Drivers, corrections: &[Correction], patience: Duration) -> Res
 /// Returns the drivers that answer when they are alone, and a warning for each of the others.
 fn sound_drivers(timeout: Duration) -> Result<(Drivers, Vec<String>)> {
     let installed = Driver::installed();
-    let silence_of =
-        |driver| -> Result<Option<Silence>> { Ok(ask(&Drivers::only([driver])?, &[], timeout)?.err()) };
+    let silence_of = |driver| -> Result<Option<Silence>> {
+        Ok(ask(&Drivers::only([driver])?, &[], timeout)?.err())
+    };
     let silences: Vec<_> = thread::scope(|scope| {
         let probes =
             installed.iter().map(|driver| scope.spawn(move || silence_of(driver))).collect_vec();

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::listing::{Listing, list_devices};
 pub use self::serve::serve;
-pub use self::supervisor::Supervisor;
+pub use self::supervisor::{Attempt, Supervisor};
 use crate::config::Correction;
 use crate::measure::{Answer, Failure, Task};
 use crate::model::device::Device;
@@ -28,7 +28,9 @@ pub const SUBCOMMAND: &str = "worker";
 
 #[derive(Serialize, Deserialize)]
 enum Request {
-    ListDevices { corrections: Vec<Correction> },
+    ListDevices {
+        corrections: Vec<Correction>,
+    },
     Execute {
         task: Box<Task>,
         /// How long the worker may keep silent while it makes progress.

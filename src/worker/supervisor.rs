@@ -32,7 +32,7 @@ const CACHE_VARIABLES: [&str; 7] = [
 const WRONG_ANSWER: &str = "the worker answered another question";
 
 /// The outer error stops the run, and the inner one costs only the cell.
-type Attempt<T> = Result<Result<T, Unmeasured>>;
+pub type Attempt<T> = Result<Result<T, Unmeasured>>;
 
 /// It keeps at most one worker, so that no other device's driver runs beside a sample.
 pub struct Supervisor {

@@ -1,12 +1,14 @@
 //! One run against another: which cells are slower, and whether that is more than noise.
 
+mod gate;
 mod pairing;
 mod verdict;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
+pub use self::gate::Gate;
 pub use self::pairing::Pairing;
 pub use self::verdict::{Change, Shift, Verdict};
 use super::cliffs::{self, Cliff};
@@ -49,7 +51,22 @@ pub struct Comparison<'a> {
     pub cells: Vec<(Shared<'a>, Change)>,
     /// These groups of cells moved together.
     pub shifts: Vec<Shift>,
-    pub newly_failing: Vec<(&'a Series, Bytes, &'a Unmeasured)>,
+    pub lost: Vec<Lost<'a>>,
+}
+
+/// A cell with a figure in the baseline, and none in the other run. `series` is the baseline's.
+pub struct Lost<'a> {
+    pub series: &'a Series,
+    pub size: Bytes,
+    pub loss: Loss<'a>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Loss<'a> {
+    Unmeasured(&'a Unmeasured),
+    /// The other run stopped before the cell, or its config lacks it.
+    NotVisited,
+    DeviceGone,
 }
 
 /// A series whose cliffs are not where they were.
@@ -65,23 +82,31 @@ impl<'a> Comparison<'a> {
     pub fn new(before: Side<'a>, after: Side<'a>, threshold: f64, comparisons: usize) -> Self {
         let pairing = Pairing::new(before, after);
         let mut shared = Vec::new();
-        let mut newly_failing = Vec::new();
-        for &(old, new) in &pairing.series {
+        let mut lost = Vec::new();
+        let twins: HashMap<_, _> =
+            pairing.series.iter().map(|&(old, new)| (&old.series, new)).collect();
+        for old in &before.results.series {
+            let series = &old.series;
+            let is_gone =
+                pairing.lone_devices[0].iter().any(|device| device.label == series.device);
             for (size, figures) in old.swept() {
-                match (figures, new.cells.get(&size).map(|cell| &cell.figures)) {
-                    (Ok(before), Some(Ok(after))) => {
-                        shared.push(Shared { series: &old.series, size, before, after })
+                let Ok(before) = figures else { continue };
+                let twin = twins.get(series).and_then(|new| new.cells.get(&size));
+                let loss = match twin.map(|cell| &cell.figures) {
+                    Some(Ok(after)) => {
+                        shared.push(Shared { series, size, before, after });
+                        continue;
                     }
-                    (Ok(_), Some(Err(why))) if why.status.is_failure() => {
-                        newly_failing.push((&old.series, size, why))
-                    }
-                    _ => {}
-                }
+                    Some(Err(why)) => Loss::Unmeasured(why),
+                    None if is_gone => Loss::DeviceGone,
+                    None => Loss::NotVisited,
+                };
+                lost.push(Lost { series, size, loss });
             }
         }
         let (changes, shifts) =
             verdict::judge(&shared, threshold, FALSE_ALARMS / comparisons as f64);
-        Self { pairing, cells: shared.into_iter().zip(changes).collect(), shifts, newly_failing }
+        Self { pairing, cells: shared.into_iter().zip(changes).collect(), shifts, lost }
     }
 
     pub fn count(&self, verdict: Verdict) -> usize {
@@ -89,7 +114,14 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn is_worse(&self) -> bool {
-        self.count(Verdict::Slower) > 0 || !self.newly_failing.is_empty()
+        self.count(Verdict::Slower) > 0 || !self.lost.is_empty()
+    }
+
+    /// Counts the unclear cells that may be slower by the threshold. Others may only be faster.
+    pub fn in_doubt(&self) -> usize {
+        let is_in_doubt =
+            |change: &Change| change.verdict == Verdict::Unclear && change.may_be_slower;
+        self.cells.iter().filter(|(_, change)| is_in_doubt(change)).count()
     }
 
     /// Returns the median cell's time after, over its time before.

@@ -14,8 +14,8 @@ pub struct Pairing<'a> {
     pub series: Vec<(&'a SeriesResult, &'a SeriesResult)>,
     /// The baseline's come first, and then the other run's.
     pub lone_devices: [Vec<&'a Device>; 2],
-    /// Each run measured this many cells that the other has no figure or failure for.
-    pub lone_cells: [usize; 2],
+    /// The other run measured this many cells that the baseline has no figure or failure for.
+    pub new_cells: usize,
 }
 
 impl<'a> Pairing<'a> {
@@ -29,13 +29,18 @@ impl<'a> Pairing<'a> {
         Self {
             lone_devices: [before, after]
                 .map(|side| side.devices.iter().filter(|device| !is_paired(device)).collect()),
-            lone_cells: [
-                lone_cells(before, series.iter().copied()),
-                lone_cells(after, series.iter().map(|&(old, new)| (new, old))),
-            ],
+            new_cells: lone_cells(after, series.iter().map(|&(old, new)| (new, old))),
             devices,
             series,
         }
+    }
+
+    /// Returns the pairs in which another kind of device stands in for the baseline's.
+    pub fn stand_ins(&self) -> impl Iterator<Item = (&'a Device, &'a Device)> {
+        self.devices
+            .iter()
+            .copied()
+            .filter(|(old, new)| old.name != new.name && old.class != new.class)
     }
 }
 

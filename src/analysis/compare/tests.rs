@@ -82,5 +82,22 @@ fn kept_arrays_are_never_paired_with_fresh_ones() {
     let fresh = plan(&format!("{SWEEP}host_arrays = 'fresh'"));
     let before = run(&fresh, 1, 0.0, |_| 1.0);
     let after = run(&kept, 2, 0.0, |_| 1.0);
-    assert_eq!(compare(&kept, &before, &after).pairing.lone_cells, [12, 12]);
+    let comparison = compare(&kept, &before, &after);
+    assert_eq!(
+        [comparison.cells.len(), comparison.lost.len(), comparison.pairing.new_cells],
+        [0, 12, 12]
+    );
+}
+
+#[test]
+fn noise_leaves_a_cell_in_doubt_only_if_it_could_be_slower() {
+    let plan = plan(SWEEP);
+    let before = run(&plan, 1, 0.03, |_| 1.0);
+    let after = run(&plan, 2, 0.03, |cell| if cell.size.0 == Bytes::MIB { 0.94 } else { 1.04 });
+    let comparison = compare(&plan, &before, &after);
+    let improved =
+        comparison.cells.iter().filter(|(cell, _)| cell.size.0 == Bytes::MIB).collect_vec();
+    assert!(improved.iter().any(|(_, change)| change.verdict == Verdict::Unclear));
+    assert!(improved.iter().all(|(_, change)| !change.may_be_slower));
+    assert!((1..=10).contains(&comparison.in_doubt()));
 }

@@ -46,6 +46,8 @@ pub struct Change {
     pub verdict: Verdict,
     /// The noise would have let no smaller change of this cell alone through. It is a fraction.
     pub visible: Option<f64>,
+    /// Whether a slowdown by the threshold lies within the noise.
+    pub may_be_slower: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -107,15 +109,21 @@ fn judge_alone(cell: &Shared, noise: &CellNoise, threshold: f64, risk: f64) -> C
     let error = (variance + noise.unrest.powi(2)).sqrt();
     let limit = (error * stats::student(risk, noise.freedom)).max(threshold);
     let difference = cell.difference();
+    let margin = error * stats::student(0.05, noise.freedom);
     let verdict = if difference.abs() > limit && rounds_are_apart(cell) {
         direction(difference)
-    } else if difference.abs() + error * stats::student(0.05, noise.freedom) < threshold {
+    } else if difference.abs() + margin < threshold {
         Verdict::Same
     } else {
         Verdict::Unclear
     };
     let visible = Some(limit.exp_m1()).filter(|change| change.is_finite());
-    Change { factor: difference.exp(), verdict, visible }
+    Change {
+        factor: difference.exp(),
+        verdict,
+        visible,
+        may_be_slower: difference + margin >= threshold,
+    }
 }
 
 /// Returns how far the cells moved together, if that is more than noise. Each comes as its

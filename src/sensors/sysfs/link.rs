@@ -17,9 +17,12 @@ impl Link {
     /// Such a switch is two bridges by the GPU's maker, with the slot's port above them.
     pub fn of(gpu: &Path) -> Self {
         let gpu = gpu.canonicalize().unwrap_or_else(|_| gpu.into());
-        let with_vendor = |folder: &Path| Some((folder.to_owned(), text(&folder.join("vendor")).ok()?));
+        let with_vendor =
+            |folder: &Path| Some((folder.to_owned(), text(&folder.join("vendor")).ok()?));
         match &gpu.ancestors().map_while(with_vendor).collect_vec()[..] {
-            [(_, maker), (_, inner), (outer_port, outer), _slot, ..] if inner == maker && outer == maker => {
+            [(_, maker), (_, inner), (outer_port, outer), _slot, ..]
+                if inner == maker && outer == maker =>
+            {
                 Self(outer_port.clone())
             }
             _ => Self(gpu),

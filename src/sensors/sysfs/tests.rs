@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::model::units::Bytes;
 use crate::sensors::Power;
-use crate::sensors::meter::Trace;
+use crate::sensors::trace::Trace;
 
 struct Tree(TempDir);
 
@@ -151,7 +151,9 @@ fn an_apu_gets_rapl_and_all_its_memory_and_never_its_hwmon_or_a_link() {
     assert!(probes.survey().warnings.is_empty());
 
     let without_rapl = Tree::new().with(CARD_3, APU);
-    assert!(read(&without_rapl.probes(Class::Integrated, Some(0), 3)).unwrap_err().contains("RAPL"));
+    assert!(
+        read(&without_rapl.probes(Class::Integrated, Some(0), 3)).unwrap_err().contains("RAPL")
+    );
 }
 
 #[test]
@@ -185,6 +187,9 @@ fn the_link_is_the_slots_even_behind_a_switch_on_the_card() {
 #[test]
 fn a_counter_that_only_root_may_read_is_opened_to_a_group_and_not_to_all() {
     let advice = explain(Path::new("/sys/energy_uj"), &ErrorKind::PermissionDenied.into());
-    assert!(advice.contains("chgrp GROUP /sys/energy_uj") && advice.contains("chmod g+r"), "{advice}");
+    assert!(
+        advice.contains("chgrp GROUP /sys/energy_uj") && advice.contains("chmod g+r"),
+        "{advice}"
+    );
     assert!(advice.contains("secrets") && !advice.contains("a+r"), "{advice}");
 }

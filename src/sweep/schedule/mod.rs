@@ -9,7 +9,7 @@ use super::history::History;
 use super::refine::Refinement;
 use crate::grouping::group_by;
 use crate::model::cell::{Cell, Scope};
-use crate::model::visit::{Purpose, VisitKey};
+use crate::model::visit::{Purpose, Visit, VisitKey};
 use crate::plan::{Plan, PlannedCell};
 
 /// Rivals at one size, which are visited one after another.
@@ -120,7 +120,9 @@ fn rest_of_round(plan: &Plan, history: &History, round: u32) -> Option<Batch> {
 /// These come last of all, so that both sides of every cliff get one.
 fn energy_passes(plan: &Plan, history: &History) -> Option<Batch> {
     let key = (Purpose::Energy, 0);
-    let timed = history.visits().iter().filter(|visit| visit.purpose != Purpose::Experiment);
+    let is_timed =
+        |visit: &&Visit| visit.purpose != Purpose::Experiment && visit.outcome.as_result().is_ok();
+    let timed = history.visits().iter().filter(is_timed);
     let due = timed.map(|visit| &visit.cell).unique().filter(|cell| is_due(history, cell, key));
     let by_worker = group_by(due, |cell| (&cell.series.device, cell.series.host_allocator));
     // A fresh process or a flush before each run would be all that the sensor saw.

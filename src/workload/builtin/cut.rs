@@ -27,7 +27,8 @@ impl BuiltIn {
             let usual = device.buffer_alignment;
             let buffer_alignment = array_alignment.map_or(usual, |of_array| of_array.min(usual));
             let group_limit = group_limit.min(device.max_work_group).max(1);
-            let mut draft = (self.draft)(&Problem { cell, device, buffer_alignment, group_limit, window })?;
+            let mut draft =
+                (self.draft)(&Problem { cell, device, buffer_alignment, group_limit, window })?;
             quirks::add_options(&mut draft.part, device);
             Ok::<_, String>(draft)
         };

@@ -20,7 +20,8 @@ pub(super) fn add_options(part: &mut Part, device: &Device) {
             && launch.group_items() > device.max_work_group
         {
             let rows = local.get(1).unwrap_or(&1);
-            launch.program.options += &format!(" -DREQUIRED_GROUP={} -DREQUIRED_ROWS={rows}", local[0]);
+            launch.program.options +=
+                &format!(" -DREQUIRED_GROUP={} -DREQUIRED_ROWS={rows}", local[0]);
         }
     }
 }

@@ -10,6 +10,9 @@ use crate::job::Number;
 use crate::model::cell::ParamValue;
 use crate::workload::Unfit;
 
+/// minijinja recurses once for each term, and a thread's stack may be as small as 1 MiB.
+const MAX_LENGTH: usize = 4000;
+
 type Function = fn(f64) -> f64;
 
 const FUNCTIONS: [(&str, Function); 4] =
@@ -73,6 +76,12 @@ impl PartialEq for Expression {
 impl Expression {
     /// C's spellings of logic are taken too.
     pub fn new(text: &str, place: &str) -> Result<Self, String> {
+        let length = text.trim().chars().count();
+        if length > MAX_LENGTH {
+            return Err(format!(
+                "the expression has {length} characters, and the limit is {MAX_LENGTH}; give parts of it names under `define`"
+            ));
+        }
         let text = text.trim().replace("&&", " and ").replace("||", " or ");
         let code = ENGINE
             .compile_expression_owned(text.clone())
@@ -124,4 +133,25 @@ impl Expression {
 
 fn detail(error: &minijinja::Error) -> String {
     error.detail().map_or_else(|| error.kind().to_string(), String::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_expressions_fit_a_small_stack_and_longer_ones_are_refused() {
+        let compile = || {
+            for link in ["+n", "*1", "||n", ".a", "()", "[0]", "|a", "<n", " if n"] {
+                let text = format!("n{}", link.repeat((MAX_LENGTH - 1) / link.len()));
+                let error = Expression::new(&text, "").err().unwrap_or_default();
+                assert!(!error.contains("the limit is"), "{link}");
+            }
+            let sum = Expression::new(&["1"; MAX_LENGTH / 2].join("+"), "").unwrap();
+            assert_eq!(sum.number(&Variables::default()).ok(), Some(Number::Whole(2000)));
+        };
+        std::thread::Builder::new().stack_size(1 << 20).spawn(compile).unwrap().join().unwrap();
+        let error = Expression::new(&["n"; 20_000].join("+"), "").unwrap_err();
+        assert!(error.contains("39999 characters, and the limit is 4000"), "{error}");
+    }
 }

@@ -24,7 +24,8 @@ pub fn add_to(
     batch: u64,
 ) -> Result<(), String> {
     let points = transform.points();
-    let tile = (TILE_BYTES / transform.complex_bytes()).min(POINTS_PER_ITEM << problem.group_limit.ilog2());
+    let tile = (TILE_BYTES / transform.complex_bytes())
+        .min(POINTS_PER_ITEM << problem.group_limit.ilog2());
     if tile < LEAST_TILE {
         return Err(format!(
             "fft needs work groups of {} items (CL_DEVICE_MAX_WORK_GROUP_SIZE)",
