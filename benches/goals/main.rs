@@ -6,6 +6,7 @@ mod launch;
 mod peers;
 mod repeats;
 mod scale;
+mod tables;
 mod tools;
 
 use std::path::PathBuf;
@@ -56,6 +57,8 @@ enum Topic {
     Ceilings,
     /// `report` and `compare` on large runs
     Scale,
+    /// `analyze` on the largest tables that it takes
+    Tables,
 }
 
 type OnDevice = fn(&Tools, &Device) -> Result<()>;
@@ -88,6 +91,7 @@ fn main() -> Result<()> {
         attempt(topic, &|| measure(&tools, device));
     }
     attempt(Topic::Ceilings, &|| ceilings::measure(&tools));
+    attempt(Topic::Tables, &|| tables::measure(&tools));
     attempt(Topic::Scale, &|| scale::measure(&tools));
     ensure!(failures == 0, "some topics were not measured");
     Ok(())

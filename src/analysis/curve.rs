@@ -16,6 +16,8 @@ use crate::stats;
 const LEAST_NOISE: f64 = 0.03;
 /// A table's noise may also be one of these.
 const TABLE_NOISES: [f64; 4] = [0.06, 0.1, 0.16, 0.25];
+/// This many points, spread over a long curve, are enough to choose among those.
+const MOST_FITTED: usize = 200;
 /// Noise differs along a curve, so a point's is judged from this many neighbours on each side.
 const NOISE_WINDOW: usize = 2;
 
@@ -163,10 +165,12 @@ fn take_noise_from_visits(points: &mut [Point]) {
 
 /// Single values get the noise under which the curve is likeliest, with cliffs and spikes paid for.
 fn take_noise_from_fit(points: &mut [Point]) {
+    let stride = points.len().div_ceil(MOST_FITTED).max(1);
+    let mut fitted = points.iter().step_by(stride).cloned().collect_vec();
     let mut unlikeliness = |noise: f64| {
-        points.iter_mut().for_each(|point| point.noise = noise);
+        fitted.iter_mut().for_each(|point| point.noise = noise);
         // Counting two points more than there are is a prior for little noise.
-        trend::cut(points).price + 2.0 * (points.len() + 2) as f64 * noise.ln()
+        trend::cut(&fitted).price + 2.0 * (fitted.len() + 2) as f64 * noise.ln()
     };
     let tried =
         [LEAST_NOISE].into_iter().chain(TABLE_NOISES).map(|noise| (unlikeliness(noise), noise));

@@ -14,6 +14,7 @@ use super::winners::{WinningRange, winning_ranges};
 use crate::grouping::group_by;
 use crate::model::cell::{HostAllocator, Series};
 use crate::model::device::{Class, Device};
+use crate::model::units::SizeUnit;
 use crate::opencl::Strategy;
 
 #[derive(Default)]
@@ -37,6 +38,7 @@ pub struct Subject {
     pub series: Option<Series>,
     /// The fastest choices on a device, or on a class of devices, have that class here.
     pub class: Option<Class>,
+    pub size_unit: SizeUnit,
 }
 
 impl Subject {
@@ -46,6 +48,7 @@ impl Subject {
             problem: results.problem_label(series),
             series: Some(series.clone()),
             class: None,
+            size_unit: SizeUnit::Bytes,
         }
     }
 
@@ -113,9 +116,9 @@ impl Ranking {
 }
 
 impl Findings {
-    pub fn of_table(columns: Vec<(String, Curve)>) -> Self {
+    pub fn of_table(columns: Vec<(String, Curve)>, size_unit: SizeUnit) -> Self {
         let entrant = |(name, curve)| {
-            (Subject { name, problem: String::new(), series: None, class: None }, curve)
+            (Subject { name, problem: String::new(), series: None, class: None, size_unit }, curve)
         };
         let ranking = Ranking::new(
             Arena::Table,
@@ -199,6 +202,7 @@ fn rankings(results: &Results, problem: &[&SeriesResult], devices: &[Device]) ->
         problem: label.clone(),
         series: None,
         class,
+        size_unit: SizeUnit::Bytes,
     };
     let of_device = |ranking: &Ranking| {
         let label = ranking.subject(0).device();

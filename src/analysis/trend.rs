@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::curve::Point;
 
 /// A stretch costs more than one spike and less than two: one slow size is a spike, and two at the
@@ -55,14 +57,24 @@ pub struct Cutting {
 }
 
 pub fn cut(points: &[Point]) -> Cutting {
+    let terms = points.iter().map(Sums::of).collect_vec();
     // Each count of leading points has the price of its best cutting here, with the last stretch.
     let mut best: Vec<(f64, Option<Stretch>)> = vec![(0.0, None)];
+    let mut candidates = Vec::new();
     for end in 1..=points.len() {
-        let options = (end.saturating_sub(LONGEST_STRETCH)..end).map(|start| {
-            let (price, stretch) = fit(points, start..end);
-            (best[start].0 + price, Some(stretch))
-        });
-        best.extend(options.min_by(|a, b| a.0.total_cmp(&b.0)));
+        let mut sums = Sums::default();
+        for start in (end.saturating_sub(LONGEST_STRETCH)..end).rev() {
+            sums = sums.with(terms[start], 1.0);
+            candidates.push(Fit::new(start..end, sums, best[start].0));
+        }
+        // The best fit without outliers sets the price that the others must be able to beat.
+        let mut to_beat = candidates.iter().map(Fit::price).fold(f64::INFINITY, f64::min);
+        for fit in &mut candidates {
+            fit.set_outliers_aside(points, &terms, to_beat);
+            to_beat = to_beat.min(fit.price());
+        }
+        let cheapest = candidates.drain(..).rev().min_by(|a, b| a.price().total_cmp(&b.price()));
+        best.extend(cheapest.map(|fit| (fit.price(), Some(fit.stretch))));
     }
     let last_before = |end: usize| best[end].1.clone();
     let backwards =
@@ -72,35 +84,54 @@ pub fn cut(points: &[Point]) -> Cutting {
     Cutting { stretches, price: best[points.len()].0 }
 }
 
-/// Sets outliers aside one by one, while that pays and most points remain.
-fn fit(points: &[Point], range: Range<usize>) -> (f64, Stretch) {
-    let mut sums =
-        points[range.clone()].iter().fold(Sums::default(), |sums, point| sums.with(point, 1.0));
-    let mut paid = if range.len() == 1 { PRICE_OF_LONE_POINT } else { PRICE_OF_STRETCH };
-    let mut outliers = Vec::new();
-    while 2 * (outliers.len() + 1) < range.len() {
-        // Nothing beyond the curve's ends shows that they are outliers.
-        let candidates = range
-            .clone()
-            .filter(|index| (1..points.len() - 1).contains(index) && !outliers.contains(index));
-        let without = candidates.map(|index| {
-            let point = &points[index];
-            let (trend, error) = sums.with(&points[index], -1.0).solve();
-            let is_slow = point.time > trend.at(point.work);
-            let price = if is_slow { PRICE_OF_SPIKE } else { PRICE_OF_DIP };
-            (index, error, price)
-        });
-        match without.min_by(|a, b| (a.1 + a.2).total_cmp(&(b.1 + b.2))) {
-            Some((index, error, price)) if error + price < sums.solve().1 => {
-                sums = sums.with(&points[index], -1.0);
-                paid += price;
-                outliers.push(index);
+/// A candidate for the last stretch of a cutting.
+struct Fit {
+    stretch: Stretch,
+    sums: Sums,
+    error: f64,
+    /// This is the price of the stretch, of its outliers, and of the cutting before it.
+    paid: f64,
+}
+
+impl Fit {
+    fn new(range: Range<usize>, sums: Sums, price_before: f64) -> Self {
+        let (trend, error) = sums.solve();
+        let price = if range.len() == 1 { PRICE_OF_LONE_POINT } else { PRICE_OF_STRETCH };
+        let stretch = Stretch { range, outliers: Vec::new(), trend };
+        Self { stretch, sums, error, paid: price_before + price }
+    }
+
+    fn price(&self) -> f64 {
+        self.paid + self.error
+    }
+
+    /// Sets outliers aside one by one, while that pays and most points remain.
+    fn set_outliers_aside(&mut self, points: &[Point], terms: &[Sums], to_beat: f64) {
+        while 2 * (self.stretch.outliers.len() + 1) < self.stretch.range.len()
+            && self.paid + PRICE_OF_SPIKE < to_beat.min(self.price())
+        {
+            // Nothing beyond the curve's ends shows that they are outliers.
+            let candidates = self.stretch.range.clone().filter(|index| {
+                (1..points.len() - 1).contains(index) && !self.stretch.outliers.contains(index)
+            });
+            let without = candidates.map(|index| {
+                let point = &points[index];
+                let (trend, error) = self.sums.with(terms[index], -1.0).solve();
+                let is_slow = point.time > trend.at(point.work);
+                let price = if is_slow { PRICE_OF_SPIKE } else { PRICE_OF_DIP };
+                (index, error + price, price)
+            });
+            match without.min_by(|a, b| a.1.total_cmp(&b.1)) {
+                Some((index, error_and_price, price)) if error_and_price < self.error => {
+                    self.sums = self.sums.with(terms[index], -1.0);
+                    self.paid += price;
+                    self.stretch.outliers.push(index);
+                    (self.stretch.trend, self.error) = self.sums.solve();
+                }
+                _ => return,
             }
-            _ => break,
         }
     }
-    let (trend, error) = sums.solve();
-    (error + paid, Stretch { range, outliers, trend })
 }
 
 /// Least squares on relative errors: `fixed·u + slope·v ≈ 1`, with `u = 1/time`, `v = work/time`.
@@ -115,18 +146,29 @@ struct Sums {
 }
 
 impl Sums {
-    /// Adds a point, or with a negative `sign` takes it away.
-    fn with(self, point: &Point, sign: f64) -> Self {
+    fn of(point: &Point) -> Self {
         let u = 1.0 / point.time;
         let v = point.work / point.time;
-        let weight = sign / point.noise.powi(2);
+        let weight = 1.0 / point.noise.powi(2);
         Self {
-            weight: self.weight + weight,
-            u: self.u + weight * u,
-            v: self.v + weight * v,
-            uu: self.uu + weight * u * u,
-            uv: self.uv + weight * u * v,
-            vv: self.vv + weight * v * v,
+            weight,
+            u: weight * u,
+            v: weight * v,
+            uu: weight * u * u,
+            uv: weight * u * v,
+            vv: weight * v * v,
+        }
+    }
+
+    /// Adds other points, or with a negative `sign` takes them away.
+    fn with(self, other: Self, sign: f64) -> Self {
+        Self {
+            weight: self.weight + sign * other.weight,
+            u: self.u + sign * other.u,
+            v: self.v + sign * other.v,
+            uu: self.uu + sign * other.uu,
+            uv: self.uv + sign * other.uv,
+            vv: self.vv + sign * other.vv,
         }
     }
 

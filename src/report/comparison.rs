@@ -17,7 +17,7 @@ use crate::analysis::compare::{Comparison, Gate, Loss, Lost, Side, Verdict, odd_
 use crate::analysis::results::Results;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Series, varying};
-use crate::model::units::significant;
+use crate::model::units::{SizeUnit, significant};
 use crate::stats;
 use crate::store::Header;
 
@@ -181,7 +181,7 @@ impl<'a> ComparisonReport<'a> {
     }
 
     fn cliff_lines(&self, comparison: &Comparison) -> Vec<String> {
-        let place = |cliff: &Cliff| gap(cliff.below, cliff.above);
+        let place = |cliff: &Cliff| gap(SizeUnit::Bytes, cliff.below, cliff.above);
         let changes = comparison.moved_cliffs().into_iter().flat_map(|moved| {
             let changes = match (&moved.before[..], &moved.after[..]) {
                 ([before], [after]) => vec![format!(

@@ -3,7 +3,7 @@
 use itertools::{Itertools, chain};
 
 use super::section::{Item, Section, Table};
-use super::words::{count, factor_range, gap, size_range, tie_with};
+use super::words::{count, factor_range, gap, range_in, tie_with};
 use crate::analysis::allocation::AllocatedBy;
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::{CliffShape, LEAST_RISE, Spike};
@@ -16,13 +16,13 @@ use crate::model::cell::Scope;
 use crate::model::device::Device;
 use crate::model::energy::Sensors;
 use crate::model::sample::Phase;
-use crate::model::units::{Bytes, Rate, significant};
+use crate::model::units::{Bytes, Rate, SizeUnit, significant};
 use crate::store::Header;
 
 const NO_CLIFF: &str = "No cliff was found.";
 /// More series than this are counted, not named.
 const MOST_NAMED: usize = 2;
-
+const MOST_SPIKES: usize = 20;
 /// A cliff that shows in more phases than this, from series to series, belongs to none.
 const MOST_PHASES: usize = 3;
 
@@ -36,6 +36,10 @@ impl<'a> CliffText<'a> {
 
     pub fn shape(&self) -> CliffShape {
         if self.cause() == Cause::Cache { CliffShape::Ramp } else { self.0[0].cliff.shape }
+    }
+
+    pub fn size_unit(&self) -> SizeUnit {
+        self.0[0].subject.size_unit
     }
 
     pub fn cause(&self) -> Cause {
@@ -80,7 +84,8 @@ impl<'a> CliffText<'a> {
     /// Where fixed costs hide the rise from the cost per byte, it is given against the trend.
     pub fn height(&self) -> String {
         if self.0.iter().all(|found| found.cliff.factor >= LEAST_RISE) {
-            factor_range(self.0.iter().map(|found| found.cliff.factor)) + " per byte"
+            let factors = factor_range(self.0.iter().map(|found| found.cliff.factor));
+            format!("{factors} per {}", self.size_unit().noun())
         } else {
             factor_range(self.0.iter().map(|found| found.cliff.rise)) + " the trend"
         }
@@ -92,7 +97,7 @@ impl<'a> CliffText<'a> {
 
     fn place(&self) -> String {
         let (below, above) = self.sizes();
-        format!("{} {}{}", self.shape(), gap(below, above), self.doubt())
+        format!("{} {}{}", self.shape(), gap(self.size_unit(), below, above), self.doubt())
     }
 
     fn phases(&self) -> String {
@@ -192,10 +197,15 @@ pub fn spikes(findings: &Findings) -> Section {
             full_name(subject),
             on_device(subject),
             spike.factor,
-            spike.size
+            subject.size_unit.spell(spike.size)
         )
     };
-    Section::of_items("Spikes", findings.spikes.iter().map(line))
+    let highest =
+        findings.spikes.iter().k_largest_by(MOST_SPIKES, |a, b| a.1.factor.total_cmp(&b.1.factor));
+    let unlisted = findings.spikes.len().saturating_sub(MOST_SPIKES);
+    let rest =
+        (unlisted > 0).then(|| format!("findings.json has {}.", count(unlisted, "smaller spike")));
+    Section::of_items("Spikes", chain(highest.map(line), rest))
 }
 
 /// Each device gets a table, and then the devices are set against each other.
@@ -225,7 +235,7 @@ pub fn winners(
                 .join(", ");
         [
             winner.problem.clone(),
-            size_range(range.from, range.to),
+            range_in(winner.size_unit, range.from, range.to),
             winner.name.clone(),
             lead(ranking, range),
             last,

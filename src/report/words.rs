@@ -2,10 +2,14 @@
 
 use itertools::Itertools;
 
-use crate::model::units::Bytes;
+use crate::model::units::{Bytes, SizeUnit};
 
 pub fn size_range(from: Bytes, to: Bytes) -> String {
-    if from == to { from.to_string() } else { format!("{from} to {to}") }
+    range_in(SizeUnit::Bytes, from, to)
+}
+
+pub fn range_in(unit: SizeUnit, from: Bytes, to: Bytes) -> String {
+    [from, to].iter().dedup().map(|&size| unit.spell(size)).join(" to ")
 }
 
 /// The range reads like `1.9×` or `1.6–2.4×`.
@@ -14,8 +18,8 @@ pub fn factor_range(factors: impl Iterator<Item = f64>) -> String {
     [least, most].iter().map(|factor| format!("{factor:.1}")).dedup().join("–") + "×"
 }
 
-pub fn gap(below: Bytes, above: Bytes) -> String {
-    format!("between {below} and {above}")
+pub fn gap(unit: SizeUnit, below: Bytes, above: Bytes) -> String {
+    format!("between {} and {}", unit.spell(below), unit.spell(above))
 }
 
 pub fn count(number: usize, noun: &str) -> String {

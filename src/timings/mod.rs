@@ -1,165 +1,131 @@
-//! Reads another tool's timings from a table, as people and spreadsheets save it: a size column,
-//! and a time column for each series, with the unit in its header.
+//! Reads another tool's timings from a table, as people and spreadsheets save it. It has a column of
+//! sizes, and columns of times with the unit in their headers. Further columns may name the series.
 
 mod headers;
+mod labels;
 mod numbers;
+mod statistics;
+mod table;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use itertools::Itertools;
+use anyhow::{Context, Result, bail, ensure};
+use itertools::{Itertools, chain};
 
-use self::headers::{Columns, TimeColumn};
+use self::headers::Columns;
+use self::labels::Labels;
 use self::numbers::DecimalMark;
-use crate::analysis::curve::{Curve, Point};
-use crate::analysis::figures::Estimate;
-use crate::model::units::{Bytes, Nanos};
-use crate::stats;
+use self::statistics::{Readings, Statistic};
+use self::table::Row;
+use crate::analysis::curve::Curve;
+use crate::model::units::{Bytes, SizeUnit};
 
-pub const MAX_FILE: Bytes = Bytes(16 * Bytes::MIB);
+pub const MAX_FILE: Bytes = Bytes(32 * Bytes::MIB);
 const MAX_SERIES: usize = 200;
 const MAX_SIZES: usize = 10_000;
-/// The header is looked for in this many rows, below any title.
-const MAX_TITLE_ROWS: usize = 50;
-/// What people write where there is no figure.
-const BLANKS: [&str; 9] = ["", "-", "–", "—", "n/a", "na", "#n/a", "nan", "null"];
+/// A series may come with this many columns of statistics or repeats.
+const MAX_COLUMNS_EACH: usize = 20;
 
 #[derive(Debug)]
 pub struct Timings {
-    pub columns: Vec<(String, Curve)>,
+    pub series: Vec<(String, Curve)>,
+    pub size_unit: SizeUnit,
     /// About what was left out.
     pub warnings: Vec<String>,
 }
 
-struct Row {
-    line: u64,
-    fields: Vec<String>,
-}
-
-impl Row {
-    /// `None` where the field is blank or missing.
-    fn field(&self, column: usize) -> Option<&str> {
-        self.fields
-            .get(column)
-            .map(String::as_str)
-            .filter(|text| !BLANKS.contains(&text.to_lowercase().as_str()))
-    }
-}
-
 pub fn parse(text: &str) -> Result<Timings> {
-    let (layout, header, rows) = find_table(text)?;
-    ensure!(
-        layout.times.len() <= MAX_SERIES,
-        "it has {} time columns, and the limit is {MAX_SERIES}",
-        layout.times.len()
-    );
+    let (columns, header, mut rows) = table::find(text)?;
     // A row without times is a note, and a repeat of the header is a page break.
-    let has_times = |row: &Row| {
-        layout.times.iter().any(|time| row.field(time.index).is_some())
+    rows.retain(|row| {
+        columns.times.iter().any(|time| row.field(time.index).is_some())
             && row.fields != header.fields
-    };
-    let rows = rows.into_iter().filter(has_times).collect_vec();
-    let columns = [layout.size.index].into_iter().chain(layout.times.iter().map(|time| time.index));
-    let numbers = columns
+    });
+    ensure!(!rows.is_empty(), "there are no times below the header on line {}", header.line);
+    let numeric = chain([columns.size.index], columns.times.iter().map(|time| time.index));
+    let numbers = numeric
         .flat_map(|column| rows.iter().filter_map(move |row| Some((row.line, row.field(column)?))));
-    let mark = DecimalMark::infer(&numbers.collect_vec(), layout.delimiter)?;
+    let mark = DecimalMark::infer(&numbers.collect_vec(), columns.delimiter)?;
 
-    let mut times: Vec<BTreeMap<Bytes, Vec<f64>>> = vec![BTreeMap::new(); layout.times.len()];
-    for row in &rows {
-        let mut read_row = || -> Result<()> {
-            if let Some(extra) =
-                (header.fields.len()..row.fields.len()).find_map(|column| row.field(column))
-            {
-                bail!(
-                    "`{extra}` lies beyond the header's last column; quote numbers that have commas"
-                );
-            }
-            let size = numbers::size(
-                row.field(layout.size.index).context("the size is missing")?,
-                layout.size.unit,
-                mark,
-            )?;
-            for (column, by_size) in layout.times.iter().zip(&mut times) {
-                let Some(text) = row.field(column.index) else { continue };
-                let time = numbers::time(text, column.nanos, mark)
-                    .with_context(|| format!("column `{}`", column.name))?;
-                by_size.entry(size).or_default().push(time);
-                ensure!(
-                    by_size.len() <= MAX_SIZES,
-                    "there are more than {MAX_SIZES} sizes, which is the limit"
-                );
-            }
-            Ok(())
-        };
-        read_row().with_context(|| format!("line {}", row.line))?;
-    }
-
-    let mut warnings = layout
-        .ignored
-        .iter()
-        .map(|name| format!("column `{name}` has no unit of time in its header, and is left out"))
-        .collect_vec();
-    let (filled, empty): (Vec<_>, Vec<_>) =
-        layout.times.into_iter().zip(times).partition(|(_, times)| !times.is_empty());
-    warnings.extend(empty.iter().map(|(column, _)| format!("column `{}` is empty", column.name)));
-    ensure!(!filled.is_empty(), "there are no times below the header on line {}", header.line);
-    let column = |(column, times): (TimeColumn, _)| (column.name, curve(times));
-    Ok(Timings { columns: filled.into_iter().map(column).collect(), warnings })
-}
-
-/// A size given more than once counts with its median.
-fn curve(times: BTreeMap<Bytes, Vec<f64>>) -> Curve {
-    let point = |(size, times): (Bytes, Vec<f64>)| {
-        let total = Estimate { median: Nanos::from_f64(stats::median(times)?), interval: None };
-        Some(Point::new(size, total, Vec::new()))
+    let size_of = |row: &Row| {
+        read_size(row, &header, &columns, mark).with_context(|| format!("line {}", row.line))
     };
-    Curve::new(times.into_iter().filter_map(point).collect())
+    let sizes: Vec<Bytes> = rows.iter().map(size_of).try_collect()?;
+    ensure!(
+        sizes.iter().unique().count() <= MAX_SIZES,
+        "there are more than {MAX_SIZES} sizes, which is the limit"
+    );
+    let labels = Labels::find(&columns.others, &rows, &sizes)?;
+    let readings = read_times(&columns, &labels, rows.iter().zip(sizes), mark)?;
+
+    let left_out = columns.others.iter().filter(|column| !labels.has(column));
+    let mut warnings = left_out
+        .map(|column| {
+            format!("column `{}` has no unit of time in its header, and is left out", column.name)
+        })
+        .collect_vec();
+    let empty =
+        columns.times.iter().filter(|time| rows.iter().all(|row| row.field(time.index).is_none()));
+    warnings.extend(empty.map(|time| format!("column `{}` is empty", time.meaning.name)));
+    let series = statistics::into_series(readings, &mut warnings);
+    ensure!(
+        series.len() <= MAX_SERIES,
+        "it has {} series, and the limit is {MAX_SERIES}",
+        series.len()
+    );
+
+    // A cell such as `4 MB` outweighs a header such as `n`.
+    let names_bytes = |row: &Row| row.field(columns.size.index).is_some_and(numbers::names_bytes);
+    let counts_elements = columns.size.counts_elements && !rows.iter().any(names_bytes);
+    let size_unit = if counts_elements { SizeUnit::Elements } else { SizeUnit::Bytes };
+    Ok(Timings { series, size_unit, warnings })
 }
 
-/// Returns the layout, the header and the rows below it. The header is the last row above the first
-/// row of numbers. A comma may also be a decimal mark, so it is the last delimiter to be tried.
-fn find_table(text: &str) -> Result<(Columns, Row, Vec<Row>)> {
-    for delimiter in *b"\t;," {
-        let mut reader = csv::ReaderBuilder::new()
-            .delimiter(delimiter)
-            .has_headers(false)
-            .flexible(true)
-            .trim(csv::Trim::All)
-            .from_reader(text.as_bytes());
-        let row = |record: csv::StringRecord| Row {
-            line: record.position().map_or(0, csv::Position::line),
-            fields: record
-                .iter()
-                .map(|field| field.trim_matches('"').split_whitespace().join(" "))
-                .collect(),
-        };
-        let mut rows: Vec<Row> = reader.records().map_ok(row).try_collect()?;
-        rows.retain(|row| row.fields.iter().any(|field| !field.is_empty()));
-        let is_data = |row: &Row| {
-            row.fields.iter().filter(|field| numbers::looks_numeric(field)).count() >= 2
-        };
-        let Some(mut first) = rows.iter().take(MAX_TITLE_ROWS).position(is_data) else { continue };
-        if let [.., names, units] = &mut rows[..first]
-            && headers::take_units(&mut names.fields, &units.fields)
-        {
-            first -= 1;
-            rows.remove(first);
-        }
-        let mut titles =
-            rows[..first].iter().enumerate().rev().filter(|(_, row)| row.fields.len() >= 2);
-        let Some((at, layout)) = titles
-            .find_map(|(at, row)| Some((at, Columns::read(&row.fields, delimiter).transpose()?)))
-        else {
-            bail!(
-                "no header above line {} has a unit of time; name a column like `default (ms)`",
-                rows[first].line
-            );
-        };
-        let data = rows.split_off(at + 1);
-        let header = rows.swap_remove(at);
-        return Ok((layout.with_context(|| format!("line {}", header.line))?, header, data));
+fn read_size(row: &Row, header: &Row, columns: &Columns, mark: DecimalMark) -> Result<Bytes> {
+    if let Some(extra) =
+        (header.fields.len()..row.fields.len()).find_map(|column| row.field(column))
+    {
+        bail!("`{extra}` lies beyond the header's last column; quote numbers that have commas");
     }
-    Err(anyhow!("found no row with a size and a time, separated by commas, semicolons or tabs"))
+    let text = row.field(columns.size.index).context("the size is missing")?;
+    numbers::size(text, columns.size.unit, mark)
+}
+
+/// Returns the times of each label and column, in the order in which they first appear.
+fn read_times<'a>(
+    columns: &Columns,
+    labels: &Labels,
+    rows: impl Iterator<Item = (&'a Row, Bytes)>,
+    mark: DecimalMark,
+) -> Result<Vec<Readings>> {
+    let mut readings: Vec<Readings> = Vec::new();
+    // Each label has the place of its first column here.
+    let mut places = HashMap::new();
+    for (row, size) in rows {
+        let label = labels.of(row)?;
+        let first = *places.entry(label.clone()).or_insert(readings.len());
+        if first == readings.len() {
+            let start = |time: &headers::TimeColumn| Readings {
+                label: label.clone(),
+                meaning: time.meaning.clone(),
+                times: BTreeMap::new(),
+            };
+            readings.extend(columns.times.iter().map(start));
+            ensure!(
+                readings.len() <= MAX_COLUMNS_EACH * MAX_SERIES,
+                "it has more than {MAX_SERIES} series, which is the limit"
+            );
+        }
+        for (column, readings) in columns.times.iter().zip(&mut readings[first..]) {
+            let Some(text) = row.field(column.index) else { continue };
+            let may_be_zero = readings.statistic() == Statistic::Spread;
+            let time = numbers::time(text, column.nanos, mark, may_be_zero)
+                .with_context(|| format!("line {}: column `{}`", row.line, column.meaning.name))?;
+            readings.times.entry(size).or_default().push(time);
+        }
+    }
+    readings.retain(|readings| !readings.times.is_empty());
+    Ok(readings)
 }
 
 #[cfg(test)]

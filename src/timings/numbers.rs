@@ -84,6 +84,12 @@ pub fn size_unit(unit: &str) -> Option<f64> {
     format!("1{unit}").parse::<Bytes>().ok().filter(|_| is_word).map(Bytes::as_f64)
 }
 
+/// Whether the text has a unit such as `MB`, and not only a factor such as `M`.
+pub fn names_bytes(text: &str) -> bool {
+    let mut words = text.split(|c: char| !c.is_alphabetic());
+    words.any(|word| word.contains(['b', 'B']) && size_unit(word).is_some())
+}
+
 /// Returns the unit's length in nanoseconds.
 pub fn time_unit(unit: &str) -> Option<f64> {
     match unit.to_lowercase().as_str() {
@@ -116,11 +122,12 @@ pub fn size(text: &str, column_unit: f64, mark: DecimalMark) -> Result<Bytes> {
     Ok(Bytes(bytes.round() as u64))
 }
 
-pub fn time(text: &str, column_unit: f64, mark: DecimalMark) -> Result<f64> {
+pub fn time(text: &str, column_unit: f64, mark: DecimalMark, may_be_zero: bool) -> Result<f64> {
     let nanos = quantity(text, column_unit, time_unit, mark)
         .with_context(|| format!("`{text}` is not a time"))?;
+    let least = if may_be_zero { 0.0 } else { 1.0 };
     ensure!(
-        (1.0..1e19).contains(&nanos),
+        (least..1e19).contains(&nanos),
         "`{text}` is less than a nanosecond or too large; leave a cell without a time empty"
     );
     Ok(nanos)

@@ -1,5 +1,6 @@
 //! `analyze`.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -62,4 +63,36 @@ fn a_bad_table_is_named_and_leaves_no_folder() {
         "t.csv: line 4: column `copy`: `slow` is not a time",
     );
     assert!(!sandbox.path("plots").exists());
+}
+
+#[test]
+fn a_long_table_reads_as_the_wide_one() {
+    let mut long = "series,size,time (ms)\n".to_owned();
+    for row in TABLE.lines().skip(1) {
+        let (size, copy, map) = row.split(',').collect_tuple().unwrap();
+        long += &format!("copy,{size},{copy}\nmap,{size},{map}\n");
+    }
+    assert_eq!(findings(&long), findings(TABLE));
+}
+
+#[test]
+fn a_count_of_elements_is_not_passed_off_as_bytes() {
+    let table = "elements,map (ms)\n1000,2.0\n2000,4.1\n4000,8.0\n8000,47.9\n16000,96.2\n";
+    let cliff = &findings(table)["cliffs"][0];
+    assert_eq!((&cliff["above_elements"], cliff.get("above_bytes")), (&json!(8000), None));
+}
+
+#[test]
+fn only_its_own_unchanged_files_are_replaced() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", TABLE);
+    let analyze = |folder| sandbox.clsweep(&["analyze", "t.csv", "--out", folder]);
+    analyze("out").expect(0);
+    analyze("out").expect(0);
+    for (folder, name) in [("out", "report.html"), (".", "findings.json")] {
+        let path = format!("{folder}/{name}");
+        sandbox.write(&path, "mine");
+        assert_has(&analyze(folder).expect(2).stderr, &format!("holds {name}"));
+        assert_eq!(sandbox.read(&path), "mine");
+    }
 }

@@ -2,19 +2,19 @@
 //! scaling the stored samples.
 
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::*;
 
-const RUNS: usize = 11;
+pub const RUNS: usize = 11;
 
-fn with_runs() -> Sandbox {
+pub fn with_runs() -> Sandbox {
     let sandbox = Sandbox::new().drivers(&[]);
     (0..RUNS).for_each(|run| sandbox.stored_run(&format!("repeats/{run:02}"), &run.to_string()));
     sandbox
 }
 
-fn edit(sandbox: &Sandbox, run: usize, change: impl Fn(&mut Value)) {
+pub fn edit(sandbox: &Sandbox, run: usize, change: impl Fn(&mut Value)) {
     let name = format!("{run}/samples.jsonl");
     let edited = |line| {
         let mut visit = serde_json::from_str(line).unwrap();
@@ -26,13 +26,13 @@ fn edit(sandbox: &Sandbox, run: usize, change: impl Fn(&mut Value)) {
 }
 
 /// An empty `buffer` is every strategy.
-fn scale(sandbox: &Sandbox, run: usize, buffer: &str, factor: f64) {
+pub fn scale(sandbox: &Sandbox, run: usize, buffer: &str, factor: f64) {
     scale_where(sandbox, run, factor, |cell| {
         buffer.is_empty() || cell["series"]["buffer"] == buffer
     });
 }
 
-fn scale_where(sandbox: &Sandbox, run: usize, factor: f64, is_slowed: impl Fn(&Value) -> bool) {
+pub fn scale_where(sandbox: &Sandbox, run: usize, factor: f64, is_slowed: impl Fn(&Value) -> bool) {
     edit(sandbox, run, |visit| {
         if is_slowed(&visit["cell"]) {
             for time in visit["outcome"]["measured"]["samples"]["total_ns"].as_array_mut().unwrap()
@@ -43,52 +43,10 @@ fn scale_where(sandbox: &Sandbox, run: usize, factor: f64, is_slowed: impl Fn(&V
     });
 }
 
-fn gate(sandbox: &Sandbox, runs: &[usize]) -> Output {
+pub fn gate(sandbox: &Sandbox, runs: &[usize]) -> Output {
     let runs = runs.iter().map(usize::to_string).collect_vec();
     let options = ["compare", "--fail-slower", "10%", "--no-charts", "--out", "out"];
     sandbox.clsweep(&options.into_iter().chain(runs.iter().map(String::as_str)).collect_vec())
-}
-
-#[test]
-fn ten_pairs_of_identical_runs_pass_and_say_what_the_noise_hides() {
-    let sandbox = with_runs();
-    for run in 1..RUNS {
-        assert_has(
-            &gate(&sandbox, &[run - 1, run]).expect(0).stdout,
-            "It passes, but noise could hide a slowdown of 10%",
-        );
-        let cells = sandbox.table("out/comparison.csv");
-        let mut unclear = cells.iter().filter(|cell| cell.text("verdict") == "unclear").peekable();
-        assert!(
-            unclear.peek().is_some() && unclear.all(|cell| cell.number("visible_percent") >= 10.0)
-        );
-    }
-}
-
-#[test]
-fn half_as_long_again_fails_for_one_strategy_or_all_and_an_improvement_never_does() {
-    for (run, buffer) in (1..RUNS).cartesian_product(["default", "use_host_ptr", ""]) {
-        let sandbox = with_runs();
-        scale(&sandbox, run, buffer, 1.5);
-        let report = gate(&sandbox, &[run - 1, run]).expect(1).stdout;
-        assert_has(&report, "It fails");
-        assert_has(&report, if buffer.is_empty() { "everything on" } else { buffer });
-        assert_has(&gate(&sandbox, &[run, run - 1]).expect(0).stdout, "× faster");
-    }
-}
-
-#[test]
-fn a_cell_that_newly_fails_trips_the_gate_and_one_that_is_mended_does_not() {
-    let sandbox = with_runs();
-    edit(&sandbox, 1, |visit| {
-        if visit["cell"]["size"] == 64 << 20 && visit["cell"]["series"]["buffer"] == "pinned" {
-            visit["outcome"] =
-                json!({"unmeasured": {"status": "crashed", "reason": "a planted crash"}});
-        }
-    });
-    assert_has(&gate(&sandbox, &[0, 1]).expect(1).stdout, "crashed: a planted crash");
-    gate(&sandbox, &[1, 0]).expect(0);
-    sandbox.clsweep(&["compare", "0", "1", "--no-charts"]).expect(0);
 }
 
 #[test]
@@ -125,12 +83,9 @@ fn another_machines_device_is_paired_and_what_differs_is_listed() {
         }
     });
     let report = sandbox.clsweep(&["compare", "0", "1", "--out", "out"]).expect(0).stdout;
-    for part in [
-        "Other is compared with",
-        "9.9",
-        "cells that only 0 measured",
-        "cells that only 1 measured",
-    ] {
+    for part in
+        ["Other is compared with", "9.9", "No figure is left for", "cells that only 1 measured"]
+    {
         assert_has(&report, part);
     }
     assert!(sandbox.files("out").iter().any(|file| file.ends_with("-runs.png")));
@@ -150,29 +105,13 @@ fn a_cliff_that_is_gone_is_named() {
 }
 
 #[test]
-fn runs_that_share_no_cell_are_an_error() {
+fn runs_of_other_configs_that_share_no_cell_are_an_error() {
     let sandbox = with_runs();
     edit(&sandbox, 1, |visit| visit["cell"]["series"]["passes"] = 2.into());
+    let mut header = sandbox.json("1/run.json");
+    header["config"] = format!("{}passes = 2", header["config"].as_str().unwrap()).into();
+    sandbox.write("1/run.json", header.to_string());
     assert_has(&gate(&sandbox, &[0, 1]).expect(2).stderr, "share no measured cell");
-}
-
-#[test]
-fn on_a_quiet_gpu_15_percent_on_a_single_cell_is_caught() {
-    let sandbox = Sandbox::new().drivers(&[]);
-    let restore =
-        || (0..3).for_each(|run| sandbox.stored_run(&format!("gpu/{run}"), &run.to_string()));
-    restore();
-    gate(&sandbox, &[0, 1, 2]).expect(0);
-    for (kernel, group, mib) in itertools::iproduct!(["saxpy", "copy"], ["auto", "256"], [64, 256])
-    {
-        restore();
-        scale_where(&sandbox, 1, 1.15, |cell| {
-            cell["series"]["kernel"] == kernel
-                && cell["series"]["work_group"] == group
-                && cell["size"] == mib << 20
-        });
-        assert_has(&gate(&sandbox, &[0, 1]).expect(1).stdout, "12 shared cells: 1 slower");
-    }
 }
 
 #[test]

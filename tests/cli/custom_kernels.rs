@@ -285,3 +285,11 @@ fn inputs_that_several_threads_fill_arrive_whole() {
     let kernel = "global = 'n + 1'\nargs = [{ arg = 'input uchar[n + 1]', values = 'in.npy' }, { arg = 'output uchar[n + 1]', expected = 'in.npy' }]";
     assert_all_ok(&sandbox.run(&config(kernel, "sizes = 5_000_000\nscope = 'kernel'"), 0), 1);
 }
+
+#[test]
+fn an_expression_past_the_limit_is_refused() {
+    let long = ["n"; 20_000].join("+");
+    let output =
+        with_source(SCALE).run_with(&config(&format!("{ARGS}\nglobal = '{long}'"), ""), &[]);
+    assert_has(&output.expect(2).stderr, "the limit is 4000");
+}

@@ -1,5 +1,7 @@
 //! The energy pass and throttling, on PoCL posing as an NVIDIA GPU with the layer as its NVML.
 
+use itertools::Itertools;
+
 use crate::support::*;
 
 const SWEEP: &str = "[[sweep]]\nkernels = 'saxpy'\nsizes = '1M'\n";
@@ -47,6 +49,22 @@ fn a_pass_of_its_own_gives_watts_joules_and_counters() {
         2
     );
     assert_has(&sandbox.clsweep(&["devices"]).expect(0).stdout, "busy; clock; energy by NVML");
+}
+
+#[test]
+fn nvml_is_left_in_peace_while_the_watts_are_taken() {
+    let sandbox = as_nvidia("");
+    let row = sandbox.run(&format!("{ONCE}energy = true\n{SWEEP}"), 0).remove(0);
+    assert!(row.has("sensed_ms"));
+    let log = sandbox.read("layer.log");
+    let under_load = &log[log.find("enqueue").unwrap()..log.rfind("enqueue").unwrap()];
+    let times = under_load
+        .lines()
+        .filter_map(|line| line.strip_prefix("energy_read_at_ms ")?.parse::<i64>().ok());
+    // A busy machine can only make the pauses longer.
+    let pauses =
+        times.tuple_windows().map(|(before, after)| after - before).filter(|&pause| pause >= 95);
+    assert!(pauses.sum::<i64>() >= 800);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use crate::loaders::beside_a_stub_driver;
 use crate::support::*;
 
 const THREE_SIZES: &str = "[[sweep]]\nkernels = 'copy'\nsizes = [4096, 8192, 16384]\n";
@@ -87,29 +88,6 @@ fn only_what_the_failures_have_in_common_is_given_up() {
     );
 }
 
-fn beside_a_stub_driver(rules: &str) -> Sandbox {
-    Sandbox::new().drivers(&[LAYER.as_os_str(), "libpocl.so.2".as_ref()]).env("LAYER_RULES", rules)
-}
-
-#[test]
-fn a_driver_that_cannot_list_its_devices_is_named_and_the_others_work() {
-    let timeout = Sandbox::new().timeout_for(&format!("{ONCE}{THREE_SIZES}"));
-    for (fault, how) in
-        [("crash", "SIGABRT"), ("exit", "exit status"), ("hang", "no answer within")]
-    {
-        let sandbox = beside_a_stub_driver(&format!("at=listing,do={fault}"));
-        assert_all_ok(&sandbox.run(&format!("{ONCE}{timeout}{THREE_SIZES}"), 0), 3);
-        let warnings = sandbox.json("out/run.json")["warnings"].to_string();
-        assert_has(&warnings, "the driver libfault_layer.so (0.icd) is left out");
-        assert_has(&warnings, how);
-    }
-    let alone = beside_a_stub_driver("at=listing,do=crash").drivers(&[LAYER.as_os_str()]);
-    assert_has(
-        &alone.clsweep(&["devices"]).expect(2).stderr,
-        "libfault_layer.so (0.icd) is left out",
-    );
-}
-
 #[test]
 fn a_driver_that_prints_disturbs_nothing() {
     let listed =
@@ -157,6 +135,28 @@ fn a_gpu_is_spared_a_long_launch_unless_the_config_allows_it() {
     let as_gpu = "[device.all]\nclass = 'integrated'";
     assert_has(last_cell(as_gpu).text("reason"), "one over 1s can trip a display's watchdog");
     assert_all_ok(&[last_cell(&format!("max_launch = '1m'\n{as_gpu}")), last_cell("")], 2);
+}
+
+#[test]
+fn a_lone_size_has_short_trials_before_a_gpu_is_given_its_launch() {
+    // The launch would take 20 s.
+    let sandbox = Sandbox::new().layer(
+        "lie=device_type,value=4;at=kernel,do=delay,ns_per_kib=2500000;lie=events,value=zero",
+    );
+    let rows = sandbox
+        .run(&format!("{ONCE}[[sweep]]\nkernels = ['copy', 'copy_buffer']\nsizes = '8M'"), 0);
+    assert_eq!(column(&rows, "status"), ["skipped", "ok"]);
+    assert_has(rows[0].text("reason"), "can trip a display's watchdog");
+}
+
+#[test]
+fn each_launch_of_a_pass_is_judged_by_itself() {
+    // A launch takes 20 ms at the last size, and all its passes 400 ms.
+    let sandbox = Sandbox::new().layer(
+        "lie=device_type,value=4;at=kernel,do=delay,ns_per_kib=2500000;lie=events,value=zero",
+    );
+    let sweep = "[[sweep]]\nkernels = 'copy'\nscope = 'kernel'\npasses = 20\nsizes = ['4K', '8K']";
+    assert_all_ok(&sandbox.run(&format!("{ONCE}max_launch = '350ms'\n{sweep}"), 0), 2);
 }
 
 #[test]

@@ -47,7 +47,9 @@ fn report_makes_the_same_files_again_from_the_two_sources_without_opencl() {
         sandbox.files("out").into_iter().map(read).collect_vec()
     };
     let before = contents(&sandbox);
-    for (_, name) in before.iter().filter(|(_, name)| name != "run.json" && name != "samples.jsonl")
+    for (_, name) in before
+        .iter()
+        .filter(|(_, name)| ![".lock", "run.json", "samples.jsonl"].contains(&name.as_str()))
     {
         fs::remove_file(sandbox.path("out").join(name)).unwrap();
     }

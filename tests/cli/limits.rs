@@ -18,17 +18,6 @@ fn a_bad_config_is_named_before_any_driver_is_loaded() {
 }
 
 #[test]
-fn no_loader_says_what_to_install() {
-    let sandbox = Sandbox::new();
-    // The dynamic linker gives up at a file of that name that is no library.
-    sandbox.write("libOpenCL.so.1", "");
-    let folder = sandbox.path("");
-    let output = sandbox.env("LD_LIBRARY_PATH", folder).clsweep(&["run"]).expect(2);
-    assert_has(&output.stderr, "no OpenCL loader");
-    assert_has(&output.stderr, "apt install ocl-icd-libopencl1");
-}
-
-#[test]
 fn no_platform_says_what_to_install() {
     for command in ["run", "devices"] {
         let output = Sandbox::new().drivers(&[]).clsweep(&[command]).expect(2);

@@ -13,11 +13,13 @@ mod docs;
 mod energy;
 mod faults;
 mod folder;
+mod gate;
 mod host_arrays;
 mod kernels;
 mod limits;
+mod loaders;
 mod measuring;
-
+mod other_hardware;
 mod page;
 mod refinement;
 mod restoring;

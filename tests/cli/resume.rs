@@ -72,6 +72,50 @@ fn a_torn_last_line_is_measured_again() {
 }
 
 #[test]
+fn a_damaged_line_costs_its_visit_which_is_measured_again() {
+    let sandbox = Sandbox::new();
+    sandbox.run(CONFIG, 0);
+    let whole = sandbox.read("out/samples.jsonl");
+    for damage in [&b"{\"cell\": 7"[..], b"\xff\0\xfe"] {
+        let mut lines = whole.lines().map(str::as_bytes).collect_vec();
+        lines[1] = damage;
+        sandbox.write("out/samples.jsonl", [lines.join(&b'\n'), b"\n".into()].concat());
+        let samples =
+            |sandbox: &Sandbox| column(&sandbox.rows("out"), "samples").iter().sorted().join(" ");
+        let report = sandbox.clsweep(&["report", "out", "--no-charts"]).expect(0);
+        assert_has(&(report.stdout + &report.stderr), "line 2 of samples.jsonl is damaged");
+        assert_eq!(samples(&sandbox), "1 2 2");
+        sandbox.run_with(CONFIG, &["--resume", "--no-charts"]).expect(0);
+        assert_eq!(samples(&sandbox), "2 2 2");
+    }
+}
+
+#[test]
+fn a_cell_that_failed_is_tried_again_unless_its_result_was_wrong() {
+    let cases = [("do=crash", "ok"), ("do=fail,code=6", "ok"), ("do=corrupt,from_end=0", "wrong")];
+    for (fault, status) in cases {
+        let sandbox = Sandbox::new().layer(&format!("at=kernel,{fault},from=8192,to=8192"));
+        sandbox.run(CONFIG, 1);
+        let sandbox = sandbox.layer("");
+        sandbox.run_with(CONFIG, &["--resume", "--no-charts"]).expect(i32::from(status != "ok"));
+        assert_eq!(column(&sandbox.rows("out"), "status"), ["ok", status, "ok"]);
+    }
+}
+
+/// Windows would keep every reader from a file that is locked.
+#[test]
+fn a_live_run_can_be_read_since_its_files_are_not_locked() {
+    let (sandbox, mut run) = stuck_run();
+    for name in ["out/run.json", "out/samples.jsonl"] {
+        std::fs::File::open(sandbox.path(name)).unwrap().try_lock().unwrap();
+    }
+    sandbox.clsweep(&["report", "out", "--no-charts"]).expect(0);
+    run.kill().unwrap();
+    run.wait().unwrap();
+    assert_all_ok(&sandbox.rows("out"), 2);
+}
+
+#[test]
 fn a_full_disk_stops_the_run_and_loses_nothing() {
     // Unlike PoCL, Oclgrind writes no files of its own.
     let sandbox = Sandbox::new().drivers(&[oclgrind_library("liboclgrind-rt-icd.so").as_os_str()]);

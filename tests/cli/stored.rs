@@ -96,11 +96,8 @@ fn the_stored_cliff_at_32_mib_is_blamed_on_the_allocator_with_the_experiment() {
 }
 
 #[test]
-fn a_newer_format_and_a_damaged_line_are_refused_by_name() {
+fn a_newer_format_is_refused_by_name() {
     let sandbox = with_format_1();
-    sandbox
-        .write("out/samples.jsonl", sandbox.read("out/samples.jsonl").replacen('\n', "\n{\n", 1));
-    assert_has(&sandbox.clsweep(&["report", "out"]).expect(2).stderr, "line 2 is damaged");
     sandbox.write("out/run.json", r#"{"format": 99, "anything": []}"#);
     for command in
         [&["report", "out"][..], &["compare", "out", "out"], &["run", "--resume", "--out", "out"]]

@@ -69,8 +69,47 @@ fn host_pointers_have_the_alignment_asked_for() {
 }
 
 #[test]
-fn the_persistent_flag_reaches_amds_pal_driver() {
-    assert_eq!(flags_created(PAL, "buffers = 'persistent'"), [1 << 6; 2]);
+fn the_persistent_flag_reaches_amds_pal_and_gsl_drivers() {
+    for rules in [PAL.into(), PAL.replace("3617.0 (PAL)", "1800.12 (VM)")] {
+        assert_eq!(flags_created(&rules, "buffers = 'persistent'"), [1 << 6; 2]);
+    }
+}
+
+#[test]
+fn a_vendors_flags_reach_its_own_driver_and_no_other() {
+    let own = "buffers = 'own'\n[buffer.own]\nroute = 'map'\nflags =";
+    let cases = [
+        ("cl_intel_mem_force_host_memory", "buffers = 'intel_host'".into(), 1 << 20),
+        (
+            "cl_intel_mem_force_host_memory",
+            format!("{own} 'CL_MEM_UNCOMPRESSED_HINT_INTEL'"),
+            1 << 22,
+        ),
+        ("cl_img_cached_allocations", format!("{own} 'USE_CACHED_CPU_MEMORY_IMG'"), 1 << 27),
+    ];
+    for (extension, lines, flag) in cases {
+        assert_eq!(flags_created(&format!("lie=extensions,value={extension}"), &lines), [flag; 2]);
+        let config = format!("[[sweep]]\nkernels = 'copy'\nsizes = 4096\n{lines}");
+        assert_has(&Sandbox::new().run_with(&config, &[]).expect(2).stderr, "driver");
+    }
+}
+
+#[test]
+fn transfers_block_or_not_as_the_axis_says() {
+    for (buffer, call) in
+        [("default", "upload"), ("default", "download"), ("alloc_host_ptr", "map")]
+    {
+        let flags_passed = |blocking: bool| {
+            let sandbox = Sandbox::new().layer("");
+            let sweep = format!(
+                "[[sweep]]\nkernels = 'saxpy'\nsizes = '1M'\nbuffers = '{buffer}'\nblocking = {blocking}"
+            );
+            assert_all_ok(&sandbox.run(&format!("{ONCE}{sweep}"), 0), 1);
+            sandbox.calls(&format!("{call} blocks")).into_iter().unique().collect_vec()
+        };
+        assert_eq!(flags_passed(true), [format!("{call} blocks=1")]);
+        assert!(flags_passed(false).contains(&format!("{call} blocks=0")));
+    }
 }
 
 #[test]
@@ -83,7 +122,7 @@ fn persistent_is_skipped_wherever_it_would_be_ignored() {
         );
         let rows = sandbox.run(&config, 0);
         assert_eq!(column(&rows, "status"), ["ok", "skipped", "skipped"]);
-        assert_has(rows[1].text("reason"), "only AMD's PAL driver");
+        assert_has(rows[1].text("reason"), "only AMD's PAL and GSL drivers");
         assert!(!rows[1].has_any_figure());
         assert!(sandbox.calls("create").iter().all(|call| call.contains("flags=0 ")));
     }

@@ -55,7 +55,8 @@ impl Sandbox {
         for (index, library) in libraries.iter().enumerate() {
             fs::write(vendors.join(format!("{index}.icd")), library.as_encoded_bytes()).unwrap();
         }
-        self.env("OCL_ICD_VENDORS", vendors)
+        // CUDA's loader needs the final slash.
+        self.env("OCL_ICD_VENDORS", vendors.join(""))
     }
 
     pub fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {

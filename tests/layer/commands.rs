@@ -9,8 +9,11 @@ use std::time::{Duration, Instant};
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use crate::rules::fault_at;
+use crate::rules::{fault_at, lie_about};
 use crate::{beneath, log};
+
+const HOST_ACCESS: u64 = CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
+const VENDOR_FLAGS: u64 = 0xff << 20;
 
 /// The live buffers, and for each kernel the last of them among its first two arguments, which is
 /// every built-in kernel's output.
@@ -120,6 +123,9 @@ extern "C" fn create_buffer(
     code: *mut i32,
 ) -> cl_mem {
     log(&format!("create size={size} flags={flags} host={}", host as usize));
+    crate::version::demand_1_2(flags & HOST_ACCESS != 0);
+    // PoCL refuses other vendors' flags.
+    let flags = flags & !VENDOR_FLAGS;
     let size = match strike("alloc", size, flags) {
         Effect::Shrink => size - 4,
         _ => size,
@@ -195,8 +201,9 @@ extern "C" fn launch(
         .then(|| unsafe { std::slice::from_raw_parts(local, dimensions as usize) });
     log(&format!("launch {name} local={:?}", group.unwrap_or_default()));
     let items: usize = group.unwrap_or_default().iter().product();
-    if crate::identity::kernel_work_group().is_some_and(|limit| items > limit) {
-        return CL_INVALID_WORK_GROUP_SIZE;
+    if crate::identity::kernel_work_group(kernel).is_some_and(|limit| items > limit) {
+        let code = lie_about("kernel_work_group").and_then(|rule| rule.number("code"));
+        return code.map_or(CL_INVALID_WORK_GROUP_SIZE, |code| -(code as i32));
     }
     let enqueue = || {
         beneath!(clEnqueueNDRangeKernel(
@@ -222,6 +229,7 @@ extern "C" fn write(
     wait_list: *const cl_event,
     event: *mut cl_event,
 ) -> i32 {
+    log(&format!("upload blocks={blocks}"));
     command("upload", queue, buffer, event, || {
         beneath!(clEnqueueWriteBuffer(
             queue, buffer, blocks, offset, size, from, waits, wait_list, event
@@ -240,6 +248,7 @@ extern "C" fn read(
     wait_list: *const cl_event,
     event: *mut cl_event,
 ) -> i32 {
+    log(&format!("download blocks={blocks}"));
     command("download", queue, buffer, event, || {
         beneath!(clEnqueueReadBuffer(
             queue, buffer, blocks, offset, size, to, waits, wait_list, event

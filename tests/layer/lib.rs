@@ -8,6 +8,7 @@ mod identity;
 mod mapping;
 mod nvml;
 mod rules;
+mod version;
 
 use std::ffi::c_void;
 use std::fs::File;
@@ -81,6 +82,7 @@ extern "C" fn clInitLayer(
     commands::intercept(&mut table);
     identity::intercept(&mut table);
     mapping::intercept(&mut table);
+    version::intercept(&mut table);
     // SAFETY: the loader passes pointers to write through.
     unsafe {
         *layer_entries = entries as u32;

@@ -43,6 +43,8 @@ extern "C" fn map(
     event: *mut cl_event,
     code: *mut i32,
 ) -> *mut c_void {
+    crate::version::demand_1_2(access == CL_MAP_WRITE_INVALIDATE_REGION);
+    crate::log(&format!("map blocks={blocks}"));
     let address = beneath!(clEnqueueMapBuffer(
         queue, buffer, blocks, access, offset, size, waits, wait_list, event, code
     ));

@@ -56,6 +56,7 @@ extern "C" fn nvmlDeviceGetHandleByPciBusId_v2(address: *const c_char, device: *
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetTotalEnergyConsumption(_: *mut c_void, millijoules: *mut u64) -> u32 {
+    crate::log(&format!("energy_read_at_ms {}", START.elapsed().as_millis()));
     let joules = if setting("stuck").is_some() { 10.0 } else { joules() };
     give(millijoules, (1000.0 * joules) as u64)
 }

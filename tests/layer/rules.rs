@@ -1,6 +1,6 @@
 //! `LAYER_RULES` holds rules separated by `;`. Each is `key=value` pairs separated by `,`.
 //!
-//! A lie: `lie=driver_version,value=3617.0 (PAL)`.
+//! A lie: `lie=driver_version,value=3617.0 (PAL)`, narrowed by `device` (its index in the platform).
 //! A fault: `at=kernel,do=crash`, narrowed by `from` and `to` (the buffer's bytes, inclusive),
 //! `flags` (bits that the buffer has) and `after` (matching calls to let pass first).
 
@@ -34,6 +34,11 @@ impl Rule {
 
 pub fn lie_about(subject: &str) -> Option<&'static Rule> {
     RULES.iter().find(|rule| rule.text("lie") == subject)
+}
+
+pub fn lie_about_device(subject: &str, index: impl Fn() -> u64) -> Option<&'static Rule> {
+    let applies = |rule: &Rule| rule.number("device").is_none_or(|device| device == index());
+    RULES.iter().find(|rule| rule.text("lie") == subject && applies(rule))
 }
 
 pub fn fault_at(point: &str, size: u64, flags: u64) -> Option<&'static Rule> {

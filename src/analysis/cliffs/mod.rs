@@ -212,6 +212,18 @@ impl<'a> Track<'a> {
             && stats::median(rises).is_some_and(|rise| rise < SLIGHT_RISE)
     }
 
+    /// A lone first point has a borrowed trend, whose fixed cost may only reflect a gentle bend further
+    /// on. Its rise must therefore also show against the growth in the very next gap.
+    fn rests_on_a_guess(&self, gaps: &Range<usize>) -> bool {
+        let [first, second, third, ..] = &self.0[..] else { return false };
+        if *gaps != (0..1) || first.stretch == second.stretch {
+            return false;
+        }
+        let [first, second, third] = [first.point, second.point, third.point];
+        let power = (third.time / second.time).log(third.work / second.work).clamp(0.0, 1.0);
+        second.time / first.time / (second.work / first.work).powf(power) < LEAST_RISE
+    }
+
     fn cliff(&self, gaps: Range<usize>) -> Option<Cliff> {
         let below = self.0[gaps.start];
         let above = self.0[gaps.end];
@@ -224,7 +236,8 @@ impl<'a> Track<'a> {
             next.is_none_or(|next| excess(below.trend, below.point, next.point) >= HALF_RISE);
         let is_endless =
             next.is_none() && gaps.len() > 2 && self.size_ratio(&gaps) >= ENDLESS_CLIMB;
-        let is_cliff = rise >= LEAST_RISE && is_jump && lasts && !is_endless;
+        let is_cliff =
+            rise >= LEAST_RISE && is_jump && lasts && !is_endless && !self.rests_on_a_guess(&gaps);
         is_cliff.then(|| Cliff {
             below: below.point.size,
             above: above.point.size,

@@ -156,3 +156,9 @@ fn synthetic_steps_are_found_and_noise_is_not() {
         assert!(found >= least_found && alarms <= 0.01, "{drift:?}");
     }
 }
+
+#[test]
+fn a_first_size_that_is_a_little_cheaper_than_the_second_makes_no_cliff() {
+    assert_eq!(read(&[1.074, 1.155, 1.028, 0.996, 0.944, 0.925, 0.835, 0.814]), "");
+    assert_eq!(read(&[1.0, 1.5, 1.4, 1.35, 1.3, 1.3]), "cliff 0-1");
+}

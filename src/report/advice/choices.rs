@@ -9,8 +9,9 @@ use crate::model::buffer::Role;
 use crate::model::cell::{Axis, Enqueue, Layout, Series, Wait, Width, varying};
 use crate::model::units::Nanos;
 use crate::opencl::{MemFlags, Strategy};
+use crate::report::json::sizes_as_fields;
 use crate::report::narrative::{lead, on_device};
-use crate::report::words::{count, size_range};
+use crate::report::words::{count, range_in};
 
 pub fn on_winners(findings: &Findings, strategies: &[Strategy]) -> Vec<Advice> {
     let mut advice = Vec::new();
@@ -34,8 +35,7 @@ fn on_winner(ranking: &Ranking, range: &WinningRange, strategies: &[Strategy]) -
         range: Some(WinnerFacts {
             problem: winner.problem.clone(),
             device: winner.series.as_ref().map(|series| series.device.clone()),
-            from_bytes: range.from,
-            to_bytes: range.to,
+            sizes: sizes_as_fields(winner.size_unit, [("from", range.from), ("to", range.to)]),
             winner: winner.name.clone(),
             ties: range.ties().map(name).collect(),
             runner_up: runner_up.map(|rival| name(rival.curve)),
@@ -46,7 +46,10 @@ fn on_winner(ranking: &Ranking, range: &WinningRange, strategies: &[Strategy]) -
 
 fn text(ranking: &Ranking, range: &WinningRange, strategies: &[Strategy]) -> String {
     let winner = ranking.subject(range.winner);
-    let case = [winner.problem.clone() + &on_device(winner), size_range(range.from, range.to)];
+    let case = [
+        winner.problem.clone() + &on_device(winner),
+        range_in(winner.size_unit, range.from, range.to),
+    ];
     let case = case.iter().filter(|part| !part.is_empty()).join(", ");
     let margin = if range.rivals.is_empty() {
         "no other has a figure".into()

@@ -5,6 +5,7 @@ mod choices;
 
 use itertools::Itertools;
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 pub use self::bandwidth::on_slow_kernels;
 pub use self::choices::on_winners;
@@ -14,7 +15,6 @@ use crate::analysis::allocation::AllocatedBy;
 use crate::analysis::causes::Cause;
 use crate::analysis::findings::Findings;
 use crate::grouping::group_by;
-use crate::model::units::Bytes;
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -40,8 +40,8 @@ pub struct Advice {
 pub struct WinnerFacts {
     problem: String,
     device: Option<String>,
-    from_bytes: Bytes,
-    to_bytes: Bytes,
+    #[serde(flatten)]
+    sizes: Map<String, Value>,
     winner: String,
     ties: Vec<String>,
     runner_up: Option<String>,

@@ -6,7 +6,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 
-use crate::model::units::{Bytes, significant};
+use crate::model::units::{Bytes, SizeUnit, significant};
 
 const MOST_TICKS: usize = 9;
 
@@ -20,7 +20,7 @@ pub struct Scale {
 impl Scale {
     /// The scale is log-2, with ticks at powers of two, or at the ends where the sizes span too few
     /// of those.
-    pub fn of_sizes(sizes: impl Iterator<Item = Bytes>, most_ticks: usize) -> Self {
+    pub fn of_sizes(sizes: impl Iterator<Item = Bytes>, unit: SizeUnit, most_ticks: usize) -> Self {
         let (least, most) =
             sizes.map(|size| size.0.max(1)).minmax().into_option().unwrap_or((1, 1));
         let powers =
@@ -36,7 +36,10 @@ impl Scale {
         Self {
             range: least as f64 / margin..most as f64 * margin,
             is_logarithmic: true,
-            ticks: ticks.into_iter().map(|size| (size as f64, Bytes(size).to_string())).collect(),
+            ticks: ticks
+                .into_iter()
+                .map(|size| (size as f64, unit.abbreviate(Bytes(size))))
+                .collect(),
         }
     }
 
@@ -160,7 +163,10 @@ mod tests {
     #[test]
     fn ticks_are_round_numbers() {
         let sizes = [Bytes(1 << 16), Bytes(1 << 27)].into_iter();
-        assert_eq!(labels(&Scale::of_sizes(sizes, 4)), ["256 KiB", "2 MiB", "16 MiB", "128 MiB"]);
+        assert_eq!(
+            labels(&Scale::of_sizes(sizes, SizeUnit::Bytes, 4)),
+            ["256 KiB", "2 MiB", "16 MiB", "128 MiB"]
+        );
         assert_eq!(
             labels(&Scale::of_values([2.0, 8.0].into_iter(), 0.0)),
             ["2", "2.5", "3", "4", "5", "6", "8"]
@@ -190,7 +196,7 @@ mod tests {
 
         #[test]
         fn any_sizes_lie_within_their_axis(sizes in prop::collection::vec(prop_oneof![1..100u64, 1..u64::MAX], 1..4)) {
-            let scale = Scale::of_sizes(sizes.iter().copied().map(Bytes), 7);
+            let scale = Scale::of_sizes(sizes.iter().copied().map(Bytes), SizeUnit::Bytes, 7);
             prop_assert!((1..=7).contains(&scale.ticks.len()));
             prop_assert!(sizes.iter().all(|&size| scale.range.contains(&(size as f64))));
         }

@@ -1,12 +1,12 @@
 //! Lines and marks from curves and findings, whichever tool measured them.
 
-use super::model::{Line, LinePlot, Mark, Panel, Plot, PlotPoint, Quantity};
+use super::model::{Across, Line, LinePlot, Mark, Panel, Plot, PlotPoint, Quantity};
 use super::palette::Look;
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::CliffShape;
 use crate::analysis::curve::{self, Curve};
 use crate::analysis::findings::{Findings, Subject};
-use crate::model::units::Nanos;
+use crate::model::units::{Nanos, SizeUnit};
 use crate::report::narrative::CliffText;
 
 /// More lines than this go into further panels.
@@ -24,11 +24,24 @@ impl TimeAxis {
     }
 
     pub fn panel(self, title: String, lines: Vec<Line>, marks: Vec<Mark>) -> Panel {
+        self.panel_in(SizeUnit::Bytes, title, lines, marks)
+    }
+
+    pub fn panel_in(
+        self,
+        unit: SizeUnit,
+        title: String,
+        lines: Vec<Line>,
+        marks: Vec<Mark>,
+    ) -> Panel {
         let quantity = match self {
             Self::Time => Quantity::Time,
-            Self::Cost => Quantity::CostPerByte,
+            Self::Cost => Quantity::Cost(unit),
         };
-        Panel { title, plot: Plot::Lines(LinePlot { x_label: None, quantity, lines, marks }) }
+        Panel {
+            title,
+            plot: Plot::Lines(LinePlot { across: Across::Size(unit), quantity, lines, marks }),
+        }
     }
 
     fn point(self, point: &curve::Point) -> PlotPoint {
@@ -50,9 +63,10 @@ impl TimeAxis {
         let here = findings.cliffs_of(members.iter().map(|(subject, _)| subject));
         let mark = |text: CliffText| {
             let (from, to) = text.sizes();
+            let top = text.size_unit().spell(to);
             let place = match text.shape() {
-                CliffShape::Step => format!("cliff at {to}"),
-                CliffShape::Ramp => format!("ramp up to {to}"),
+                CliffShape::Step => format!("cliff at {top}"),
+                CliffShape::Ramp => format!("ramp up to {top}"),
             };
             let cause = match text.cause() {
                 Cause::HostAllocator => " (malloc)",

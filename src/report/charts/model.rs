@@ -2,7 +2,7 @@
 
 use super::palette::Look;
 use crate::model::sample::PhaseTimes;
-use crate::model::units::{Bytes, Nanos};
+use crate::model::units::{Bytes, Nanos, SizeUnit};
 
 pub struct Chart {
     /// This is the file's name, without an extension.
@@ -32,18 +32,25 @@ pub enum Plot {
 
 #[derive(Clone)]
 pub struct LinePlot {
-    /// There is no label where the axis is the size.
-    pub x_label: Option<String>,
+    pub across: Across,
     pub quantity: Quantity,
     pub lines: Vec<Line>,
     pub marks: Vec<Mark>,
+}
+
+/// What a panel of lines shows along its bottom.
+#[derive(Clone)]
+pub enum Across {
+    Size(SizeUnit),
+    /// The text is the axis's label.
+    Other(String),
 }
 
 /// What a panel of lines shows on its upright axis.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Quantity {
     Time,
-    CostPerByte,
+    Cost(SizeUnit),
     TransferRate,
     KernelBandwidth,
     ArithmeticRate,
@@ -58,7 +65,8 @@ impl Quantity {
     pub fn label(self) -> &'static str {
         match self {
             Self::Time => "time (ms)",
-            Self::CostPerByte => "cost per byte of one buffer (ns)",
+            Self::Cost(SizeUnit::Bytes) => "cost per byte of one buffer (ns)",
+            Self::Cost(SizeUnit::Elements) => "cost per element (ns)",
             Self::TransferRate => "transfer rate (GB/s)",
             Self::KernelBandwidth => "kernel bandwidth (GB/s)",
             Self::ArithmeticRate => "arithmetic rate (GFLOP/s)",

@@ -15,11 +15,19 @@ use crate::analysis::findings::Findings;
 use crate::analysis::results::{SeriesResult, sizes_of};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Series, varying};
+use crate::model::units::SizeUnit;
 use crate::report::comparison::ComparisonReport;
 
-pub fn of_table(name: &str, findings: &Findings) -> Vec<Chart> {
+pub fn of_table(name: &str, findings: &Findings, unit: SizeUnit) -> Vec<Chart> {
     let columns =
         findings.rankings.iter().flat_map(|ranking| &ranking.entrants).enumerate().collect_vec();
+    let has_spreads = columns
+        .iter()
+        .flat_map(|(_, (_, curve))| &curve.points)
+        .any(|point| point.total.interval.is_some());
+    let bands = has_spreads.then_some("bands show its spreads");
+    let subtitle = chain(["Timings from a table"], bands).map(String::from).collect_vec();
+    let cost = format!("cost per {}", unit.noun());
     let chart = |(time_axis, ending, subject): (TimeAxis, &str, &str)| {
         let panels = in_panels(&columns, MOST_LINES).map(|members| {
             let lines = members.iter().map(|(index, (subject, curve))| {
@@ -27,17 +35,17 @@ pub fn of_table(name: &str, findings: &Findings) -> Vec<Chart> {
             });
             let marks =
                 time_axis.marks(findings, &members.iter().map(|&(_, column)| column).collect_vec());
-            time_axis.panel(String::new(), lines.collect(), marks)
+            time_axis.panel_in(unit, String::new(), lines.collect(), marks)
         });
         paged(
             &[name, ending],
             format!("{name}: {subject}"),
-            vec!["Timings from a table".into()],
+            subtitle.clone(),
             true,
             &panels.collect_vec(),
         )
     };
-    [(TimeAxis::Cost, "cost", "cost per byte"), (TimeAxis::Time, "time", "time")]
+    [(TimeAxis::Cost, "cost", cost.as_str()), (TimeAxis::Time, "time", "time")]
         .into_iter()
         .flat_map(chart)
         .collect()

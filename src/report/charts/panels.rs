@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::curves::{MOST_LINES, TimeAxis, in_panels};
-use super::model::{Heat, Line, LinePlot, Mark, Panel, Plot, PlotPoint, Quantity, Stack};
+use super::model::{Across, Heat, Line, LinePlot, Mark, Panel, Plot, PlotPoint, Quantity, Stack};
 use super::palette::Look;
 use crate::analysis::curve::Curve;
 use crate::analysis::figures::Figures;
@@ -13,7 +13,7 @@ use crate::analysis::findings::{Ranking, Subject};
 use crate::analysis::results::{SeriesResult, sizes_of};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Series, Setting, varying};
-use crate::model::units::{Bytes, Rate};
+use crate::model::units::{Bytes, Rate, SizeUnit};
 use crate::opencl::Strategy;
 use crate::report::run::RunReport;
 
@@ -131,7 +131,12 @@ impl<'a> Panels<'a> {
             let lines = Some(lines.collect_vec()).filter(|lines| !lines.is_empty())?;
             Some(Panel {
                 title,
-                plot: Plot::Lines(LinePlot { x_label: None, quantity, lines, marks }),
+                plot: Plot::Lines(LinePlot {
+                    across: Across::Size(SizeUnit::Bytes),
+                    quantity,
+                    lines,
+                    marks,
+                }),
             })
         });
         panels.collect()

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::{Itertools, chain};
 
 use super::curves::{MOST_LINES, in_panels};
-use super::model::{Bar, Bars, Heat, Line, LinePlot, Panel, Plot, PlotPoint, Quantity};
+use super::model::{Across, Bar, Bars, Heat, Line, LinePlot, Panel, Plot, PlotPoint, Quantity};
 use super::palette::Look;
 use super::panels::Panels;
 use crate::analysis::cases::{Case, Entry, ParamSweep, Roofline};
@@ -267,7 +267,7 @@ fn against(x_label: &str, quantity: Quantity, lines: Vec<Line>) -> Panel {
     Panel {
         title: String::new(),
         plot: Plot::Lines(LinePlot {
-            x_label: Some(x_label.into()),
+            across: Across::Other(x_label.into()),
             quantity,
             lines,
             marks: Vec::new(),

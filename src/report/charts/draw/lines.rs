@@ -7,9 +7,9 @@ use plotters::style::text_anchor::HPos;
 
 use super::text::Text;
 use super::{Area, PlotFrame, frame, legend, pixel, size_ticks};
-use crate::model::units::Bytes;
+use crate::model::units::{Bytes, SizeUnit};
 use crate::report::charts::axis::Scale;
-use crate::report::charts::model::{Line, LinePlot, Mark, Panel, Plot};
+use crate::report::charts::model::{Across, Line, LinePlot, Mark, Panel, Plot};
 use crate::report::charts::palette::{ALARM, FAINT_INK};
 
 /// With more points than this, markers would hide the line.
@@ -29,11 +29,13 @@ pub fn draw(area: &Area, plot: &LinePlot, panels: &[Panel]) -> Result<()> {
 
     let entries = plot.lines.iter().map(|line| (line.label.as_str(), line.look)).collect_vec();
     let area = legend::draw(area, &entries)?;
-    let x = match plot.x_label {
-        None => {
-            Scale::of_sizes(points.clone().map(|point| Bytes(point.x as u64)), size_ticks(&area))
+    let xs = points.clone().map(|point| point.x);
+    let x = match &plot.across {
+        &Across::Size(unit) => {
+            let scale = Scale::of_sizes(xs.map(|x| Bytes(x as u64)), unit, size_ticks(&area));
+            (scale, (unit == SizeUnit::Elements).then_some("elements"))
         }
-        Some(_) => Scale::of_values(points.clone().map(|point| point.x), 0.0),
+        Across::Other(label) => (Scale::of_values(xs, 0.0), Some(label.as_str())),
     };
     let values = points.map(|point| point.value);
     let headroom = 0.055 * labels as f64;
@@ -42,7 +44,7 @@ pub fn draw(area: &Area, plot: &LinePlot, panels: &[Panel]) -> Result<()> {
     } else {
         Scale::of_values(values, headroom)
     };
-    let frame = frame(&area, (x, plot.x_label.as_deref()), y, plot.quantity.label(), true)?;
+    let frame = frame(&area, x, y, plot.quantity.label(), true)?;
 
     plot.marks.iter().try_for_each(|mark| shade(&frame, mark))?;
     plot.lines.iter().try_for_each(|line| band(&frame, line))?;
@@ -98,8 +100,9 @@ fn label(area: &Area, frame: &PlotFrame, mark: &Mark, row: i32) -> Result<()> {
 
 fn band(frame: &PlotFrame, line: &Line) -> Result<()> {
     let bounds = line.points.iter().filter_map(|point| Some((point.x, point.band?)));
-    let lower = bounds.clone().map(|(size, (low, _))| (size, low));
-    let outline = lower.chain(bounds.rev().map(|(size, (_, high))| (size, high))).collect_vec();
+    let lower = thinned(frame, bounds.clone().map(|(size, (low, _))| (size, low)));
+    let upper = thinned(frame, bounds.rev().map(|(size, (_, high))| (size, high)));
+    let outline = [lower, upper].concat();
     let canvas = frame.plotting_area();
     match outline.len() {
         0 => Ok(()),
@@ -110,9 +113,21 @@ fn band(frame: &PlotFrame, line: &Line) -> Result<()> {
 }
 
 fn trace(area: &Area, frame: &PlotFrame, line: &Line) -> Result<()> {
-    let path =
-        line.points.iter().map(|point| pixel(area, frame, (point.x, point.value))).collect_vec();
+    let points = thinned(frame, line.points.iter().map(|point| (point.x, point.value)));
+    let path = points.into_iter().map(|point| pixel(area, frame, point)).collect_vec();
     area.draw(&PathElement::new(path.clone(), line.look.colour.stroke_width(2)))?;
     let mut marked = path.iter().step_by(path.len().div_ceil(MOST_MARKERS).max(1));
     marked.try_for_each(|&at| legend::marker(area, line.look, at))
+}
+
+/// Keeps the lowest and the highest point in each column of pixels, since no others can be seen.
+fn thinned(frame: &PlotFrame, points: impl Iterator<Item = (f64, f64)>) -> Vec<(f64, f64)> {
+    let columns = points.enumerate().chunk_by(|(_, point)| frame.backend_coord(point).0);
+    let mut kept = Vec::new();
+    for (_, column) in &columns {
+        let extremes = column.minmax_by(|(_, a), (_, b)| a.1.total_cmp(&b.1)).into_option();
+        kept.extend(extremes.into_iter().flat_map(<[_; 2]>::from));
+    }
+    kept.sort_by_key(|&(index, _)| index);
+    kept.into_iter().dedup_by(|a, b| a.0 == b.0).map(|(_, point)| point).collect()
 }
