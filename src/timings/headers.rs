@@ -103,7 +103,9 @@ pub fn take_units(names: &mut [String], units: &[String]) -> bool {
         return false;
     }
     for (name, unit) in names.iter_mut().zip(units) {
-        if is_bare_unit(unit) && !is_unit(split_unit(name).1) {
+        let (before, last_word) = split_unit(name);
+        let has_unit = !before.is_empty() && is_unit(last_word);
+        if is_bare_unit(unit) && !has_unit {
             *name = format!("{name} {unit}");
         }
     }
@@ -111,7 +113,10 @@ pub fn take_units(names: &mut [String], units: &[String]) -> bool {
 }
 
 fn size_column(others: &[OtherColumn]) -> Result<SizeColumn> {
-    let bytes_in = |column: &OtherColumn| size_unit(split_unit(&column.name).1);
+    // A lone letter such as `k` or `m` is a variable's name.
+    let bytes_in = |column: &OtherColumn| {
+        size_unit(split_unit(&column.name).1).filter(|_| column.name.len() > 1)
+    };
     let candidates = others
         .iter()
         .filter(|column| !column.name.is_empty() && !column.name.contains('/'))

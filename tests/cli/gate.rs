@@ -1,5 +1,6 @@
 //! `compare` as a gate in CI.
 
+use itertools::Itertools;
 use serde_json::json;
 
 use crate::compare::{RUNS, edit, gate, scale, scale_where, with_runs};

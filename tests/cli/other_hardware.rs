@@ -75,9 +75,13 @@ fn on_mali_an_automatic_group_fits_the_kernels_own_limit() {
     let sandbox = Sandbox::new().layer(&format!(
         "{GPU};lie=max_work_group,value=256;lie=kernel_work_group,value=64,code=5"
     ));
-    let sweep = "[[sweep]]\nkernels = ['saxpy', 'convolution', 'reduction', 'fft']\nsizes = '256K'\nwork_groups = ['auto', 128]";
+    let sweep = "[[sweep]]\nkernels = ['saxpy', 'convolution', 'reduction']\nsizes = '256K'\nwork_groups = ['auto', 128]";
     let rows = sandbox.run(&format!("{ONCE}{sweep}"), 0);
-    assert_eq!(column(&rows, "status"), ["ok", "refused"].repeat(4));
+    assert_eq!(column(&rows, "status"), ["ok", "refused"].repeat(3));
+
+    std::fs::remove_dir_all(sandbox.path("out")).unwrap();
+    let transforms = "[[sweep]]\nkernels = 'fft'\nsizes = '256K'\nparams = { length = [128, 1024, 16384], input = ['complex', 'real'] }";
+    assert_all_ok(&sandbox.run(&format!("{ONCE}{transforms}"), 0), 6);
 }
 
 #[test]
@@ -91,7 +95,7 @@ fn the_main_job_runs_on_opencl_1_1() {
 
 #[test]
 fn on_opencl_1_1_every_kernel_runs_and_newer_flags_are_skipped() {
-    let sweep = "[[sweep]]\nkernels = ['reduction', 'fft', 'affine', 'gather', 'copy_buffer']\nsizes = '64K'\naccess_flags = [false, true]";
+    let sweep = "[[sweep]]\nkernels = ['reduction', 'fft', 'normalize', 'gather', 'copy_buffer']\nsizes = '64K'\naccess_flags = [false, true]";
     let rows = Sandbox::new().layer(OPENCL_1_1).run(&format!("{ONCE}{sweep}"), 0);
     assert_eq!(column(&rows, "status"), ["ok", "skipped"].repeat(5));
     assert_all_ok(&with_source(SCALE).layer(OPENCL_1_1).run(&config(ARGS, ""), 0), 1);

@@ -67,7 +67,9 @@ fn a_run_of_format_1_is_compared_only_where_it_measured_the_same() {
             "[[sweep]]\nkernels = 'saxpy'\nbuffers = ['default', 'use_host_ptr']\nsizes = '8MB'";
         sandbox.run(&format!("{ONCE}{sweep}\n{lines}"), 0);
         sandbox.clsweep(&["compare", "then", "out", "--no-charts", "--out", "both"]).expect(0);
-        column(&sandbox.table("both/comparison.csv"), "buffer").join(" ")
+        let mut cells = sandbox.table("both/comparison.csv");
+        cells.retain(|cell| cell.has("after_ms"));
+        column(&cells, "buffer").join(" ")
     };
     assert_eq!(paired(""), "default");
     assert_eq!(paired("host_arrays = 'fresh'"), "use_host_ptr");

@@ -66,7 +66,9 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
             "{name}"
         );
         let is_foreign = |row: &Row| {
-            ["persistent", "nv_", "usm_"].iter().any(|start| row.text("buffer").starts_with(start))
+            ["persistent", "nv_", "intel_", "usm_"]
+                .iter()
+                .any(|start| row.text("buffer").starts_with(start))
         };
         assert!(
             sandbox.rows("out").iter().all(|row| row.has("total_ms") || is_foreign(row)),

@@ -2,6 +2,7 @@ use super::*;
 use crate::fixtures::{findings, measurement, plan, results, sample};
 use crate::model::cell::{Cell, HostAllocator, HostArrays};
 use crate::model::sample::{Phase, Sample};
+use crate::model::units::Bytes;
 
 fn texts(advice: Vec<Advice>) -> String {
     advice.into_iter().map(|advice| advice.text).join("\n")

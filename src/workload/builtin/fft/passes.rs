@@ -10,8 +10,10 @@ use crate::workload::builtin::form::Form;
 
 /// A work group holds this much in local memory, of which every device has twice as much.
 const TILE_BYTES: u64 = 16 * 1024;
-/// A tile of fewer points leaves a pass too few columns for its accesses to merge.
-const LEAST_TILE: u64 = 1024;
+/// A tile of fewer points leaves a pass too few columns for its accesses to merge. It is used only
+/// where work groups must be small, as on a Mali.
+const GOOD_TILE: u64 = 1024;
+const LEAST_TILE: u64 = 512;
 /// A transform that takes several passes uses no larger radix.
 const LARGEST_RADIX: u64 = 128;
 const POINTS_PER_ITEM: u64 = 8;
@@ -32,6 +34,7 @@ pub fn add_to(
             LEAST_TILE / POINTS_PER_ITEM
         ));
     }
+    let small_tile = tile.min(GOOD_TILE);
     let passes = if points <= tile { 1 } else { points.ilog2().div_ceil(LARGEST_RADIX.ilog2()) };
     let steps = passes as usize + usize::from(transform.is_real);
 
@@ -52,7 +55,7 @@ pub fn add_to(
     let mut done = 1;
     for pass in 0..passes {
         let radix = 1u64 << ((points.ilog2() + pass) / passes);
-        let columns = if passes == 1 { LEAST_TILE.div_ceil(radix) } else { tile / radix };
+        let columns = if passes == 1 { small_tile.div_ceil(radix) } else { tile / radix };
         let mut form = form(problem, transform);
         form.defines.extend([("RADIX", radix), ("DONE", done), ("COLUMNS", columns)]);
         let groups = (batch * points / radix).div_ceil(columns);
@@ -62,7 +65,7 @@ pub fn add_to(
         done *= radix;
     }
     if transform.is_real {
-        let items = LEAST_TILE / POINTS_PER_ITEM;
+        let items = small_tile / POINTS_PER_ITEM;
         let groups = (batch * transform.bins()).div_ceil(items);
         let mut launch =
             form(problem, transform).launch_groups(&KERNEL, groups, items, operands(steps - 1));
