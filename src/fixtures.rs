@@ -35,7 +35,7 @@ pub fn sample(phases: &[(Phase, u64)]) -> Sample {
 }
 
 pub fn measurement(sample: Sample) -> Measurement {
-    Measurement { samples: [sample; 3][..].into(), ..Measurement::default() }
+    Measurement { samples: [sample; 3][..].into(), turns: vec![3], ..Measurement::default() }
 }
 
 pub fn visit(cell: &Cell, round: u32, measurement: Measurement) -> Visit {
@@ -69,4 +69,9 @@ pub fn results(plan: &Plan, mut measure: impl FnMut(&Cell, u32) -> Measurement) 
 
 pub fn findings(plan: &Plan, measure: impl Fn(&Cell) -> Measurement) -> Findings {
     Findings::of_run(&results(plan, |cell, _| measure(cell)), &plan.devices, &plan.strategies)
+}
+
+/// Draws from about the standard normal distribution.
+pub fn normal(random: &mut fastrand::Rng) -> f64 {
+    (0..12).map(|_| random.f64()).sum::<f64>() - 6.0
 }

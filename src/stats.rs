@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
-use statrs::statistics::{Data, Median, Statistics};
+use statrs::statistics::{Data, Median};
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let values: Vec<f64> = values.into_iter().collect();
@@ -35,13 +35,9 @@ pub fn median_interval(values: &[f64]) -> Option<RangeInclusive<f64>> {
     Some(sorted[outside]..=sorted[count - 1 - outside])
 }
 
-/// Returns the factor by which the typical one of some positive values is known, either way, at
-/// 95%: Student's t on their logarithms. A single value has none.
-pub fn spread_factor(values: &[f64]) -> Option<f64> {
-    let count = values.len() as f64;
-
-    let deviation = values.iter().map(|value| value.ln()).std_dev();
-    (count > 1.0).then(|| (student(0.025, count - 1.0) * deviation / count.sqrt()).exp())
+pub fn without_outer_fifths(sorted: &[f64]) -> &[f64] {
+    let fifth = sorted.len() / 5;
+    &sorted[fifth..sorted.len() - fifth]
 }
 
 /// Returns, for each share, the value below which that much of the weight lies. Each pair is a
@@ -87,13 +83,5 @@ mod tests {
         assert_eq!(median_interval(&ranks(6)), Some(1.0..=6.0));
         assert_eq!(median_interval(&ranks(10)), Some(2.0..=9.0));
         assert_eq!(median_interval(&ranks(100)), Some(40.0..=61.0));
-    }
-
-    #[test]
-    fn spread_factor_is_students_t_on_logarithms() {
-        let values = [-0.1f64, 0.0, 0.1].map(f64::exp);
-        let expected = (4.302_653 * 0.1 / 3f64.sqrt()).exp();
-        assert!((spread_factor(&values).unwrap() - expected).abs() < 1e-5);
-        assert_eq!(spread_factor(&[3.0]), None);
     }
 }

@@ -24,7 +24,7 @@ static CONTEXT: LazyLock<Arc<Context>> = LazyLock::new(|| {
 });
 
 fn queue_and_buffer() -> (Arc<Queue>, Buffer) {
-    let queue = Queue::new(&CONTEXT).unwrap();
+    let queue = Queue::new(&CONTEXT, opencl::Profiling::Off).unwrap();
     let buffer = Buffer::new(&queue, &Allocation::plain(SIZE)).unwrap();
     (queue, buffer)
 }

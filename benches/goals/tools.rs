@@ -80,7 +80,7 @@ impl Tools {
         }
         let seconds = self.finish(&mut command)?.seconds;
         let header = Header::open(folder.path())?;
-        let visits = Lines::open(folder.path(), &header)?.visits()?;
+        let visits = Lines::open(folder.path(), &header)?.visits().intact;
         Ok(Run { seconds, header, visits })
     }
 

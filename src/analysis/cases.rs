@@ -3,7 +3,10 @@
 use itertools::Itertools;
 
 use super::figures::Figures;
-use super::results::{Results, SeriesResult, sizes_of};
+use super::findings::Findings;
+use super::ranking::{Arena, Ranking};
+use super::ratio::{Ratio, Verdict};
+use super::results::Results;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Scope, Series, varying};
 use crate::model::units::{Bytes, Rate};
@@ -18,11 +21,20 @@ pub struct Entry<'a> {
     pub figures: &'a Figures,
 }
 
+impl Entry<'_> {
+    /// Returns this entry's time over the other's.
+    pub fn over(self, other: Self) -> Ratio {
+        self.figures.over(other.figures)
+    }
+}
+
 #[derive(Clone)]
 pub struct Case<'a> {
     pub size: Bytes,
     /// The rivals are in the config's order, and there is at least one.
     pub rivals: Vec<Entry<'a>>,
+    /// The ranking names this one at this size.
+    winner: Entry<'a>,
     /// The rivals differ on these axes.
     pub choices: Vec<Axis>,
     /// These axes name a rival, also among those that have no figure.
@@ -30,18 +42,24 @@ pub struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    pub fn all(results: &'a Results) -> Vec<Self> {
-        results.rivalries().iter().filter_map(|rivals| Self::at_largest(results, rivals)).collect()
+    pub fn all(results: &'a Results, findings: &Findings) -> Vec<Self> {
+        let on_devices =
+            findings.rankings.iter().filter(|ranking| matches!(ranking.arena, Arena::Device(_)));
+        on_devices.filter_map(|ranking| Self::at_largest(results, ranking)).collect()
     }
 
-    pub fn at_largest(results: &'a Results, rivals: &[&'a SeriesResult]) -> Option<Self> {
-        let size = *sizes_of(rivals).last()?;
-        let rivals = rivals
-            .iter()
-            .filter_map(|result| Some(Entry { series: &result.series, figures: result.at(size)? }))
-            .collect_vec();
+    pub fn at_largest(results: &'a Results, ranking: &Ranking) -> Option<Self> {
+        let last = ranking.ranges.last()?;
+        let size = last.to;
+        let entry = |entrant: usize| {
+            let result = results.of(ranking.subject(entrant).series.as_ref()?)?;
+            let figures = result.at(size).filter(|figures| figures.is_swept())?;
+            Some(Entry { series: &result.series, figures })
+        };
+        let rivals = (0..ranking.entrants.len()).filter_map(entry).collect_vec();
         Some(Self {
             size,
+            winner: entry(last.winner)?,
             naming_axes: results.choices(rivals[0].series),
             choices: varying(Axis::choices(), rivals.iter().map(|rival| rival.series)),
             rivals,
@@ -62,15 +80,21 @@ impl<'a> Case<'a> {
     }
 
     pub fn fastest(&self) -> Entry<'a> {
-        self.fastest_where(|_| true).unwrap_or(self.rivals[0])
+        self.winner
     }
 
     pub fn fastest_where(&self, is_eligible: impl Fn(&Series) -> bool) -> Option<Entry<'a>> {
-        self.rivals
-            .iter()
-            .copied()
-            .filter(|rival| is_eligible(rival.series))
-            .min_by_key(|rival| rival.figures.total.median)
+        if is_eligible(self.winner.series) {
+            return Some(self.winner);
+        }
+        let eligible = self.rivals.iter().copied().filter(|rival| is_eligible(rival.series));
+        let logs = eligible.map(|rival| (rival, rival.over(self.winner).log));
+        logs.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(rival, _)| rival)
+    }
+
+    /// Returns how a rival stands against the fastest.
+    pub fn verdict(&self, rival: Entry) -> Verdict {
+        rival.over(self.winner).verdict()
     }
 
     pub fn best_rate(&self, rate: fn(&Figures) -> Option<Rate>) -> Option<f64> {

@@ -6,10 +6,11 @@ use itertools::Itertools;
 use statrs::statistics::Statistics;
 
 use super::figures::{Estimate, Figures};
+use super::ratio::Ratio;
 use super::results::SeriesResult;
 use super::trend;
+use super::visits::{VisitTime, Visits};
 use crate::model::units::Bytes;
-use crate::model::visit::{Purpose, VisitKey};
 use crate::stats;
 
 /// Even on a quiet machine, real times stray this far from a fixed cost plus a cost per byte.
@@ -33,8 +34,7 @@ pub struct Point {
     /// Time should be linear in this: bytes, or operations where those grow faster.
     pub work: f64,
     pub total: Estimate,
-    /// Each visit has its median here. A table's values have no visits.
-    pub visits: Vec<(VisitKey, f64)>,
+    pub visits: Visits,
     /// This is false for a size that refinement added, which rival series lack.
     pub is_swept: bool,
     /// This is the median in nanoseconds. For an added size, it is as it would have been in the
@@ -45,37 +45,36 @@ pub struct Point {
 }
 
 impl Point {
-    pub fn new(size: Bytes, total: Estimate, visits: Vec<(VisitKey, f64)>) -> Self {
-        let is_swept =
-            visits.is_empty() || visits.iter().any(|((purpose, _), _)| *purpose == Purpose::Sweep);
-        let time = total.median.as_f64().max(1.0);
+    pub fn new(size: Bytes, total: Estimate, visits: Visits) -> Self {
+        let is_swept = visits.all().is_empty() || visits.is_swept();
+        let time = total.time();
         Self { size, work: size.as_f64(), total, visits, is_swept, time, noise: LEAST_NOISE }
     }
 
-    pub fn measured_cost(&self) -> f64 {
-        self.total.median.as_f64().max(1.0) / self.work
-    }
-
-    pub fn in_visit(&self, key: VisitKey) -> Option<f64> {
-        self.visits.iter().find(|(visit, _)| *visit == key).map(|&(_, time)| time)
+    /// Returns the time for each unit of work.
+    pub fn cost(&self) -> f64 {
+        self.time / self.work
     }
 
     /// Returns half the width of the 95% interval, as a logarithm. A table's values get theirs from
     /// its noise; a cell with too few samples for one could be anywhere.
     pub fn margin(&self) -> f64 {
-        match self.total.interval {
-            Some((low, high)) => (high.as_f64() / low.as_f64()).ln() / 2.0,
-            // Two such intervals just touch when the difference is significant.
-            None if self.visits.is_empty() => 1.96 * self.noise / 2f64.sqrt(),
-            None => f64::INFINITY,
-        }
+        let is_from_table = self.visits.all().is_empty();
+        self.total.margin().unwrap_or(if is_from_table { 1.96 * self.noise } else { f64::INFINITY })
+    }
+
+    /// Returns this point's time over the other's.
+    pub fn over(&self, other: &Self) -> Ratio {
+        self.visits.paired_with(&other.visits).unwrap_or_else(|| {
+            Ratio::of_separate([self.time, other.time], [self.margin(), other.margin()])
+        })
     }
 }
 
 impl Curve {
     pub fn new(mut points: Vec<Point>) -> Self {
         anchor_added_sizes(&mut points);
-        if points.iter().any(|point| point.visits.len() > 1) {
+        if points.iter().any(|point| point.visits.counted().count() > 1) {
             take_noise_from_visits(&mut points);
         } else {
             take_noise_from_fit(&mut points);
@@ -104,6 +103,12 @@ impl Curve {
         Self { points: sorted.dedup_by(|a, b| a.size == b.size).cloned().collect() }
     }
 
+    pub fn swept_within(&self, from: Bytes, to: Bytes) -> impl Iterator<Item = &Point> {
+        let start = self.points.partition_point(|point| point.size < from);
+        let within = self.points[start..].iter().take_while(move |point| point.size <= to);
+        within.filter(|point| point.is_swept)
+    }
+
     pub fn at(&self, size: Bytes) -> Option<&Point> {
         self.points
             .binary_search_by_key(&size, |point| point.size)
@@ -118,15 +123,16 @@ fn anchor_added_sizes(points: &mut [Point]) {
     let mut is_known = points.iter().map(|point| point.is_swept).collect_vec();
     let added = (0..points.len()).filter(|&index| !is_known[index]);
     for index in
-        added.sorted_by_key(|&index| points[index].visits.first().map(|((_, round), _)| *round))
+        added.sorted_by_key(|&index| points[index].visits.all().first().map(|visit| visit.key.1))
     {
-        let scaled = |&(key, time): &(VisitKey, f64)| {
+        let scaled = |visit: &VisitTime| {
             let known = points.iter().zip(&is_known).filter(|(_, is_known)| **is_known);
-            let drifts =
-                known.filter_map(|(point, _)| Some((point.in_visit(key)? / point.time).ln()));
-            Some(time / stats::median(drifts)?.exp())
+            let by_each = known.filter_map(|(point, _)| {
+                Some(point.time.ln() + visit.log_over(point.visits.with_key(visit.key)?))
+            });
+            stats::median(by_each).map(f64::exp)
         };
-        if let Some(time) = stats::median(points[index].visits.iter().filter_map(scaled)) {
+        if let Some(time) = stats::median(points[index].visits.all().iter().filter_map(scaled)) {
             points[index].time = time;
             is_known[index] = true;
         }
@@ -136,7 +142,8 @@ fn anchor_added_sizes(points: &mut [Point]) {
 /// The noise is how much the visits to each size differ, less what a whole pass's drift explains.
 fn take_noise_from_visits(points: &mut [Point]) {
     let offsets = |point: &'_ Point| {
-        point.visits.iter().map(|&(key, time)| (key, (time / point.time).ln())).collect_vec()
+        let offset = |visit: &VisitTime| (visit.key, (visit.median / point.total.time()).ln());
+        point.visits.counted().map(offset).collect_vec()
     };
     let by_pass = points.iter().flat_map(offsets).into_group_map();
     // A few sizes cannot tell a pass's drift from their own noise.
@@ -149,7 +156,8 @@ fn take_noise_from_visits(points: &mut [Point]) {
         let residuals = offsets(point)
             .into_iter()
             .map(|(key, offset)| offset - drifts.get(&key).unwrap_or(&0.0));
-        (point.visits.len() > 1).then(|| residuals.std_dev() / (point.visits.len() as f64).sqrt())
+        let count = residuals.len() as f64;
+        (count > 1.0).then(|| residuals.std_dev() / count.sqrt())
     };
     let errors = points.iter().map(error).collect_vec();
     let overall = stats::median(errors.iter().flatten().copied()).unwrap_or(0.0);

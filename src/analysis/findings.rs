@@ -7,10 +7,10 @@ use rayon::prelude::*;
 
 use super::allocation;
 use super::causes::{Cause, Explanation, Sides};
-use super::cliffs::{self, Cliff, Features, Spike};
+use super::cliffs::{self, Cliff, Evidence, Features, Spike};
 use super::curve::Curve;
-use super::results::{Results, SeriesResult, by_device};
-use super::winners::{WinningRange, winning_ranges};
+use super::ranking::{Arena, Ranking, rankings};
+use super::results::Results;
 use crate::grouping::group_by;
 use crate::model::cell::{HostAllocator, Series};
 use crate::model::device::{Class, Device};
@@ -19,7 +19,7 @@ use crate::opencl::Strategy;
 
 #[derive(Default)]
 pub struct Findings {
-    /// The largest cliff comes first.
+    /// The cliffs with the best evidence come first, and among those the one that costs most time.
     pub cliffs: Vec<SharedCliff>,
     pub spikes: Vec<(Subject, Spike)>,
     pub rankings: Vec<Ranking>,
@@ -70,48 +70,15 @@ impl SharedCliff {
     pub fn lead(&self) -> &FoundCliff {
         &self.0[0]
     }
-}
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Arena {
-    /// A table's columns compete.
-    Table,
-    /// The choices on this device compete.
-    Device(String),
-    /// The devices compete, each with its fastest choice.
-    Devices,
-    /// The fastest choice on any integrated GPU competes with that on any discrete one.
-    GpuClasses,
-}
-
-pub struct Ranking {
-    pub arena: Arena,
-    /// All rankings of one problem have this key. A table has only the one problem.
-    pub problem: Series,
-    pub entrants: Vec<(Subject, Curve)>,
-    pub ranges: Vec<WinningRange>,
-}
-
-impl Ranking {
-    fn new(arena: Arena, problem: Series, entrants: Vec<(Subject, Curve)>) -> Self {
-        let ranges = winning_ranges(&entrants.iter().map(|(_, curve)| curve).collect_vec());
-        Self { arena, problem, entrants, ranges }
+    /// Returns the best evidence in any of its series.
+    pub fn evidence(&self) -> Evidence {
+        self.0.iter().map(|found| found.cliff.evidence).max().expect("it shows in some series")
     }
 
-    pub fn subject(&self, entrant: usize) -> &Subject {
-        &self.entrants[entrant].0
-    }
-
-    /// Returns each clear change of winner.
-    pub fn crossovers(&self) -> impl Iterator<Item = (&WinningRange, &WinningRange)> {
-        self.ranges
-            .iter()
-            .tuple_windows()
-            .filter(|(below, above): &(&WinningRange, &WinningRange)| below.yields_to(above))
-    }
-
-    fn fastest(&self) -> Curve {
-        Curve::fastest_of(self.entrants.iter().map(|(_, curve)| curve))
+    /// Returns the most time that it costs in any of its series.
+    pub fn cost(&self) -> f64 {
+        self.0.iter().map(|found| found.cliff.cost).fold(0.0, f64::max)
     }
 }
 
@@ -171,8 +138,7 @@ impl Findings {
         Self { places: places.into_group_map(), cliffs, spikes, rankings }
     }
 
-    /// Returns the cliffs that show in any of `subjects`, the largest first, each as it shows in
-    /// them.
+    /// Returns the cliffs that show in any of `subjects`, in their order, each as it shows in them.
     pub fn cliffs_of<'a>(
         &self,
         subjects: impl IntoIterator<Item = &'a Subject>,
@@ -184,46 +150,6 @@ impl Findings {
         };
         group_by(places, |(number, _)| *number).into_iter().map(found).collect()
     }
-}
-
-fn rankings(results: &Results, problem: &[&SeriesResult], devices: &[Device]) -> Vec<Ranking> {
-    let key = problem[0].series.problem();
-    let on_device = |rivals: Vec<&SeriesResult>| {
-        let entrant =
-            |rival: &&SeriesResult| (Subject::of(results, &rival.series), Curve::of_series(rival));
-        let arena = Arena::Device(rivals[0].series.device.clone());
-        Ranking::new(arena, key.clone(), rivals.iter().map(entrant).collect())
-    };
-    let mut rankings = by_device(problem).into_iter().map(on_device).collect_vec();
-
-    let label = results.problem_label(&problem[0].series);
-    let subject = |name: &str, class| Subject {
-        name: name.into(),
-        problem: label.clone(),
-        series: None,
-        class,
-        size_unit: SizeUnit::Bytes,
-    };
-    let of_device = |ranking: &Ranking| {
-        let label = ranking.subject(0).device();
-        let class = devices.iter().find(|device| device.label == label).map(|device| device.class);
-        (subject(label, class), ranking.fastest())
-    };
-    let fastest = rankings.iter().map(of_device).collect_vec();
-    let of_class = |class: Class| {
-        let members = fastest.iter().filter(|(subject, _)| subject.class == Some(class));
-        let curve = Curve::fastest_of(members.map(|(_, curve)| curve));
-        (!curve.points.is_empty()).then(|| (subject(class.noun(), Some(class)), curve))
-    };
-    let classes: Option<Vec<_>> =
-        [Class::Integrated, Class::Discrete].into_iter().map(of_class).collect();
-    if fastest.len() > 1 {
-        rankings.push(Ranking::new(Arena::Devices, key.clone(), fastest));
-    }
-    if let Some(classes) = classes {
-        rankings.push(Ranking::new(Arena::GpuClasses, key, classes));
-    }
-    rankings
 }
 
 fn explain(
@@ -274,9 +200,7 @@ fn gather(found: Vec<FoundCliff>) -> Vec<SharedCliff> {
             }
         }
     }
-    let height =
-        |shared: &SharedCliff| shared.0.iter().map(|found| found.cliff.rise).fold(0.0, f64::max);
-    shared.sort_by(|a, b| height(b).total_cmp(&height(a)));
+    shared.sort_by(|a, b| b.evidence().cmp(&a.evidence()).then(b.cost().total_cmp(&a.cost())));
     shared
 }
 

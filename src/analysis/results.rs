@@ -6,10 +6,13 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::figures::Figures;
+use super::noise::Noise;
+use super::visits::{Contest, VisitTime};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Cell, HostArrays, Series, varying};
 use crate::model::units::Bytes;
 use crate::model::visit::{Purpose, Status, Unmeasured, Visit};
+use crate::stats;
 
 /// A clock counts as lowered from this share of the highest that the run saw.
 const LOWERED_CLOCK: f64 = 0.97;
@@ -94,6 +97,7 @@ impl Results {
         let mut series =
             group_by(cells, |(cell, _)| cell.series.clone()).into_iter().map(gather).collect_vec();
         forget_harmless_limits(&mut series);
+        learn_noise(&mut series);
         series.sort_by_key(|result| sweeps.iter().position(|name| *name == result.series.sweep));
 
         let swept = series.iter().filter(|result| result.is_swept()).map(|result| &result.series);
@@ -179,6 +183,18 @@ impl Results {
         })
     }
 
+    /// Returns the sweep's visits to the cells that have figures.
+    pub fn sweep_visits(&self) -> impl Iterator<Item = &VisitTime> + Clone {
+        let cells = self.series.iter().flat_map(SeriesResult::measured);
+        cells.flat_map(|(_, figures)| figures.visits.swept())
+    }
+
+    /// Returns the usual time of the fixed work that was timed all through the run.
+    pub fn control_time(&self) -> Option<f64> {
+        let readings = self.sweep_visits().filter_map(|visit| visit.conditions);
+        stats::median(readings.map(|conditions| conditions.control_ns.as_f64()))
+    }
+
     pub fn has_failures(&self) -> bool {
         self.unmeasured().any(|(_, _, why)| why.status.is_failure())
     }
@@ -196,6 +212,40 @@ fn forget_harmless_limits(series: &mut [SeriesResult]) {
         for figures in &mut all {
             figures.throttled.take_if(|clock| clock.mhz > LOWERED_CLOCK * highest);
         }
+    }
+}
+
+/// Cells of one device and scope are about as noisy as each other, so they learn it together.
+fn learn_noise(series: &mut [SeriesResult]) {
+    let mut numbers = 0..;
+    for alike in group_by(series, |result| (result.series.device.clone(), result.series.scope)) {
+        let mut swept = Vec::new();
+        let mut added = Vec::new();
+        for (rivalry, rivals) in
+            group_by(alike, |result| result.series.rivalry()).into_iter().enumerate()
+        {
+            for (&size, cell) in rivals.into_iter().flat_map(|result| &mut result.cells) {
+                let Ok(figures) = &mut cell.figures else { continue };
+                if figures.is_swept() {
+                    swept.push(((rivalry, size), figures));
+                } else {
+                    added.push(figures);
+                }
+            }
+        }
+        let scatters = swept.iter().filter_map(|(_, figures)| figures.visits.scatter());
+        let of_times = Noise::learn(scatters.map(|scatter| scatter.variance));
+        let contests = group_by(swept, |(contest, _)| *contest);
+        let neighbours = contests.iter().flat_map(|cells| cells.iter().tuple_windows());
+        let scatters = neighbours.filter_map(|((_, a), (_, b))| a.visits.scatter_over(&b.visits));
+        let noise = Noise::learn(scatters.map(|scatter| scatter.variance));
+        for (cells, number) in contests.into_iter().zip(&mut numbers) {
+            for (_, figures) in cells {
+                figures.visits.contest = Some(Contest { number, noise });
+                figures.settle_interval(of_times);
+            }
+        }
+        added.into_iter().for_each(|figures| figures.settle_interval(of_times));
     }
 }
 

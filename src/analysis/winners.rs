@@ -1,8 +1,10 @@
 //! Which of several curves is fastest, in which range of sizes.
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::curve::{Curve, Point};
+use super::ratio::{Ratio, Verdict};
 use crate::model::units::Bytes;
 use crate::stats;
 
@@ -11,7 +13,8 @@ const LEAST_GAIN: f64 = 0.03;
 /// A larger price than this cannot merge any more ranges.
 const HIGHEST_PRICE: f64 = 100.0;
 
-/// A range of sizes with one winner. Curves are named by their index.
+/// A range of sizes with one winner, which no rival clearly beats at any of them. Curves are named by
+/// their index.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WinningRange {
     pub from: Bytes,
@@ -26,77 +29,98 @@ pub struct Rival {
     pub curve: usize,
     /// This is its time over the winner's, as a geometric mean over the range.
     pub factor: f64,
-    /// Whether the two intervals overlap: those of the means over the range, and those of more than
-    /// three quarters of its sizes.
-    pub is_tied: bool,
+    /// These are the least and the most of that ratio, over the range's sizes.
+    pub factors: [f64; 2],
+    /// It is slower if it is so on average, or at a quarter of the sizes. It ties if it does so on
+    /// average and is slower nowhere.
+    pub verdict: Verdict,
 }
 
 impl WinningRange {
-    pub fn ties(&self) -> impl Iterator<Item = usize> {
-        self.rivals.iter().filter(|rival| rival.is_tied).map(|rival| rival.curve)
+    pub fn with_verdict(&self, verdict: Verdict) -> impl Iterator<Item = &Rival> {
+        self.rivals.iter().filter(move |rival| rival.verdict == verdict)
+    }
+
+    /// Returns the rivals that are not clearly slower.
+    pub fn unbeaten(&self) -> impl Iterator<Item = usize> {
+        let unbeaten = self.rivals.iter().filter(|rival| rival.verdict != Verdict::Slower);
+        unbeaten.map(|rival| rival.curve)
     }
 
     /// Whether `next` clearly takes over from this winner, by losing here or by winning there.
     pub fn yields_to(&self, next: &Self) -> bool {
         let beats = |range: &Self, curve| {
-            range.rivals.iter().any(|rival| rival.curve == curve && !rival.is_tied)
+            range.with_verdict(Verdict::Slower).any(|rival| rival.curve == curve)
         };
         beats(self, next.winner) || beats(next, self.winner)
     }
 }
 
 /// Returns the ranges that follow the fastest curve as closely as the noise allows. Each change of
-/// winner has a price, which rises until none is left that is a tie on both its sides.
+/// winner has a price, which rises until none is left that is in doubt on both its sides.
 pub fn winning_ranges(curves: &[&Curve]) -> Vec<WinningRange> {
     let swept = || curves.iter().flat_map(|curve| &curve.points).filter(|point| point.is_swept);
     let sizes = swept().map(|point| point.size).sorted().dedup().collect_vec();
+    let losses: Vec<_> = sizes.par_iter().map(|&size| losses_at(curves, size)).collect();
     let margin = stats::median(swept().map(|point| point.margin().min(1.0)));
     let mut price = margin.unwrap_or(0.0).max(LEAST_GAIN);
     loop {
-        let path = cheapest_path(curves, &sizes, price);
+        let path = cheapest_path(&losses, price);
         let runs = sizes.iter().copied().zip(path).chunk_by(|&(_, winner)| winner);
-        let mut ranges = Vec::new();
-        for (winner, run) in &runs {
-            ranges.push(winning_range(curves, winner, &run.map(|(size, _)| size).collect_vec()));
-        }
-        let is_noise = |(a, b): (&WinningRange, &WinningRange)| {
-            a.ties().contains(&b.winner) && b.ties().contains(&a.winner)
+        let runs =
+            runs.into_iter().map(|(winner, run)| (winner, run.map(|(size, _)| size).collect_vec()));
+        let runs = runs.collect_vec();
+        let is_unbeaten = |(winner, sizes): &(usize, Vec<Bytes>), other: usize| {
+            rival(curves, *winner, other, sizes)
+                .is_some_and(|rival| rival.verdict != Verdict::Slower)
         };
-        if price > HIGHEST_PRICE || !ranges.iter().tuple_windows().any(is_noise) {
-            return ranges;
+        let mut changes = runs.iter().tuple_windows();
+        let has_noise = changes.any(|(a, b)| is_unbeaten(a, b.0) && is_unbeaten(b, a.0));
+        if price > HIGHEST_PRICE || !has_noise {
+            return runs
+                .par_iter()
+                .map(|(winner, sizes)| winning_range(curves, *winner, sizes))
+                .collect();
         }
         price *= 1.5;
     }
 }
 
-/// Returns a winner for each size, with the least time lost to the fastest plus `price` for each
-/// change. A curve never wins at a size where it has no figure or is clearly beaten.
-fn cheapest_path(curves: &[&Curve], sizes: &[Bytes], price: f64) -> Vec<usize> {
+/// Returns the fastest of some rivals at one size. Paired ratios decide, since medians may have met
+/// other moments of the machine.
+pub fn leader<'a>(points: impl Iterator<Item = &'a Point> + Clone) -> Option<&'a Point> {
+    let yardstick = points.clone().min_by(|a, b| a.time.total_cmp(&b.time))?;
+    let logs = points.map(|point| (point, point.over(yardstick).log));
+    logs.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(point, _)| point)
+}
+
+/// Returns the logarithm of each curve's time over the leader's. It is infinite for a curve that has
+/// no figure or is clearly beaten.
+fn losses_at(curves: &[&Curve], size: Bytes) -> Vec<f64> {
+    let points =
+        curves.iter().map(|curve| curve.at(size).filter(|point| point.is_swept)).collect_vec();
+    let leader = leader(points.iter().flatten().copied());
+    let loss = |point: &Option<&Point>| {
+        let ratio = (*point)?.over(leader?);
+        (ratio.verdict() != Verdict::Slower).then_some(ratio.log)
+    };
+    points.iter().map(|point| loss(point).unwrap_or(f64::INFINITY)).collect()
+}
+
+/// Returns a winner for each size, with the least sum of losses plus `price` for each change.
+fn cheapest_path(losses: &[Vec<f64>], price: f64) -> Vec<usize> {
     let cheapest = |costs: &[f64]| costs.iter().position_min_by(|a, b| a.total_cmp(b)).unwrap_or(0);
-    let mut costs = vec![0.0; curves.len()];
+    let mut costs = vec![0.0; losses.first().map_or(0, Vec::len)];
     let mut origins: Vec<Vec<usize>> = Vec::new();
-    for &size in sizes {
-        let points = curves
-            .iter()
-            .map(|curve| curve.at(size).map(|point| (point, point.margin())))
-            .collect_vec();
-        let ceiling = points
-            .iter()
-            .flatten()
-            .map(|(point, margin)| point.time.ln() + margin)
-            .fold(f64::INFINITY, f64::min);
+    for losses in losses {
         let leader = cheapest(&costs);
-        let before = costs.clone();
+        let after_change = costs[leader] + price;
         let origin =
-            |curve: usize| if before[curve] <= before[leader] + price { curve } else { leader };
-        for (curve, point) in points.iter().enumerate() {
-            let unbeaten = point.filter(|(point, margin)| point.time.ln() - margin <= ceiling);
-            let change = if origin(curve) == curve { 0.0 } else { price };
-            costs[curve] = before[origin(curve)]
-                + change
-                + unbeaten.map_or(f64::INFINITY, |(point, _)| point.time.ln());
+            |(curve, &cost): (usize, &f64)| if cost <= after_change { curve } else { leader };
+        origins.push(costs.iter().enumerate().map(origin).collect());
+        for (cost, loss) in costs.iter_mut().zip(losses) {
+            *cost = cost.min(after_change) + loss;
         }
-        origins.push((0..curves.len()).map(origin).collect());
     }
     let mut winner = cheapest(&costs);
     let mut path = origins
@@ -112,26 +136,29 @@ fn cheapest_path(curves: &[&Curve], sizes: &[Bytes], price: f64) -> Vec<usize> {
 }
 
 fn winning_range(curves: &[&Curve], winner: usize, sizes: &[Bytes]) -> WinningRange {
-    let rival = |curve: usize| {
-        let pair = |&size: &Bytes| Some((curves[winner].at(size)?, curves[curve].at(size)?));
-        let pairs: Vec<(&Point, &Point)> = sizes.iter().filter_map(pair).collect();
-        let count = pairs.len() as f64;
-        let leads = pairs
-            .iter()
-            .map(|(best, other)| ((other.time / best.time).ln(), best.margin() + other.margin()));
-        let lead = leads.clone().map(|(lead, _)| lead).sum::<f64>() / count;
-        let margin = leads.clone().map(|(_, margin)| margin * margin).sum::<f64>().sqrt() / count;
-        let clear_wins = leads.filter(|(lead, margin)| lead > margin).count();
-        let is_tied = lead <= margin && 4 * clear_wins < pairs.len();
-        (!pairs.is_empty()).then(|| Rival { curve, factor: lead.exp(), is_tied })
-    };
-    let rivals = (0..curves.len()).filter(|&curve| curve != winner).filter_map(rival);
+    let others = (0..curves.len()).filter(|&curve| curve != winner);
+    let rivals = others.filter_map(|curve| rival(curves, winner, curve, sizes));
     WinningRange {
         from: sizes[0],
         to: sizes[sizes.len() - 1],
         winner,
         rivals: rivals.sorted_by(|a, b| a.factor.total_cmp(&b.factor)).collect(),
     }
+}
+
+fn rival(curves: &[&Curve], winner: usize, curve: usize, sizes: &[Bytes]) -> Option<Rival> {
+    let ratio = |&size: &Bytes| Some(curves[curve].at(size)?.over(curves[winner].at(size)?));
+    let ratios = sizes.iter().filter_map(ratio).collect_vec();
+    let factors = ratios.iter().map(|ratio| ratio.factor()).minmax().into_option()?;
+    let losses = ratios.iter().filter(|ratio| ratio.verdict() == Verdict::Slower).count();
+    let mean = Ratio::mean(&ratios);
+    let verdict = match mean.verdict() {
+        _ if 4 * losses >= ratios.len() => Verdict::Slower,
+        Verdict::Slower => Verdict::Slower,
+        Verdict::Tie if losses == 0 => Verdict::Tie,
+        _ => Verdict::Unclear,
+    };
+    Some(Rival { curve, factor: mean.factor(), factors: factors.into(), verdict })
 }
 
 #[cfg(test)]
@@ -148,24 +175,27 @@ mod tests {
                 median: scaled(1.0),
                 interval: Some((scaled(1.0 / margin), scaled(margin))),
             };
-            (time > 0).then(|| Point::new(Bytes(size), total, Vec::new()))
+            (time > 0).then(|| Point::new(Bytes(size), total, Default::default()))
         };
         Curve::new((1..).zip(times).filter_map(point).collect())
     }
 
     fn read(a: &[u64], b: &[u64], margin: f64) -> String {
         let describe = |range: &WinningRange| {
-            let tie = if range.ties().next().is_some() { " tie" } else { "" };
+            let verdict = range.rivals.first().map(|rival| rival.verdict);
+            let tie = verdict.filter(|&verdict| verdict != Verdict::Slower);
+            let tie = tie.map(|verdict| format!(" {verdict}")).unwrap_or_default();
             format!("{}-{} {}{tie}", range.from.0, range.to.0, ["a", "b"][range.winner])
         };
         winning_ranges(&[&curve(a, margin), &curve(b, margin)]).iter().map(describe).join(", ")
     }
 
     #[test]
-    fn clear_differences_make_ranges_and_noise_makes_one_tie() {
+    fn clear_differences_make_ranges_and_noise_makes_one_that_is_unclear() {
         assert_eq!(read(&[10, 10, 30, 30], &[20, 20, 20, 20], 1.05), "1-2 a, 3-4 b");
-        assert_eq!(read(&[100, 108, 100, 100], &[106, 100, 106, 100], 1.1), "1-4 a tie");
-        assert_eq!(read(&[100, 103], &[103, 100], 1.001), "1-1 a, 2-2 b");
+        assert_eq!(read(&[100, 108, 100, 100], &[106, 100, 106, 100], 1.1), "1-4 a unclear");
+        assert_eq!(read(&[100, 102], &[101, 100], 1.001), "1-2 b tie");
+        assert_eq!(read(&[100, 104], &[104, 100], 1.001), "1-1 a, 2-2 b");
     }
 
     #[test]

@@ -25,8 +25,9 @@ pub fn steps_for(
     let mut steps = 1;
     let mut tried: Vec<(u32, f64)> = Vec::new();
     while tried.len() < ATTEMPTS && tried.iter().all(|&(known, _)| known != steps) {
-        let samples = measure(steps)?.samples;
-        let time = stats::median(samples.kernel_times().map(Nanos::as_f64)).unwrap_or(1.0);
+        let measured = measure(steps)?;
+        let times = measured.with_events().kernel_times().map(Nanos::as_f64);
+        let time = stats::median(times).unwrap_or(1.0);
         let shortfall = wanted.as_f64() / time;
         tried.push((steps, shortfall));
         if shortfall.ln().abs() > CLOSE_ENOUGH {

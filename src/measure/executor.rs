@@ -13,7 +13,7 @@ use super::session::Session;
 use super::stopwatch::Stopwatch;
 use super::storage::Storage;
 use super::visit::VisitPlan;
-use super::{Action, Answer, Result, Task, calibration, event_timer};
+use super::{Action, Answer, Result, Task, Turn, calibration, event_timer};
 use crate::job::{Calibration, Job, Screening, Share, Variant};
 use crate::model::cell::Scope;
 use crate::model::device::Class;
@@ -55,7 +55,7 @@ impl Executor {
             Action::Screen { against } => {
                 return self.screen(screening(job)?, against.as_ref(), on_progress);
             }
-            Action::Time { quota, check } => (Aim::Time(*quota), check.as_ref()),
+            Action::Time { turn, check } => (Aim::Time(*turn), check.as_ref()),
             Action::ReadSensors => (Aim::Sensors, None),
         };
         if aim == Aim::Sensors && self.idle_watts.is_none() {
@@ -139,7 +139,7 @@ impl Executor {
             None => {
                 let steps = calibration::steps_for(calibration.duration, |steps| {
                     let job = &calibration.trial.with_steps(steps);
-                    let aim = Aim::Time(calibration::QUOTA);
+                    let aim = Aim::Time(Turn::whole(calibration::QUOTA));
                     let visit =
                         VisitPlan { job, aim, check: None, spare_memory: task.spare_memory };
                     self.visit(visit, Stopwatch::new(Scope::Process), on_progress)

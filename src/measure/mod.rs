@@ -17,6 +17,7 @@ mod stopping;
 mod stopwatch;
 mod storage;
 mod support;
+mod turn;
 mod visit;
 
 use std::sync::Arc;
@@ -24,12 +25,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::executor::Executor;
-pub use self::stopping::Tally;
+pub use self::stopping::{Tally, should_stop};
+pub use self::turn::{Limit, Turn};
 use crate::job::check::Mismatch;
 use crate::job::{Job, Variant};
 use crate::model::cell::Scope;
 use crate::model::units::Bytes;
-use crate::model::visit::{Measurement, Quota, Status, Unmeasured};
+use crate::model::visit::{Measurement, Status, Unmeasured};
 use crate::opencl;
 
 /// What a worker is to do with a job.
@@ -57,7 +59,7 @@ pub enum Action {
     /// Launch the job's variant on buffers with guards, and check its outputs.
     Screen { against: Option<Variant> },
     /// Take samples, and then check the job's route if that is asked for.
-    Time { quota: Quota, check: Option<RouteCheck> },
+    Time { turn: Turn, check: Option<RouteCheck> },
     /// Run the job over and over while the sensors are read.
     ReadSensors,
 }

@@ -95,6 +95,15 @@ impl<'a> Sampler<'a> {
         }
     }
 
+    /// Returns how many of the latest sample's commands were timed by events.
+    pub fn profiled_commands(&self) -> usize {
+        self.spans.iter().map(Vec::len).sum()
+    }
+
+    pub fn stop_profiling(&mut self) -> Result<()> {
+        self.runners().try_for_each(|runner| runner.stop_profiling())
+    }
+
     /// Takes a sample with as little as it can of what the scope leaves out, since a sensor cannot
     /// be paused.
     pub fn bare_sample(&mut self) -> Result<Sample> {

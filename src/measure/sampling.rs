@@ -1,7 +1,7 @@
-//! The samples of one visit, once everything is set up.
+//! The samples of one turn, once everything is set up.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Result;
 use super::pipeline::Pipeline;
@@ -9,18 +9,26 @@ use super::sampler::Sampler;
 use super::session::Session;
 use super::stopping::Tally;
 use super::stopwatch::Stopwatch;
+use super::turn::{Limit, Turn};
 use crate::job::Job;
 use crate::model::cell::Scope;
-use crate::model::sample::{PhaseTimes, Sample};
+use crate::model::sample::Sample;
 use crate::model::units::Nanos;
-use crate::model::visit::{Measurement, Quota};
+use crate::model::visit::Measurement;
+use crate::opencl::Profiling;
 use crate::os;
 use crate::sensors::{Meter, Probes};
+
+/// Events cost a few thousandths of a sample whose commands last this long on average.
+const LONG_COMMAND: Nanos = Nanos(4_000_000);
+/// In a call this long, what a rival left in the caches makes no difference.
+const LONG_LAUNCH: Nanos = Nanos(2_000_000);
+const LONG_JOB: Nanos = Nanos(20_000_000);
 
 /// What the samples are taken for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Aim {
-    Time(Quota),
+    Time(Turn),
     Sensors,
 }
 
@@ -29,6 +37,12 @@ pub struct Sampling<'a> {
     pub aim: Aim,
     pub sessions: Vec<&'a Session>,
     pub probes: Option<&'a Arc<Probes>>,
+    /// The runners start with this.
+    pub profiling: Profiling,
+    /// Whether a program was built for this turn, so that its first launch may finish compiling.
+    pub has_new_program: bool,
+    /// The turn began to set up its arrays and buffers at this time.
+    pub start: Instant,
     /// It starts with all that is known before sampling.
     pub measurement: Measurement,
     pub on_progress: &'a mut dyn FnMut(),
@@ -42,18 +56,68 @@ impl Sampling<'_> {
             _ if self.job.scope == Scope::Process => {
                 self.measurement.first = [startup.finish().then(first)][..].into();
             }
-            Aim::Time(quota) => {
-                let mut tally = Tally::new(quota, None);
-                while tally.wants_more(self.timed_sample(sampler)?) {}
-                self.record(tally, first);
-                if self.trusts_events() {
-                    self.measurement.timeline = sampler.timeline();
-                    self.measurement.longest_launch_ns = sampler.longest_launch;
-                }
-            }
+            Aim::Time(turn) => self.take_turn(sampler, turn, first)?,
             Aim::Sensors => self.read_sensors(sampler, first)?,
         }
         Ok(self.measurement)
+    }
+
+    fn take_turn(&mut self, sampler: &mut Sampler, turn: Turn, first: Sample) -> Result<()> {
+        let limit = self.limit(turn);
+        let is_first_steady = self.is_steady(&first, turn);
+        let mut sample = if is_first_steady { first } else { self.timed_sample(sampler)? };
+        let commands = sampler.profiled_commands() as u64;
+        let mut timeline = sampler.timeline();
+        let events_slow_it = commands == 0 || sample.total_ns.0 / commands < LONG_COMMAND.0;
+        if self.profiling == Profiling::On && events_slow_it && !turn.keeps_events {
+            self.sample_events(sampler, sample, Limit::of_event_samples(turn.quota))?;
+            timeline = sampler.timeline();
+            sampler.stop_profiling()?;
+            if sample.total_ns < LONG_LAUNCH {
+                self.timed_sample(sampler)?;
+            }
+            sample = self.timed_sample(sampler)?;
+        }
+        let mut tally = Tally::new(turn.quota, limit);
+        tally.backdate(&sample);
+        while tally.wants_more(sample) {
+            sample = self.timed_sample(sampler)?;
+        }
+        self.record(tally, (!is_first_steady).then_some(first));
+        self.measurement.timeline = timeline;
+        self.measurement.longest_launch_ns = sampler.longest_launch;
+        Ok(())
+    }
+
+    /// A turn whose set-up is lost lasts as long as that took, or most of the time would go there.
+    fn limit(&self, turn: Turn) -> Option<Limit> {
+        let limit = turn.limit?;
+        let set_up = self.start.elapsed();
+        let is_costly = turn.loses_set_up && set_up > limit.time;
+        Some(if is_costly { Limit { samples: usize::MAX, time: set_up } } else { limit })
+    }
+
+    /// Whether the turn's first call is as good as a later one. It must be long, and pay for no
+    /// build, no buffer's first use and no page fault that the others are spared.
+    fn is_steady(&self, first: &Sample, turn: Turn) -> bool {
+        let is_long = match self.job.scope {
+            scope if scope.allocates() => first.total_ns >= LONG_JOB,
+            _ => self.measurement.inherited_buffers && first.total_ns >= LONG_LAUNCH,
+        };
+        let has_usual_faults = turn
+            .usual_page_faults
+            .is_some_and(|usual| first.page_faults.abs_diff(usual) <= usual / 50 + 2);
+        is_long && has_usual_faults && !self.has_new_program
+    }
+
+    fn sample_events(&mut self, sampler: &mut Sampler, first: Sample, limit: Limit) -> Result<()> {
+        let start = Instant::now() - Duration::from_nanos(first.total_ns.0);
+        let mut samples = vec![first];
+        while !limit.is_reached(samples.len(), start.elapsed()) {
+            samples.push(self.timed_sample(sampler)?);
+        }
+        self.measurement.event_samples = samples[..].into();
+        Ok(())
     }
 
     pub fn run_pipeline(mut self, pipeline: &mut Pipeline) -> Result<Measurement> {
@@ -71,7 +135,7 @@ impl Sampling<'_> {
             tally.wants_more(sample)
         };
         pipeline.run(wants_more, self.on_progress)?;
-        self.record(tally, first.unwrap_or_default());
+        self.record(tally, first);
         Ok(Measurement { frames, resident_bytes: os::resident_memory(), ..self.measurement })
     }
 
@@ -84,11 +148,8 @@ impl Sampling<'_> {
                 }
             }
         }
-        let mut sample = sampler.sample()?;
+        let sample = sampler.sample()?;
         (self.on_progress)();
-        if !self.trusts_events() {
-            sample.event_ns = PhaseTimes::default();
-        }
         Ok(sample)
     }
 
@@ -107,7 +168,7 @@ impl Sampling<'_> {
             }
         }
         let share_of_job = in_job.as_f64() / Nanos::from(start.elapsed()).as_f64();
-        self.record(tally, first);
+        self.record(tally, Some(first));
 
         if sampler.needs_restoring()
             && let Some(probes) = self.probes
@@ -123,19 +184,14 @@ impl Sampling<'_> {
         Ok(())
     }
 
-    /// A fresh process has not checked its event timer.
-    fn trusts_events(&self) -> bool {
-        self.measurement.false_events.is_none() && self.job.scope != Scope::Process
-    }
-
     fn tally(&self) -> Tally {
         match self.aim {
-            Aim::Time(quota) => Tally::new(quota, None),
-            Aim::Sensors => Tally::new(Quota::Exactly(1), self.probes.map(Meter::start)),
+            Aim::Time(turn) => Tally::new(turn.quota, self.limit(turn)),
+            Aim::Sensors => Tally::of_sensors(self.probes.map(Meter::start)),
         }
     }
 
-    fn record(&mut self, tally: Tally, first: Sample) {
+    fn record(&mut self, tally: Tally, first: Option<Sample>) {
         self.measurement.clock = self.probes.and_then(|probes| probes.clock());
         tally.record(first, &mut self.measurement);
     }

@@ -14,12 +14,14 @@ use crate::model::device::Device;
 use crate::model::pci::PciAddress;
 use crate::model::sample::Phase;
 use crate::model::visit::Setup;
-use crate::opencl::{self, Context, Program, Queue, Result, Staging};
+use crate::opencl::{self, Context, Profiling, Program, Queue, Result, Staging};
 
 pub struct Session {
     pub device: Arc<Device>,
     pub address: Option<PciAddress>,
+    /// These have no profiling.
     pub queues: Vec<Arc<Queue>>,
+    pub profiled_queues: Vec<Arc<Queue>>,
     /// This says why the device's event times are false, if they are.
     pub false_events: Option<String>,
     pub setup: Setup,
@@ -39,13 +41,14 @@ impl Session {
         let address = located.pci_address();
         watch.enter(Phase::Context);
         let start = Instant::now();
-        let queues = vec![Queue::new(&Context::new(located)?)?];
+        let queues = vec![Queue::new(&Context::new(located)?, Profiling::Off)?];
         let setup = Setup { platform_ns, context_ns: start.elapsed().into(), build_ns: None };
         watch.pause();
         Ok(Self {
             device: device.clone(),
             address,
             queues,
+            profiled_queues: Vec::new(),
             false_events: None,
             setup,
             programs: RefCell::default(),
@@ -66,7 +69,10 @@ impl Session {
         watch.enter(Phase::Context);
         let first_queue = self.queues[0].clone();
         while self.queues.len() < job.queues.max(job.frames()) as usize {
-            self.queues.push(Queue::new(&first_queue.context)?);
+            self.queues.push(Queue::new(&first_queue.context, Profiling::Off)?);
+        }
+        while self.times_events(job) && self.profiled_queues.len() < job.queues as usize {
+            self.profiled_queues.push(Queue::new(&first_queue.context, Profiling::On)?);
         }
         watch.enter(Phase::Build);
         if job.is_cold && job.scope == Scope::Process {
@@ -85,6 +91,15 @@ impl Session {
             *self.eviction.get_mut() = Some(Eviction::new(self)?);
         }
         Ok(())
+    }
+
+    /// A fresh process has not checked its event timer, and a pipeline has no use for it.
+    pub fn times_events(&self, job: &Job) -> bool {
+        self.false_events.is_none() && job.scope != Scope::Process && job.stages == 0
+    }
+
+    pub fn programs_built(&self) -> usize {
+        self.programs.borrow().len()
     }
 
     /// Each program is built once.

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::turn::Limit;
 use crate::model::sample::Sample;
 use crate::model::visit::{Measurement, Quota, Stop};
 use crate::sensors::Meter;
@@ -16,9 +17,10 @@ const SETTLING_TIME: Duration = Duration::from_millis(5);
 /// More would only lengthen the stored run: the spread between rounds outweighs them.
 const MOST_SAMPLES: usize = 100;
 
-/// A visit's samples so far.
+/// A turn's samples so far.
 pub struct Tally {
     quota: Quota,
+    limit: Option<Limit>,
     start: Instant,
     samples: Vec<Sample>,
     totals: Vec<f64>,
@@ -28,15 +30,25 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn new(quota: Quota, meter: Option<Meter>) -> Self {
+    pub fn new(quota: Quota, limit: Option<Limit>) -> Self {
         Self {
             quota,
+            limit,
             start: Instant::now(),
             samples: Vec::new(),
             totals: Vec::new(),
             stop: None,
-            meter,
+            meter: None,
         }
+    }
+
+    pub fn of_sensors(meter: Option<Meter>) -> Self {
+        Self { meter, ..Self::new(Quota::Exactly(1), None) }
+    }
+
+    /// Counts the time of a sample that was taken before the tally began.
+    pub fn backdate(&mut self, sample: &Sample) {
+        self.start -= Duration::from_nanos(sample.total_ns.0);
     }
 
     pub fn wants_more(&mut self, sample: Sample) -> bool {
@@ -46,20 +58,23 @@ impl Tally {
         }
         self.totals.push(sample.total_ns.as_f64());
         self.samples.push(sample);
-        self.stop = should_stop(self.quota, &self.totals, self.start.elapsed());
-        self.stop.is_none()
+        let elapsed = self.start.elapsed();
+        self.stop = should_stop(self.quota, &self.totals, elapsed);
+        let is_over = self.limit.is_some_and(|limit| limit.is_reached(self.totals.len(), elapsed));
+        self.stop.is_none() && !is_over
     }
 
-    pub fn record(self, first: Sample, measurement: &mut Measurement) {
-        measurement.first = [first][..].into();
+    pub fn record(self, first: Option<Sample>, measurement: &mut Measurement) {
+        measurement.first = first.as_slice().into();
         measurement.samples = self.samples[..].into();
+        measurement.turns.extend(self.meter.is_none().then_some(self.samples.len()));
         measurement.stop = self.stop.unwrap_or_default();
         measurement.energy = self.meter.map(Meter::finish);
     }
 }
 
 /// Why to stop after samples with these totals, if it is time to.
-fn should_stop(quota: Quota, totals: &[f64], elapsed: Duration) -> Option<Stop> {
+pub fn should_stop(quota: Quota, totals: &[f64], elapsed: Duration) -> Option<Stop> {
     let count = totals.len();
     let is_settled = count >= SETTLING_SAMPLES || elapsed >= SETTLING_TIME;
     match quota {

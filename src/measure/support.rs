@@ -7,7 +7,7 @@ use crate::job::ProgramSource;
 use crate::job::inputs::{Noise, Pattern};
 use crate::model::device::Class;
 use crate::model::units::Bytes;
-use crate::opencl::{Allocation, Binding, Buffer, Event, Kernel, Queue, Result};
+use crate::opencl::{Allocation, Binding, Buffer, Event, Kernel, Profiling, Queue, Result};
 use crate::overwrite::Threads;
 
 /// On a CPU, a work item takes this many words, and is a work group by itself.
@@ -31,7 +31,7 @@ pub struct Spinner {
 
 impl Spinner {
     pub fn new(session: &Session) -> Result<Self> {
-        let queue = session.queues[0].clone();
+        let queue = Queue::new(&session.queues[0].context, Profiling::On)?;
         let result = Buffer::new(&queue, &Allocation::plain(Bytes(4)))?;
         Ok(Self { kernel: kernel(session, "spin")?, result, queue })
     }

@@ -1,4 +1,6 @@
-//! The course of one visit: setting the job up, sampling it, checking its route and tearing it down.
+//! The course of one turn of a visit: setting the job up, sampling it, checking its route and tearing it down.
+
+use std::time::Instant;
 
 use itertools::Itertools;
 
@@ -21,13 +23,16 @@ use crate::model::device::Class;
 use crate::model::sample::Phase;
 use crate::model::units::Bytes;
 use crate::model::visit::{Measurement, Setup};
-use crate::opencl::{Pages, Route};
+use crate::opencl::{Pages, Profiling, Route};
 use crate::os::allocator;
 
 /// From this size on, staging saves about what its pinned memory takes to allocate.
 const WORTH_STAGING: Bytes = Bytes(32 * Bytes::MIB);
 
-/// One visit to a job.
+/// What buffers up to this size leave in the heap changes nothing for their rivals.
+const HARMLESS_TO_HEAP: Bytes = Bytes(16 * Bytes::MIB);
+
+/// One turn of a visit to a job.
 #[derive(Clone, Copy)]
 pub struct VisitPlan<'a> {
     pub job: &'a Job,
@@ -45,6 +50,7 @@ impl Executor {
     ) -> Result<Measurement> {
         let job = visit.job;
         self.make_room(visit);
+        let programs_before = self.programs_built();
         for (session, share) in self.sessions.iter_mut().zip(&job.shares) {
             if let Some(session) = session {
                 session.prepare(job, share, visit.is_staged(), &mut startup)?;
@@ -52,6 +58,9 @@ impl Executor {
         }
         on_progress();
 
+        let start = Instant::now();
+        let has_new_program = self.programs_built() > programs_before;
+        let profiling = visit.profiling(&self.sessions);
         let loan = self.storage.lend(job, visit.pages())?;
         let data = Data::timed(self.inputs.timed(job.first_part())?);
         let sampling = Sampling {
@@ -59,6 +68,9 @@ impl Executor {
             aim: visit.aim,
             sessions: self.sessions.iter().flatten().collect(),
             probes: self.probes.as_ref(),
+            profiling,
+            has_new_program,
+            start,
             measurement: known_in_advance(&self.sessions, job, loan.has_buffers)?,
             on_progress,
         };
@@ -72,16 +84,17 @@ impl Executor {
         let slots;
         if job.stages > 0 {
             let session = only_session(&self.sessions)?;
-            let frame = |slots| device_runner(session, 0, visit, job.first_part(), slots);
+            let frame =
+                |slots| device_runner(session, 0, profiling, visit, job.first_part(), slots);
             let frames = loan.slots.into_iter().map(frame).try_collect()?;
-            allocator::forget_history(job.host_allocator);
+            visit.reset_heap();
             let mut pipeline = Pipeline::set_up(frames, &session.queues, data, &job.strategy)?;
             measurement = sampling.run_pipeline(&mut pipeline)?;
             checks.run(on_progress, |data| pipeline.check(&data))?;
             slots = pipeline.tear_down()?;
         } else {
-            let lanes = lanes(&self.sessions, visit, loan.slots, &mut startup)?;
-            allocator::forget_history(job.host_allocator);
+            let lanes = lanes(&self.sessions, profiling, visit, loan.slots, &mut startup)?;
+            visit.reset_heap();
             let mut sampler = Sampler::new(job, lanes, self.threads.as_ref(), data);
             sampler.set_up(loan.has_buffers, loan.has_inputs)?;
             measurement = sampling.run(&mut sampler, startup)?;
@@ -90,6 +103,10 @@ impl Executor {
         }
         self.storage.take_back(job, visit.pages(), slots, visit.check.is_some());
         Ok(measurement)
+    }
+
+    fn programs_built(&self) -> usize {
+        self.sessions.iter().flatten().map(Session::programs_built).sum()
     }
 
     /// Frees what earlier tasks left, if the visit has no use for it or the host cannot spare it.
@@ -115,6 +132,23 @@ impl Executor {
 }
 
 impl VisitPlan<'_> {
+    fn profiling(self, sessions: &[Option<Session>]) -> Profiling {
+        let is_wanted = matches!(self.aim, Aim::Time(turn) if turn.is_first || turn.keeps_events);
+        let mut sessions = sessions.iter().flatten().peekable();
+        let is_possible =
+            sessions.peek().is_some() && sessions.all(|session| session.times_events(self.job));
+        if is_wanted && is_possible { Profiling::On } else { Profiling::Off }
+    }
+
+    /// A trimmed heap costs the next call its page faults, so later turns trim only where they must.
+    fn reset_heap(self) {
+        let is_later_turn = matches!(self.aim, Aim::Time(turn) if !turn.is_first);
+        let mut resources = self.job.parts().flat_map(|part| &part.resources);
+        if !is_later_turn || resources.any(|resource| resource.size() > HARMLESS_TO_HEAP) {
+            allocator::forget_history(self.job.host_allocator);
+        }
+    }
+
     /// Whether the host's arrays only carry the data to the device and back, so that no figure
     /// depends on how they do it.
     fn has_untimed_transfers(self) -> bool {
@@ -174,6 +208,7 @@ impl Checks<'_> {
 
 fn lanes<'a>(
     sessions: &'a [Option<Session>],
+    profiling: Profiling,
     visit: VisitPlan<'a>,
     slots: Slots,
     startup: &mut Stopwatch,
@@ -190,7 +225,7 @@ fn lanes<'a>(
             };
             startup.enter(Phase::Build);
             let mut runner =
-                device_runner(session, index % job.queues as usize, visit, part, slots)?;
+                device_runner(session, index % job.queues as usize, profiling, visit, part, slots)?;
             startup.pause();
             let restores = job.scope == Scope::Kernel && part.restored_bytes() > Bytes(0);
             let poisons = visit.check.is_some() && part.formula.is_none();
@@ -207,12 +242,13 @@ fn lanes<'a>(
 fn device_runner<'a>(
     session: &'a Session,
     queue: usize,
+    profiling: Profiling,
     visit: VisitPlan<'a>,
     part: &'a Part,
     slots: Vec<Slot>,
 ) -> Result<DeviceRunner<'a>> {
     let staging = session.staging.as_ref().filter(|_| visit.is_staged());
-    DeviceRunner::new(session, &session.queues[queue], staging, visit.job, part, slots)
+    DeviceRunner::new(session, queue, profiling, staging, visit.job, part, slots)
 }
 
 fn known_in_advance(

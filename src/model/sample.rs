@@ -145,6 +145,33 @@ impl Samples {
         column.into_iter().flatten().flatten().copied()
     }
 
+    pub fn len(&self) -> usize {
+        self.total_ns.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.total_ns.is_empty()
+    }
+
+    pub fn totals(&self) -> Vec<f64> {
+        self.total_ns.iter().map(|time| time.as_f64()).collect()
+    }
+
+    pub fn append(&mut self, mut later: Self) {
+        let [before, added] = [self.len(), later.len()];
+        for (columns, more) in
+            [(&mut self.wall_ns, later.wall_ns), (&mut self.event_ns, later.event_ns)]
+        {
+            for (phase, column) in more {
+                columns.entry(phase).or_insert_with(|| vec![None; before]).extend(column);
+            }
+            columns.values_mut().for_each(|column| column.resize(before + added, None));
+        }
+        self.total_ns.append(&mut later.total_ns);
+        self.page_faults.append(&mut later.page_faults);
+        self.cpu_ns.append(&mut later.cpu_ns);
+    }
+
     pub fn get(&self, index: usize) -> Option<Sample> {
         let times = |columns: &PhaseColumns| {
             PhaseTimes::from_fn(|phase| *columns.get(&phase)?.get(index)?)

@@ -10,6 +10,7 @@ use super::energy::{Clock, Energy};
 use super::sample::{Phase, Samples, Span};
 use super::units::{Bytes, Nanos};
 use super::work::Work;
+use crate::stats;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -128,6 +129,15 @@ pub struct Measurement {
     #[serde(default, skip_serializing_if = "is_default")]
     pub inherited_buffers: bool,
     pub samples: Samples,
+    /// Where events would slow the samples, these few more have them. Only their event times count.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub event_samples: Samples,
+    /// Each turn took this many of the samples. Rivals' turns with the same index were side by side.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub turns: Vec<usize>,
+    /// This is the latest reading of the machine when the visit ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conditions: Option<Conditions>,
     pub stop: Stop,
     pub work: Work,
     pub setup: Setup,
@@ -155,6 +165,38 @@ pub struct Measurement {
     pub energy: Option<Energy>,
 }
 
+impl Measurement {
+    /// Returns the samples that event times come from.
+    pub fn with_events(&self) -> &Samples {
+        if self.event_samples.is_empty() { &self.samples } else { &self.event_samples }
+    }
+
+    pub fn turn_medians(&self) -> Vec<f64> {
+        let mut totals = self.samples.total_ns.iter().map(|time| time.as_f64().max(1.0));
+        self.turns.iter().filter_map(|&count| stats::median(totals.by_ref().take(count))).collect()
+    }
+
+    /// Adds a later turn of the same visit.
+    pub fn append(&mut self, mut later: Self) {
+        self.samples.append(later.samples);
+        self.turns.append(&mut later.turns);
+        self.frames.append(&mut later.frames);
+        self.clock = later.clock;
+        self.stop = later.stop;
+    }
+}
+
+/// What else the machine was doing.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Conditions {
+    /// A fixed piece of work on the host took this long.
+    pub control_ns: Nanos,
+    /// Other programs used this much of all the processors.
+    pub load_percent: u8,
+    /// Whether one of the two was high enough to disturb samples.
+    pub is_busy: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Frame {
     /// This runs from the start of the frame's fill to the end of its check.
@@ -171,6 +213,8 @@ pub struct Frame {
 pub enum Stop {
     Precision,
     MaxTime,
+    /// A rival was far faster in every turn.
+    Beaten,
     #[default]
     Samples,
 }

@@ -18,8 +18,9 @@ use crate::model::units::Nanos;
 const COMMAND: &str = "an enqueued command";
 
 pub struct Event {
+    /// This is null where the driver was asked for no event.
     pub(super) handle: cl_event,
-    /// The event keeps its queue alive, so no other queue can get this address.
+    /// A handle keeps its queue alive, so no other queue can get this address.
     pub(super) queue: cl_command_queue,
     pub(super) number: CommandNumber,
     /// Once this command is complete, so is every command up to this number.
@@ -30,6 +31,10 @@ pub struct Event {
 unsafe impl Send for Event {}
 
 impl Event {
+    pub(super) fn exists(&self) -> bool {
+        !self.handle.is_null()
+    }
+
     pub(super) fn wait(&self) -> Result<()> {
         cl3::event::wait_for_events(&[self.handle]).during("clWaitForEvents")
     }
@@ -65,6 +70,9 @@ impl Event {
     /// Returns the command's start and end by the device's clock, unless the driver has no times or
     /// they run backwards.
     pub fn times(&self) -> Option<(Nanos, Nanos)> {
+        if !self.exists() {
+            return None;
+        }
         let time = |name| {
             cl3::event::get_event_profiling_info(self.handle, name).ok().map(u64::from).map(Nanos)
         };
@@ -79,7 +87,9 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        // SAFETY: this is the only owner of the handle.
-        let _ = unsafe { cl3::event::release_event(self.handle) };
+        if self.exists() {
+            // SAFETY: this is the only owner of the handle.
+            let _ = unsafe { cl3::event::release_event(self.handle) };
+        }
     }
 }

@@ -8,7 +8,6 @@ use std::ptr::null;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use cl3::command_queue as commands;
 use itertools::Itertools;
 use opencl3::error_codes::{
     CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE, CL_OUT_OF_RESOURCES,
@@ -197,24 +196,24 @@ impl Queue {
         }
         let global_sides = three_sides(global);
         let local_sides = local.map(three_sides);
-        let event = self.enqueue(|queue| {
-            // SAFETY: each array has three sides, and every argument is bound to something alive.
-            let enqueued = unsafe {
-                commands::enqueue_nd_range_kernel(
-                    queue,
-                    kernel.handle.get(),
-                    global.len() as u32,
-                    null(),
-                    global_sides.as_ptr(),
-                    local_sides.as_ref().map_or(null(), |sides| sides.as_ptr()),
-                    0,
-                    null(),
-                )
-            };
-            enqueued.map_err(|code| {
-                let refusal = kernel.refusal(code, local.unwrap_or_default());
-                refusal.unwrap_or(Error::Call { call: "clEnqueueNDRangeKernel", code })
-            })
+        let enqueued = self.enqueue("clEnqueueNDRangeKernel", |library, queue, event| {
+            library.clEnqueueNDRangeKernel(
+                queue,
+                kernel.handle.get(),
+                global.len() as u32,
+                null(),
+                global_sides.as_ptr(),
+                local_sides.as_ref().map_or(null(), |sides| sides.as_ptr()),
+                0,
+                null(),
+                event,
+            )
+        });
+        let event = enqueued.map_err(|error| match error {
+            Error::Call { code, .. } => {
+                kernel.refusal(code, local.unwrap_or_default()).unwrap_or(error)
+            }
+            _ => error,
         })?;
         for argument in arguments {
             if let Binding::Buffer(buffer) = argument {

@@ -4,8 +4,7 @@ use std::ptr::{NonNull, null};
 use std::slice;
 use std::sync::atomic::Ordering;
 
-use cl3::command_queue as commands;
-use opencl3::error_codes::CL_MAP_FAILURE;
+use opencl3::error_codes::{CL_MAP_FAILURE, CL_SUCCESS};
 use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION};
 
 use super::{Blocking, Buffer, During, Error, Event, Result, require};
@@ -40,30 +39,38 @@ impl Buffer {
         let blocks = blocking.as_cl_bool();
         let mut address = self.handle;
         let event = match self.memory {
-            Memory::Buffer => Some(self.queue.enqueue(|queue| {
-                // SAFETY: the buffer is alive and has at least `size` bytes.
-                let event = unsafe {
-                    commands::enqueue_map_buffer(
+            Memory::Buffer => {
+                Some(self.queue.enqueue("clEnqueueMapBuffer", |library, queue, event| {
+                    let mut code = CL_SUCCESS;
+                    address = library.clEnqueueMapBuffer(
                         queue,
                         self.handle,
                         blocks,
                         flags,
                         0,
                         self.size,
-                        &mut address,
                         0,
                         null(),
+                        event,
+                        &mut code,
+                    )?;
+                    Some(code)
+                })?)
+            }
+            Memory::SvmCoarse => {
+                Some(self.queue.enqueue("clEnqueueSVMMap", |library, queue, event| {
+                    library.clEnqueueSVMMap(
+                        queue,
+                        blocks,
+                        flags,
+                        address,
+                        self.size,
+                        0,
+                        null(),
+                        event,
                     )
-                };
-                event.during("clEnqueueMapBuffer")
-            })?),
-            Memory::SvmCoarse => Some(self.queue.enqueue(|queue| {
-                // SAFETY: the memory is alive and has `size` bytes.
-                unsafe {
-                    commands::enqueue_svm_map(queue, blocks, flags, address, self.size, 0, null())
-                }
-                .during("clEnqueueSVMMap")
-            })?),
+                })?)
+            }
             Memory::SvmFine | Memory::UsmHost | Memory::UsmShared => None,
             Memory::UsmDevice => return Err(Error::Misuse("the host cannot reach device memory")),
         };
@@ -122,18 +129,16 @@ impl Buffer {
         let mapping = self.mapping.ok_or(Error::Misuse("it is not mapped"))?;
         let address = mapping.address.as_ptr().cast();
         let event = match self.memory {
-            Memory::Buffer => Some(self.queue.enqueue(|queue| {
-                // SAFETY: the address came from mapping this buffer, and no slice of it is left.
-                unsafe {
-                    commands::enqueue_unmap_mem_object(queue, self.handle, address, 0, null())
-                }
-                .during("clEnqueueUnmapMemObject")
-            })?),
-            Memory::SvmCoarse => Some(self.queue.enqueue(|queue| {
-                // SAFETY: the address is this memory's, and no slice of it is left.
-                unsafe { commands::enqueue_svm_unmap(queue, address, 0, null()) }
-                    .during("clEnqueueSVMUnmap")
-            })?),
+            Memory::Buffer => {
+                Some(self.queue.enqueue("clEnqueueUnmapMemObject", |library, queue, event| {
+                    library.clEnqueueUnmapMemObject(queue, self.handle, address, 0, null(), event)
+                })?)
+            }
+            Memory::SvmCoarse => {
+                Some(self.queue.enqueue("clEnqueueSVMUnmap", |library, queue, event| {
+                    library.clEnqueueSVMUnmap(queue, address, 0, null(), event)
+                })?)
+            }
             _ => None,
         };
         if let Some(event) = &event {

@@ -39,7 +39,7 @@ pub use self::intel::is_intels_gpu_driver;
 pub use self::kernel::{AddressSpace, Binding, Kernel, Parameter};
 pub use self::mapping::Access;
 pub use self::program::{ARGUMENT_INFO, Program};
-pub use self::queue::{Blocking, Queue};
+pub use self::queue::{Blocking, EventsWanted, Profiling, Queue};
 pub use self::staging::Staging;
 pub use self::strategy::{Route, Strategy};
 

@@ -107,6 +107,7 @@ impl Staging {
         start: impl Fn(usize, &Piece, &mut HostMemory) -> Result<Event> + Sync,
         end: impl Fn(Piece, &mut HostMemory) -> Result<()> + Sync,
     ) -> Result<Vec<Event>> {
+        let _events = queue.want_events();
         let is_single = pieces.len() == 1;
         let mut chunks = self.chunks.lock().expect("no thread panics");
         let pairs = Mutex::new(chunks.iter_mut());

@@ -1,14 +1,14 @@
 //! Writes, reads and copies of buffers.
 
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 use std::sync::atomic::Ordering;
 
-use cl3::command_queue as commands;
-use opencl3::types::{cl_command_queue, cl_event};
+use cl3::OpenCl;
+use opencl3::types::{cl_command_queue, cl_event, cl_int};
 
 use super::extensions::required;
-use super::{Blocking, Buffer, During, Event, HostMemory, Result, checked, require};
+use super::{Blocking, Buffer, Event, HostMemory, Result, require};
 use crate::model::buffer::Memory;
 
 impl Buffer {
@@ -46,25 +46,23 @@ impl Buffer {
         require(self.id != to.id, "it is copied to itself")?;
         require(self.is_written.load(Ordering::SeqCst), "nothing has written it")?;
         to.check_usable_on(&self.queue)?;
-        let event = self.command(|queue| {
+        let event = match self.memory {
+            Memory::Buffer => self.command("clEnqueueCopyBuffer", |library, queue, event| {
+                library.clEnqueueCopyBuffer(
+                    queue,
+                    self.handle,
+                    to.handle,
+                    0,
+                    0,
+                    self.size,
+                    0,
+                    null(),
+                    event,
+                )
+            }),
             // SAFETY: both have that size, and each waits for the command before it is freed.
-            unsafe {
-                match self.memory {
-                    Memory::Buffer => commands::enqueue_copy_buffer(
-                        queue,
-                        self.handle,
-                        to.handle,
-                        0,
-                        0,
-                        self.size,
-                        0,
-                        null(),
-                    )
-                    .during("clEnqueueCopyBuffer"),
-                    _ => self.copy_shared(to.handle, self.handle, self.size, Blocking::No),
-                }
-            }
-        })?;
+            _ => unsafe { self.copy_shared(to.handle, self.handle, self.size, Blocking::No) },
+        }?;
         to.note_command(&event);
         to.is_written.store(true, Ordering::SeqCst);
         Ok(event)
@@ -81,27 +79,25 @@ impl Buffer {
     ) -> Result<Event> {
         require(offset + size <= self.size, "a write passes its end")?;
         let blocks = blocking.as_cl_bool();
-        self.command(|queue| {
+        match self.memory {
+            Memory::Buffer => self.command("clEnqueueWriteBuffer", |library, queue, event| {
+                library.clEnqueueWriteBuffer(
+                    queue,
+                    self.handle,
+                    blocks,
+                    offset,
+                    size,
+                    from.cast(),
+                    0,
+                    null(),
+                    event,
+                )
+            }),
             // SAFETY: the range lies in the buffer, and the caller vouches for `from`.
-            unsafe {
-                match self.memory {
-                    Memory::Buffer => commands::enqueue_write_buffer(
-                        queue,
-                        self.handle,
-                        blocks,
-                        offset,
-                        size,
-                        from.cast(),
-                        0,
-                        null(),
-                    )
-                    .during("clEnqueueWriteBuffer"),
-                    _ => {
-                        self.copy_shared(self.handle.byte_add(offset), from.cast(), size, blocking)
-                    }
-                }
-            }
-        })
+            _ => unsafe {
+                self.copy_shared(self.handle.byte_add(offset), from.cast(), size, blocking)
+            },
+        }
     }
 
     /// # Safety
@@ -116,30 +112,34 @@ impl Buffer {
         require(offset + size <= self.size, "a read passes its end")?;
         require(self.is_written.load(Ordering::SeqCst), "nothing has written it")?;
         let blocks = blocking.as_cl_bool();
-        self.command(|queue| {
+        match self.memory {
+            Memory::Buffer => self.command("clEnqueueReadBuffer", |library, queue, event| {
+                library.clEnqueueReadBuffer(
+                    queue,
+                    self.handle,
+                    blocks,
+                    offset,
+                    size,
+                    to.cast(),
+                    0,
+                    null(),
+                    event,
+                )
+            }),
             // SAFETY: the range lies in the buffer, and the caller vouches for `to`.
-            unsafe {
-                match self.memory {
-                    Memory::Buffer => commands::enqueue_read_buffer(
-                        queue,
-                        self.handle,
-                        blocks,
-                        offset,
-                        size,
-                        to.cast(),
-                        0,
-                        null(),
-                    )
-                    .during("clEnqueueReadBuffer"),
-                    _ => self.copy_shared(to.cast(), self.handle.byte_add(offset), size, blocking),
-                }
-            }
-        })
+            _ => unsafe {
+                self.copy_shared(to.cast(), self.handle.byte_add(offset), size, blocking)
+            },
+        }
     }
 
-    fn command(&self, call: impl FnOnce(cl_command_queue) -> Result<cl_event>) -> Result<Event> {
+    fn command(
+        &self,
+        name: &'static str,
+        call: impl FnOnce(&OpenCl, cl_command_queue, *mut cl_event) -> Option<cl_int>,
+    ) -> Result<Event> {
         self.check_usable_on(&self.queue)?;
-        let event = self.queue.enqueue(call)?;
+        let event = self.queue.enqueue(name, call)?;
         self.note_command(&event);
         Ok(event)
     }
@@ -152,21 +152,17 @@ impl Buffer {
         from: *const c_void,
         size: usize,
         blocking: Blocking,
-    ) -> Result<cl_event> {
-        let queue = self.queue.handle;
+    ) -> Result<Event> {
         let blocks = blocking.as_cl_bool();
         if matches!(self.memory, Memory::SvmCoarse | Memory::SvmFine) {
-            // SAFETY: the caller vouches for the addresses.
-            return unsafe {
-                commands::enqueue_svm_mem_cpy(queue, blocks, to, from, size, 0, null())
-            }
-            .during("clEnqueueSVMMemcpy");
+            return self.command("clEnqueueSVMMemcpy", |library, queue, event| {
+                library.clEnqueueSVMMemcpy(queue, blocks, to, from, size, 0, null(), event)
+            });
         }
         let copy = required(self.queue.context.extensions.usm_copy)?;
-        let mut event = null_mut();
-        // SAFETY: the caller vouches for the addresses.
-        let code = unsafe { copy(queue, blocks, to, from, size, 0, null(), &mut event) };
-        checked(code, "clEnqueueMemcpyINTEL")?;
-        Ok(event)
+        self.command("clEnqueueMemcpyINTEL", |_, queue, event| {
+            // SAFETY: the caller vouches for the addresses.
+            Some(unsafe { copy(queue, blocks, to, from, size, 0, null(), event) })
+        })
     }
 }

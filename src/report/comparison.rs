@@ -109,6 +109,7 @@ impl<'a> ComparisonReport<'a> {
             let heading = format!("{} against {}", run.name, self.baseline.name);
             let lines = chain!(
                 verdict_lines(comparison),
+                self.control_line(run),
                 self.cliff_lines(comparison),
                 self.unpaired_lines(run, comparison)
             );
@@ -123,6 +124,18 @@ impl<'a> ComparisonReport<'a> {
 
     fn name(&self, series: &Series) -> String {
         series.label_or_kernel(&self.axes)
+    }
+
+    /// Says so where the machine itself was faster or slower by as much as counts as a change.
+    fn control_line(&self, run: &Compared) -> Option<String> {
+        let factor = run.results.control_time()? / self.baseline.results.control_time()?;
+        (factor.ln().abs() > self.threshold.ln_1p()).then(|| {
+            format!(
+                "The machine itself has changed: a fixed piece of work on the host took {} as long as in {}.",
+                times(factor),
+                self.baseline.name
+            )
+        })
     }
 
     fn odd_ones_out(&self) -> Option<Section> {

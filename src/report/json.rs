@@ -6,10 +6,13 @@ use serde_json::{Map, Value, json};
 
 use super::advice::Advice;
 use crate::analysis::findings::{Findings, Subject};
+use crate::analysis::ranking::{Arena, Ranking};
 use crate::model::cell::Axis;
 use crate::model::units::{Bytes, SizeUnit};
 
-pub fn of_findings(findings: &Findings, advice: &[Advice]) -> Result<String> {
+const MOST_RIVALS: usize = 16;
+
+pub fn of_findings(findings: &Findings, advice: &[Advice], answers: &[String]) -> Result<String> {
     let cliffs = findings.cliffs.iter().enumerate().flat_map(|(number, shared)| {
         shared.0.iter().map(move |found| {
             let facts = json!({
@@ -18,7 +21,9 @@ pub fn of_findings(findings: &Findings, advice: &[Advice]) -> Result<String> {
                 "shape": found.cliff.shape,
                 "factor": found.cliff.factor,
                 "rise": found.cliff.rise,
-                "confirmed": found.cliff.confirmed,
+                "cost_ms": found.cliff.cost / 1e6,
+                "confirmed": found.cliff.is_confirmed(),
+                "confirmed_by": found.cliff.is_confirmed().then_some(found.cliff.evidence),
                 "phase": found.explanation.phase,
                 "cause": found.explanation.cause,
                 "allocation": found.explanation.owner,
@@ -51,9 +56,55 @@ pub fn of_findings(findings: &Findings, advice: &[Advice]) -> Result<String> {
         "cliffs": Value::from_iter(cliffs),
         "spikes": Value::from_iter(spikes),
         "crossovers": Value::from_iter(crossovers),
+        "winners": Value::from_iter(findings.rankings.iter().flat_map(winners)),
+        "contests": Value::from_iter(findings.rankings.iter().flat_map(contests)),
+        "answers": answers,
         "advice": advice,
     });
     Ok(serde_json::to_string_pretty(&document)? + "\n")
+}
+
+/// Only a range's closest rivals are listed, since a large table has many ranges and many columns.
+fn winners(ranking: &Ranking) -> impl Iterator<Item = Value> {
+    ranking.ranges.iter().map(|range| {
+        let rivals = range.rivals.iter().take(MOST_RIVALS).map(|rival| {
+            json!({
+                "name": ranking.subject(rival.curve).name,
+                "verdict": rival.verdict,
+                "factor": rival.factor,
+                "least_factor": rival.factors[0],
+                "most_factor": rival.factors[1],
+            })
+        });
+        let winner = ranking.subject(range.winner);
+        with_sizes(standing(winner, rivals), winner, [("from", range.from), ("to", range.to)])
+    })
+}
+
+/// A table's columns were not measured against each other, and a lone series has no contest.
+fn contests(ranking: &Ranking) -> impl Iterator<Item = Value> {
+    let is_contested = ranking.arena != Arena::Table && ranking.entrants.len() > 1;
+    is_contested.then(|| ranking.contests()).into_iter().flatten().map(|contest| {
+        let rivals = contest.rivals.iter().map(|&(entrant, ratio)| {
+            json!({
+                "name": ranking.subject(entrant).name,
+                "verdict": ratio.verdict(),
+                "factor": ratio.factor(),
+                "interval": ratio.interval(),
+            })
+        });
+        let winner = ranking.subject(contest.winner);
+        with_sizes(standing(winner, rivals), winner, [("size", contest.size)])
+    })
+}
+
+fn standing(winner: &Subject, rivals: impl Iterator<Item = Value>) -> Value {
+    json!({
+        "problem": winner.problem,
+        "device": winner.series.as_ref().map(|series| &series.device),
+        "winner": winner.name,
+        "rivals": Value::from_iter(rivals),
+    })
 }
 
 /// Each size's field ends in its unit, like `below_bytes`.

@@ -3,12 +3,14 @@
 use itertools::{Itertools, chain};
 
 use super::section::{Item, Section, Table};
-use super::words::{count, factor_range, gap, range_in, tie_with};
+use super::words::{close_rivals, count, factor_range, gap, range_in};
 use crate::analysis::allocation::AllocatedBy;
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::{CliffShape, LEAST_RISE, Spike};
 use crate::analysis::figures::Figures;
-use crate::analysis::findings::{Arena, Findings, FoundCliff, Ranking, SharedCliff, Subject};
+use crate::analysis::findings::{Findings, FoundCliff, SharedCliff, Subject};
+use crate::analysis::ranking::{Arena, Ranking};
+use crate::analysis::ratio::Verdict;
 use crate::analysis::results::Results;
 use crate::analysis::winners::WinningRange;
 use crate::grouping::group_by;
@@ -84,15 +86,15 @@ impl<'a> CliffText<'a> {
     /// Where fixed costs hide the rise from the cost per byte, it is given against the trend.
     pub fn height(&self) -> String {
         if self.0.iter().all(|found| found.cliff.factor >= LEAST_RISE) {
-            let factors = factor_range(self.0.iter().map(|found| found.cliff.factor));
+            let factors = factor_range(self.0.iter().map(|found| found.cliff.factor), 1);
             format!("{factors} per {}", self.size_unit().noun())
         } else {
-            factor_range(self.0.iter().map(|found| found.cliff.rise)) + " the trend"
+            factor_range(self.0.iter().map(|found| found.cliff.rise), 1) + " the trend"
         }
     }
 
     pub fn doubt(&self) -> &'static str {
-        if self.0.iter().any(|found| found.cliff.confirmed) { "" } else { ", unconfirmed" }
+        if self.0.iter().any(|found| found.cliff.is_confirmed()) { "" } else { ", unconfirmed" }
     }
 
     fn place(&self) -> String {
@@ -245,8 +247,7 @@ pub fn winners(
         let rows = rankings
             .iter()
             .flat_map(|ranking| ranking.ranges.iter().map(|range| row(ranking, range)));
-        let table =
-            Table::new(["problem", "sizes", "fastest", "mean lead", "at the last size"], rows);
+        let table = Table::new(["problem", "sizes", "fastest", "lead", "at the last size"], rows);
         Section::of_table(&heading(&rankings[0].arena), table.without_empty_columns())
     };
     let place = |ranking: &&Ranking| match ranking.arena {
@@ -259,13 +260,15 @@ pub fn winners(
     by_arena.into_iter().map(section).collect()
 }
 
-/// The lead reads like `1.40× over pinned`, or `tie with default; 2.10× over pinned`.
+/// The lead reads like `1.40× over pinned`, or `tie with default; 1.20–2.10× over pinned`.
 pub fn lead(ranking: &Ranking, range: &WinningRange) -> String {
     let name = |entrant| &ranking.subject(entrant).name;
-    let ties = tie_with(range.ties().map(name).cloned());
-    let beaten = range.rivals.iter().find(|rival| !rival.is_tied);
-    chain(ties, beaten.map(|rival| format!("{:.2}× over {}", rival.factor, name(rival.curve))))
-        .join("; ")
+    let close =
+        close_rivals(range.rivals.iter().map(|rival| (name(rival.curve).clone(), rival.verdict)));
+    let beaten = range.with_verdict(Verdict::Slower).next().map(|rival| {
+        format!("{} over {}", factor_range(rival.factors.into_iter(), 2), name(rival.curve))
+    });
+    chain(close, beaten).join("; ")
 }
 
 /// Returns the rates that a scope is about.

@@ -19,11 +19,15 @@ use crate::model::units::Bytes;
 use crate::model::visit::Unmeasured;
 use crate::store::Header;
 
+/// A busy machine gets a note from this percentage of the visits on.
+const NOTABLY_BUSY: usize = 10;
+
 pub struct RunReport<'a> {
     pub header: &'a Header,
     pub results: Results,
     pub findings: Findings,
     advice: Vec<Advice>,
+    answers: Vec<String>,
 }
 
 impl<'a> RunReport<'a> {
@@ -32,16 +36,20 @@ impl<'a> RunReport<'a> {
         let advice = chain!(
             advice::on_cliffs(&findings),
             advice::on_winners(&findings, &header.strategies),
-            advice::on_slow_kernels(&results),
+            advice::on_slow_kernels(&results, &findings),
             energy::advice(&results)
         );
-        Self { header, advice: advice.collect(), results, findings }
+        let mut report =
+            Self { header, advice: advice.collect(), results, findings, answers: Vec::new() };
+        report.answers = answers::sentences(&report);
+        report
     }
 
     pub fn write(&self, folder: &Path, with_charts: bool) -> Result<()> {
         let cells = table::of_results(&self.results);
         write_file(folder, "results.csv", cells.to_csv()?)?;
-        write_file(folder, "findings.json", json::of_findings(&self.findings, &self.advice)?)?;
+        let findings = json::of_findings(&self.findings, &self.advice, &self.answers)?;
+        write_file(folder, "findings.json", findings)?;
 
         let page = Page {
             title: self.header.name.clone(),
@@ -52,7 +60,7 @@ impl<'a> RunReport<'a> {
             ),
             findings: chain!(
                 [
-                    answers::section(self),
+                    self.answers(),
                     Section::of_items("Warnings", self.header.warnings.clone()),
                     narrative::cliffs_in_words(&self.findings)
                 ],
@@ -87,7 +95,7 @@ impl<'a> RunReport<'a> {
                 remedies,
                 self.unmeasured(),
                 self.notes(false),
-                answers::section(self)
+                self.answers()
             ]
         )
         .collect()
@@ -97,6 +105,10 @@ impl<'a> RunReport<'a> {
     pub fn question(&self) -> Option<&str> {
         let comment = self.header.config.lines().next()?.trim().strip_prefix('#')?;
         Some(comment.trim()).filter(|text| text.ends_with('?') && !text.contains(char::is_control))
+    }
+
+    fn answers(&self) -> Section {
+        Section::of_items(self.question().unwrap_or("In short"), self.answers.clone())
     }
 
     fn winners(&self) -> Vec<Section> {
@@ -130,6 +142,7 @@ impl<'a> RunReport<'a> {
                 "The event timer of {device} is false ({evidence}), so its event times are withheld and its rates come from the wall clock."
             ));
         }
+        notes.extend(busy_note(&self.results));
         if self.header.rounds == 1 {
             notes.push(
                 "With one round, an interval covers only that visit and not the machine's drift."
@@ -184,6 +197,23 @@ impl<'a> RunReport<'a> {
             chain(devices, narrative::run_facts(self.header)).map(|(name, value)| [name, value]);
         Section::of_table("The machine", Table::new(["", ""], rows))
     }
+}
+
+/// Says how much of the run met a busy machine, if that was enough to matter.
+fn busy_note(results: &Results) -> Option<String> {
+    let visits = results.sweep_visits();
+    let busy = visits.clone().filter(|visit| visit.was_busy());
+    let percent = 100 * busy.clone().count() / visits.count().max(1);
+    let kept = busy.filter(|visit| visit.is_counted).count();
+    let effect = match kept {
+        0 => "No time rests on them".into(),
+        _ => format!(
+            "Times rest on {kept} of them, and may be too high; ratios of rivals suffer less"
+        ),
+    };
+    (percent >= NOTABLY_BUSY).then(|| {
+        format!("The machine was busy with other work in {percent}% of the visits. {effect}.")
+    })
 }
 
 /// Names some cells by their number, the values that they share, those that they do not, and their

@@ -40,7 +40,7 @@ fn rate(name: &str, rate: fn(&Figures) -> Option<Rate>) -> Column {
 fn figure_columns() -> Vec<Column> {
     let totals = [
         column("samples", |figures| Some(figures.samples.to_string())),
-        column("rounds", |figures| Some(figures.visits.len().to_string())),
+        column("rounds", |figures| Some(figures.visits.counted().count().to_string())),
         column("stop", |figures| Some(figures.stops.iter().join("+"))),
         time("total", |figures| Some(figures.total.median)),
         time("total_low", |figures| Some(figures.total.interval?.0)),

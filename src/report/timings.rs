@@ -24,7 +24,7 @@ pub fn write(
     folder: &Path,
 ) -> Result<Vec<Section>> {
     let advice = advice::on_winners(findings, &[]);
-    write_file(folder, FINDINGS_FILE, json::of_findings(findings, &advice)?)?;
+    write_file(folder, FINDINGS_FILE, json::of_findings(findings, &advice, &[])?)?;
     let rest =
         || chain(narrative::winners(findings, None, str::to_owned), [narrative::spikes(findings)]);
     let columns = findings.rankings.iter().flat_map(|ranking| &ranking.entrants);

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::analysis::ratio::Verdict;
 use crate::model::units::{Bytes, SizeUnit};
 
 pub fn size_range(from: Bytes, to: Bytes) -> String {
@@ -12,10 +13,10 @@ pub fn range_in(unit: SizeUnit, from: Bytes, to: Bytes) -> String {
     [from, to].iter().dedup().map(|&size| unit.spell(size)).join(" to ")
 }
 
-/// The range reads like `1.9×` or `1.6–2.4×`.
-pub fn factor_range(factors: impl Iterator<Item = f64>) -> String {
+/// With one decimal, the range reads like `1.9×` or `1.6–2.4×`.
+pub fn factor_range(factors: impl Iterator<Item = f64>, decimals: usize) -> String {
     let (least, most) = factors.minmax().into_option().unwrap_or((1.0, 1.0));
-    [least, most].iter().map(|factor| format!("{factor:.1}")).dedup().join("–") + "×"
+    [least, most].iter().map(|factor| format!("{factor:.decimals$}")).dedup().join("–") + "×"
 }
 
 pub fn gap(unit: SizeUnit, below: Bytes, above: Bytes) -> String {
@@ -26,12 +27,19 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-pub fn tie_with(names: impl Iterator<Item = String>) -> Option<String> {
-    match &names.collect_vec()[..] {
-        [] => None,
-        [only] => Some(format!("tie with {only}")),
-        many => Some(format!("tie with {}", count(many.len(), "other"))),
-    }
+/// Names the rivals that a winner does not clearly beat, like `tie with a; unclear against 2 others`.
+pub fn close_rivals(rivals: impl Iterator<Item = (String, Verdict)>) -> Option<String> {
+    let rivals = rivals.collect_vec();
+    let phrase = |(verdict, words): (Verdict, &str)| {
+        let names = rivals.iter().filter(|rival| rival.1 == verdict).collect_vec();
+        match names[..] {
+            [] => None,
+            [(only, _)] => Some(format!("{words} {only}")),
+            _ => Some(format!("{words} {}", count(names.len(), "other"))),
+        }
+    };
+    let kinds = [(Verdict::Tie, "tie with"), (Verdict::Unclear, "unclear against")];
+    Some(kinds.into_iter().filter_map(phrase).join("; ")).filter(|text| !text.is_empty())
 }
 
 /// Names the first few, and counts the rest.

@@ -55,14 +55,14 @@ impl<'a> Forecast<'a> {
         }
     }
 
-    /// Returns the time left during visits of this purpose. How much refinement there will be is
-    /// known only when it begins.
-    pub fn time_left(&self, purpose: Purpose, refinement: Duration) -> Duration {
+    /// Returns the time left during visits of this purpose. How much overtime or refinement there
+    /// may be is known only when it begins, and is `granted`.
+    pub fn time_left(&self, purpose: Purpose, granted: Duration) -> Duration {
         let seconds = ENERGY_SECONDS * self.energy_passes_left as f64
+            + granted.as_secs_f64()
             + match purpose {
                 Purpose::Sweep => self.known_left + self.guessed_left * self.taken / self.guessed,
-                Purpose::Refine | Purpose::Experiment => refinement.as_secs_f64(),
-                Purpose::Energy => 0.0,
+                Purpose::Refine | Purpose::Experiment | Purpose::Energy => 0.0,
             };
         Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX)
     }

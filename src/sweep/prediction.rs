@@ -53,7 +53,7 @@ pub fn longest_launch(measured: &Measurement, job: &Job) -> Option<Nanos> {
 }
 
 fn fastest_kernel_phase(measured: &Measurement) -> Option<Nanos> {
-    chain(measured.first.kernel_times(), measured.samples.kernel_times()).min()
+    chain(measured.first.kernel_times(), measured.with_events().kernel_times()).min()
 }
 
 /// The prediction follows the line through the smallest and the largest size below the cell, by their

@@ -1,9 +1,9 @@
 //! Refinement: confirms suspected cliffs, narrows them down, and tests their cause.
 //!
-//! Each step visits its sizes in alternation, several times, and compares only visits that were
-//! made side by side. A machine that slows for a while then slows both sides alike.
+//! Each step is a contest of sizes, held several times, and compares only turns that were taken
+//! side by side. A machine that slows for a while then slows both sides alike.
 
-use itertools::{Itertools, iproduct};
+use itertools::Itertools;
 
 use super::history::History;
 use super::schedule::{Batch, Contest, Stage};
@@ -11,6 +11,7 @@ use crate::analysis::causes::Sides;
 use crate::analysis::cliffs::{self, Cliff, HALF_RISE};
 use crate::analysis::curve::Curve;
 use crate::analysis::results::Results;
+use crate::analysis::visits::VisitTime;
 use crate::model::cell::{HostAllocator, HostArrays, Series};
 use crate::model::sample::Phase;
 use crate::model::units::{Bytes, Nanos};
@@ -20,6 +21,8 @@ use crate::stats;
 use crate::workload::ELEMENT_BYTES;
 
 const REPEATS: u32 = 3;
+/// The step that tries another series' bracket has this number, which no bisection reaches.
+const BORROWED_STEP: u32 = 64;
 /// Bisection looks among this many sizes for one that the series allows.
 const MOST_CANDIDATES: usize = 64;
 /// No size has more bits.
@@ -82,7 +85,7 @@ impl Refinement {
                 };
                 suspects.push(Suspect {
                     series: result.series.clone(),
-                    is_at_last_size: !cliff.confirmed,
+                    is_at_last_size: !cliff.is_known_to_last,
                     cliff,
                     signature,
                 });
@@ -97,34 +100,39 @@ impl Refinement {
     }
 
     /// The most that refinement will start, in time.
-    pub fn time_left(&self, history: &History) -> Nanos {
+    fn time_left(&self, history: &History) -> Nanos {
         let refining =
             history.visits().iter().rev().take_while(|visit| visit.purpose != Purpose::Sweep);
         Nanos(self.budget.0.saturating_sub(refining.map(|visit| visit.took_ns).sum::<Nanos>().0))
     }
 
-    /// One series of each cliff is followed in depth, and then the series still in doubt get a
-    /// second look. The highest cliff is followed to the end whatever it costs.
+    /// One series of each cliff is followed in depth, and then its bracket is tried in the others. The
+    /// highest cliff is followed to the end whatever it costs.
     pub fn next_batch(&self, plan: &Plan, history: &History) -> Option<Batch> {
-        let has_time = self.time_left(history).0 > 0;
-        let affordable = if has_time { self.suspects.len() } else { self.suspects.len().min(1) };
-        pursue(&self.suspects[..affordable], Knowledge { plan, history }).err()
+        let time_left = self.time_left(history);
+        let affordable =
+            if time_left.0 > 0 { self.suspects.len() } else { self.suspects.len().min(1) };
+        let batch = pursue(&self.suspects[..affordable], Knowledge { plan, history }).err()?;
+        Some(batch.within(time_left))
     }
 }
 
 fn pursue(suspects: &[Suspect], known: Knowledge) -> Pending<()> {
-    let mut pursued: Vec<&Suspect> = Vec::new();
+    let mut pursued: Vec<(&Suspect, [Bytes; 2])> = Vec::new();
+    let mut followers = Vec::new();
     for suspect in suspects {
-        let is_new = !pursued.iter().any(|other| other.is_same_cliff(suspect));
-        if is_new && suspect.confirm(known)? {
+        if let Some(&(_, gap)) = pursued.iter().find(|(other, _)| other.is_same_cliff(suspect)) {
+            followers.push((suspect, gap));
+        } else if suspect.confirm(known)? {
             let gap = suspect.bisect(known)?;
             suspect.test_causes(known, gap)?;
-            pursued.push(suspect);
+            pursued.push((suspect, gap));
         }
     }
-    for suspect in suspects {
-        let was_pursued = pursued.iter().any(|other| other.is_same_cliff(suspect));
-        if !was_pursued || !suspect.cliff.is_steady || suspect.is_at_last_size {
+    for (suspect, gap) in followers {
+        let has_same_bracket = suspect.rises_within(known, gap)?;
+        let is_in_doubt = !has_same_bracket && !suspect.cliff.is_steady;
+        if is_in_doubt || suspect.is_at_last_size {
             suspect.confirm(known)?;
         }
     }
@@ -152,6 +160,20 @@ impl Suspect {
         }
         let rises = self.rises(known, 0, &sizes)?;
         Ok(rises.is_some_and(|rises| rises.iter().all(|&rise| rise >= HALF_RISE)))
+    }
+
+    /// Whether the rise lies in the tight gap that another series gave. Without one, nothing is measured.
+    fn rises_within(&self, known: Knowledge, gap: [Bytes; 2]) -> Pending<bool> {
+        let Cliff { below, above, .. } = self.cliff;
+        let is_tight = gap[1].as_f64() <= TIGHT_GAP * gap[0].as_f64();
+        if !is_tight || gap[0] < below || gap[1] > above {
+            return Ok(false);
+        }
+        // Added sizes find their place in the curve by a size that the sweep has measured.
+        let anchor = (gap[0] != below && gap[1] != above).then_some(below);
+        let rises =
+            self.rises(known, BORROWED_STEP, &gap.into_iter().chain(anchor).collect_vec())?;
+        Ok(rises.is_some_and(|rises| rises[0] >= HALF_RISE))
     }
 
     /// Whether the kernel's `where` and the device's limits allow the series this size.
@@ -191,12 +213,12 @@ impl Suspect {
         let series = &self.series;
         if known.plan.host.has_glibc && series.host_allocator != HostAllocator::Retain {
             let retained = Series { host_allocator: HostAllocator::Retain, ..series.clone() };
-            alternate(known, &retained, Purpose::Experiment, 0, &gap)?;
+            in_turns(known, &retained, Purpose::Experiment, 0, &gap)?;
         }
         if series.host_arrays == Some(HostArrays::Fresh) {
             let kept = Series { host_arrays: Some(HostArrays::Kept), ..series.clone() };
             if known.plan.rivals(&kept).is_empty() {
-                alternate(known, &kept, Purpose::Experiment, 0, &gap)?;
+                in_turns(known, &kept, Purpose::Experiment, 0, &gap)?;
             }
         }
         Ok(())
@@ -205,25 +227,27 @@ impl Suspect {
     /// Returns how far each further size rises over the first, beyond the trend, as the median of
     /// the repeats. There are no rises if one of the cells has no figure.
     fn rises(&self, known: Knowledge, step: u32, sizes: &[Bytes]) -> Pending<Option<Vec<f64>>> {
-        let Some(repeats) = alternate(known, &self.series, Purpose::Refine, step, sizes)? else {
+        let Some(repeats) = in_turns(known, &self.series, Purpose::Refine, step, sizes)? else {
             return Ok(None);
         };
         let rise = |index: usize| {
             let growth = self.cliff.growth_between(sizes[0], sizes[index]);
-            stats::median(repeats.iter().map(|times| times[index] / times[0] / growth))
+            stats::median(
+                repeats.iter().map(|times| times[index].log_over(&times[0]).exp() / growth),
+            )
         };
         Ok((1..sizes.len()).map(rise).collect())
     }
 }
 
 /// Returns each repeat's time at each size. There are none if one of the cells has no figure.
-fn alternate(
+fn in_turns(
     Knowledge { plan, history }: Knowledge,
     series: &Series,
     purpose: Purpose,
     step: u32,
     sizes: &[Bytes],
-) -> Pending<Option<Vec<Vec<f64>>>> {
+) -> Pending<Option<Vec<Vec<VisitTime>>>> {
     let open_cell = |&size: &Bytes| {
         plan.measurable(&series.at(size)).filter(|planned| !history.is_closed(&planned.cell))
     };
@@ -232,15 +256,16 @@ fn alternate(
     };
     let rounds = step * REPEATS..(step + 1) * REPEATS;
     let visit = |round, planned: &PlannedCell| history.visit(&planned.cell, (purpose, round));
-    let due = iproduct!(rounds.clone(), &cells)
-        .filter(|(round, planned)| visit(*round, planned).is_none());
-    let contests = due.map(|(round, planned)| Contest::of_one(planned.clone(), (purpose, round)));
+    let contests = rounds.clone().map(|round| Contest {
+        cells: cells.iter().filter(|planned| visit(round, planned).is_none()).cloned().collect(),
+        key: (purpose, round),
+    });
     if let Some(batch) = Batch::new(Stage::Refining, contests) {
         return Err(batch);
     }
     let time = |round, planned| {
         let measured = visit(round, planned)?.outcome.as_result().ok()?;
-        stats::median(measured.samples.total_ns.iter().map(|time| time.as_f64()))
+        VisitTime::new((purpose, round), measured)
     };
     Ok(rounds.map(|round| cells.iter().map(|planned| time(round, planned)).collect()).collect())
 }

@@ -10,6 +10,7 @@ use super::headers::words;
 use super::labels::Label;
 use crate::analysis::curve::{Curve, Point};
 use crate::analysis::figures::Estimate;
+use crate::analysis::visits::Visits;
 use crate::grouping::group_by;
 use crate::model::units::{Bytes, Nanos};
 use crate::stats;
@@ -200,7 +201,11 @@ impl Family {
                 )
             };
             let interval = self.spread().and_then(|spread| spread.at(size)).map(band);
-            Some(Point::new(size, Estimate { median: Nanos::from_f64(time), interval }, Vec::new()))
+            Some(Point::new(
+                size,
+                Estimate { median: Nanos::from_f64(time), interval },
+                Visits::default(),
+            ))
         };
         Curve::new(self.centre.times.keys().filter_map(point).collect())
     }

@@ -22,6 +22,7 @@ pub use self::supervisor::{Attempt, Supervisor};
 use crate::config::Correction;
 use crate::measure::{Answer, Failure, Task};
 use crate::model::device::Device;
+use crate::model::units::Nanos;
 
 /// The hidden subcommand that makes the program a worker.
 pub const SUBCOMMAND: &str = "worker";
@@ -42,7 +43,11 @@ enum Request {
 enum Reply {
     Alive,
     Devices(Result<(Vec<Device>, Vec<String>), String>),
-    Executed(Result<Answer, Failure>),
+    Executed {
+        answer: Result<Answer, Failure>,
+        /// The worker has used this much CPU time since it started.
+        cpu_ns: Nanos,
+    },
 }
 
 fn send(stream: &mut impl std::io::Write, message: &impl Serialize) -> std::io::Result<()> {

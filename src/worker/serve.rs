@@ -30,7 +30,8 @@ pub fn serve() -> Result<()> {
                         let _ = send(&mut replies, &Reply::Alive);
                     }
                 };
-                Reply::Executed(executor.execute(&task, &mut on_progress))
+                let answer = executor.execute(&task, &mut on_progress);
+                Reply::Executed { answer, cpu_ns: os::process::usage().cpu }
             }
         };
         send(&mut replies, &reply)?;

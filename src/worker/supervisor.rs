@@ -12,10 +12,10 @@ use super::interrupt::Interrupted;
 use super::oclgrind::OclgrindLog;
 use super::{Reply, Request};
 use crate::job::{Job, Variant};
-use crate::measure::{Action, Agreement, Answer, Failure, RouteCheck, Tally, Task};
+use crate::measure::{Action, Agreement, Answer, Failure, RouteCheck, Tally, Task, Turn};
 use crate::model::cell::{HostAllocator, Scope};
 use crate::model::sample::Sample;
-use crate::model::units::Bytes;
+use crate::model::units::{Bytes, Nanos};
 use crate::model::visit::{Measurement, Quota, Status, Unmeasured};
 use crate::os::allocator;
 
@@ -40,6 +40,8 @@ pub struct Supervisor {
     free_memory: Bytes,
     drivers: Drivers,
     worker: Option<Worker>,
+    /// All its workers together have used this much CPU time.
+    pub workers_cpu: Nanos,
 }
 
 struct Worker {
@@ -49,11 +51,12 @@ struct Worker {
     oclgrind: Option<OclgrindLog>,
     /// A custom kernel can damage the worker's memory in a way that shows only later.
     has_run_custom_kernel: bool,
+    cpu: Nanos,
 }
 
 impl Supervisor {
     pub fn new(drivers: Drivers, timeout: Duration, free_memory: Bytes) -> Self {
-        Self { timeout, free_memory, drivers, worker: None }
+        Self { timeout, free_memory, drivers, worker: None, workers_cpu: Nanos(0) }
     }
 
     /// The next task gets a fresh worker.
@@ -86,13 +89,13 @@ impl Supervisor {
     pub fn time(
         &mut self,
         job: &Arc<Job>,
-        quota: Quota,
+        turn: Turn,
         check: Option<RouteCheck>,
     ) -> Attempt<Measurement> {
         if job.scope == Scope::Process {
-            return self.time_in_fresh_processes(job, quota, check);
+            return self.time_in_fresh_processes(job, turn, check);
         }
-        measurement(self.assign(job, Action::Time { quota, check })?)
+        measurement(self.assign(job, Action::Time { turn, check })?)
     }
 
     pub fn read_sensors(&mut self, job: &Arc<Job>) -> Attempt<Measurement> {
@@ -125,7 +128,7 @@ impl Supervisor {
             Some(worker) => worker,
             None => self.spawn(&task.job, None)?,
         };
-        let answer = worker.ask(task, self.timeout)?;
+        let answer = worker.ask(task, self.timeout, &mut self.workers_cpu)?;
         if !answer.as_ref().is_err_and(|failure| failure.spoils_worker) {
             self.worker = Some(worker);
         }
@@ -136,15 +139,18 @@ impl Supervisor {
     fn time_in_fresh_processes(
         &mut self,
         job: &Arc<Job>,
-        quota: Quota,
+        turn: Turn,
         check: Option<RouteCheck>,
     ) -> Attempt<Measurement> {
         self.retire_worker();
-        let first = match self.time_one_process(job, check)? {
-            Ok(measurement) => only_sample(&measurement)?,
-            Err(why) => return Ok(Err(why)),
-        };
-        let mut tally = Tally::new(quota, None);
+        let mut first = None;
+        if turn.is_first {
+            first = match self.time_one_process(job, check)? {
+                Ok(measurement) => Some(only_sample(&measurement)?),
+                Err(why) => return Ok(Err(why)),
+            };
+        }
+        let mut tally = Tally::new(turn.quota, turn.limit);
         loop {
             let mut measurement = match self.time_one_process(job, None)? {
                 Ok(measurement) => measurement,
@@ -157,11 +163,16 @@ impl Supervisor {
         }
     }
 
-    fn time_one_process(&self, job: &Arc<Job>, check: Option<RouteCheck>) -> Attempt<Measurement> {
+    fn time_one_process(
+        &mut self,
+        job: &Arc<Job>,
+        check: Option<RouteCheck>,
+    ) -> Attempt<Measurement> {
         let cache = job.is_cold.then(|| TempDir::with_prefix("clsweep-")).transpose();
         let cache = cache.context("cannot make an empty folder for the driver's cache")?;
-        let task = self.task(job, Action::Time { quota: Quota::Exactly(1), check });
-        let answer = self.spawn(job, cache.as_ref())?.ask(&task, self.timeout)?;
+        let task = self.task(job, Action::Time { turn: Turn::whole(Quota::Exactly(1)), check });
+        let mut worker = self.spawn(job, cache.as_ref())?;
+        let answer = worker.ask(&task, self.timeout, &mut self.workers_cpu)?;
         measurement(answer.map_err(|failure| failure.why))
     }
 
@@ -187,6 +198,7 @@ impl Supervisor {
             host_allocator: job.host_allocator,
             oclgrind,
             has_run_custom_kernel: false,
+            cpu: Nanos(0),
         })
     }
 }
@@ -197,14 +209,24 @@ impl Worker {
         self.host_allocator == job.host_allocator && devices.eq(&self.devices)
     }
 
-    fn ask(&mut self, task: &Task, timeout: Duration) -> Result<Result<Answer, Failure>> {
+    /// Adds the CPU time that the task took to `all_cpu`.
+    fn ask(
+        &mut self,
+        task: &Task,
+        timeout: Duration,
+        all_cpu: &mut Nanos,
+    ) -> Result<Result<Answer, Failure>> {
         self.has_run_custom_kernel |=
             task.job.screening.is_some() && !matches!(task.action, Action::Build);
         // A step may begin just before a heartbeat is due, and must still get the whole timeout.
         let heartbeat = timeout / 10;
         let request = Request::Execute { task: Box::new(task.clone()), heartbeat };
         let answer = match self.child.ask(&request, timeout + heartbeat) {
-            Ok(Reply::Executed(answer)) => answer,
+            Ok(Reply::Executed { answer, cpu_ns }) => {
+                all_cpu.0 += cpu_ns.0.saturating_sub(self.cpu.0);
+                self.cpu = cpu_ns;
+                answer
+            }
             Ok(_) => bail!(WRONG_ANSWER),
             Err(Silence::Interrupted) => bail!(Interrupted),
             Err(silence) => return Ok(Err(silence.explain(timeout).into())),

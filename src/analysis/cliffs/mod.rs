@@ -12,6 +12,7 @@ use strum::Display;
 
 use super::curve::{Curve, Point};
 use super::trend::{self, Trend};
+use super::visits::VisitTime;
 use crate::model::units::Bytes;
 use crate::model::visit::Purpose;
 use crate::stats;
@@ -36,6 +37,18 @@ pub enum CliffShape {
     Ramp,
 }
 
+/// Why a cliff is believed, from the weakest reason to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    /// Time rises over its trend, and nothing more is known.
+    Unconfirmed,
+    /// The cost per byte plainly rises on a quiet machine, and a larger size shows that it lasts.
+    CostPerByte,
+    /// The jump was measured in turns between close sizes, and a larger size shows that it lasts.
+    InTurns,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cliff {
     pub below: Bytes,
@@ -46,8 +59,11 @@ pub struct Cliff {
     /// This is the time above, over what the sizes below predict. Unlike `factor`, it allows for
     /// fixed costs.
     pub rise: f64,
+    /// It adds this many nanoseconds at the size above.
+    pub cost: f64,
     /// Whether a larger size shows that the rise lasts.
-    pub confirmed: bool,
+    pub is_known_to_last: bool,
+    pub evidence: Evidence,
     /// Whether the visits agree on it. A rise that only some show is worth measuring again.
     pub is_steady: bool,
     /// But for the cliff, time follows this power of size around here.
@@ -55,6 +71,10 @@ pub struct Cliff {
 }
 
 impl Cliff {
+    pub fn is_confirmed(&self) -> bool {
+        self.evidence > Evidence::Unconfirmed
+    }
+
     pub fn is_narrow(&self) -> bool {
         self.above.as_f64() <= NARROW_GAP * self.below.as_f64()
     }
@@ -137,7 +157,7 @@ impl<'a> Track<'a> {
             if (lower..=upper).contains(&node.point.time) {
                 track.push(node);
             } else if factor >= LEAST_RISE
-                && node.point.visits.iter().all(|(_, time)| time / upper >= HALF_RISE)
+                && node.point.visits.counted().all(|visit| visit.median / upper >= HALF_RISE)
             {
                 spikes.push(Spike { size: node.point.size, factor });
             }
@@ -205,11 +225,8 @@ impl<'a> Track<'a> {
         let below = self.0[gap];
         let above = self.0[gap + 1].point;
         let growth = below.trend.growth(below.point.work, above.work);
-        let again = above.visits.iter().filter(|((purpose, _), _)| *purpose == Purpose::Refine);
-        let rises =
-            again.filter_map(|&(key, time)| Some(time / below.point.in_visit(key)? / growth));
         self.rise(gap..gap + 1) >= LEAST_RISE
-            && stats::median(rises).is_some_and(|rise| rise < SLIGHT_RISE)
+            && rise_in_turns(below.point, above, growth).is_some_and(|rise| rise < SLIGHT_RISE)
     }
 
     /// A lone first point has a borrowed trend, whose fixed cost may only reflect a gentle bend further
@@ -236,18 +253,41 @@ impl<'a> Track<'a> {
             next.is_none_or(|next| excess(below.trend, below.point, next.point) >= HALF_RISE);
         let is_endless =
             next.is_none() && gaps.len() > 2 && self.size_ratio(&gaps) >= ENDLESS_CLIMB;
-        let is_cliff =
-            rise >= LEAST_RISE && is_jump && lasts && !is_endless && !self.rests_on_a_guess(&gaps);
-        is_cliff.then(|| Cliff {
+        let factor = above.point.cost() / below.point.cost();
+        // Over a wide span the trend is a poor guide, so a ramp must cost more for each byte.
+        let is_dearer = gaps.len() == 1 || factor >= HALF_RISE;
+        let is_cliff = rise >= LEAST_RISE && is_jump && lasts && is_dearer && !is_endless;
+        if !is_cliff || self.rests_on_a_guess(&gaps) {
+            return None;
+        }
+
+        let growth = above.point.time / below.point.time / rise;
+        let shows_in_turns =
+            rise_in_turns(below.point, above.point, growth).map(|rise| rise >= HALF_RISE);
+        let is_steady =
+            shows_in_turns.unwrap_or_else(|| rounds_agree(below.point, above.point, growth));
+        let is_known_to_last = next.is_some() || self.rise(gaps.start..gaps.end - 1) >= LEAST_RISE;
+        let was_quiet = |side: Fitted| !side.point.visits.counted().any(VisitTime::was_busy);
+        let evidence = if !is_known_to_last {
+            Evidence::Unconfirmed
+        } else if shows_in_turns == Some(true) && self.size_ratio(&gaps) <= NARROW_GAP {
+            Evidence::InTurns
+        } else if factor >= LEAST_RISE && was_quiet(below) && was_quiet(above) {
+            Evidence::CostPerByte
+        } else {
+            Evidence::Unconfirmed
+        };
+        Some(Cliff {
             below: below.point.size,
             above: above.point.size,
             shape: if gaps.len() == 1 { CliffShape::Step } else { CliffShape::Ramp },
-            factor: above.point.measured_cost() / below.point.measured_cost(),
+            factor,
             rise,
-            confirmed: next.is_some() || self.rise(gaps.start..gaps.end - 1) >= LEAST_RISE,
-            is_steady: visits_agree(below.point, above.point, rise)
-                && !gaps.clone().any(|gap| self.is_refuted(gap)),
-            elasticity: (above.point.time / below.point.time / rise).log(self.size_ratio(&gaps)),
+            cost: above.point.time * (1.0 - 1.0 / rise),
+            is_known_to_last,
+            evidence,
+            is_steady: is_steady && !gaps.clone().any(|gap| self.is_refuted(gap)),
+            elasticity: growth.log(self.size_ratio(&gaps)),
         })
     }
 }
@@ -257,11 +297,17 @@ fn excess(trend: Trend, from: &Point, to: &Point) -> f64 {
     to.time / from.time / trend.growth(from.work, to.work)
 }
 
-/// Whether the rise shows in the visits that both sizes had: in all, or in all but one in five.
-fn visits_agree(below: &Point, above: &Point, rise: f64) -> bool {
-    let growth = above.time / below.time / rise;
-    let rises =
-        above.visits.iter().filter_map(|&(key, time)| Some(time / below.in_visit(key)? / growth));
+/// Returns the rise beyond `growth` as refinement saw it, if it measured the two side by side.
+fn rise_in_turns(below: &Point, above: &Point, growth: f64) -> Option<f64> {
+    let repeats = above.visits.beside(&below.visits, Purpose::Refine);
+    stats::median(repeats.map(|(above, below)| above.log_over(below).exp() / growth))
+}
+
+/// Whether a rise beyond `growth` shows in every round, or in all but one in five.
+fn rounds_agree(below: &Point, above: &Point, growth: f64) -> bool {
+    let rounds = above.visits.beside(&below.visits, Purpose::Sweep);
+    let counted = rounds.filter(|(above, below)| above.is_counted && below.is_counted);
+    let rises = counted.map(|(above, below)| above.median / below.median / growth);
     let (shown, missed): (Vec<f64>, Vec<f64>) = rises.partition(|&rise| rise >= HALF_RISE);
     4 * missed.len() <= shown.len()
 }

@@ -2,6 +2,9 @@ use fastrand::Rng;
 
 use super::*;
 use crate::analysis::figures::Estimate;
+use crate::analysis::visits::Visits;
+use crate::fixtures::normal;
+use crate::model::units::Nanos;
 
 fn size(index: usize) -> Bytes {
     Bytes(65536 << index)
@@ -10,9 +13,16 @@ fn size(index: usize) -> Bytes {
 /// Each point's visits, one sample to a visit.
 fn curve_of(points: impl IntoIterator<Item = (Bytes, Vec<f64>)>) -> Curve {
     let point = |(size, times): (Bytes, Vec<f64>)| {
-        let total = Estimate::new(&times.iter().map(|&time| vec![time]).collect_vec()).unwrap();
-        let rounds = (0..).map(|round| (Purpose::Sweep, round));
-        Point::new(size, total, rounds.zip(times).collect())
+        let median = Nanos::from_f64(stats::median(times.iter().copied()).unwrap());
+        let visit = |(median, round)| VisitTime {
+            key: (Purpose::Sweep, round),
+            median,
+            turns: Vec::new(),
+            conditions: None,
+            is_counted: true,
+        };
+        let visits = Visits::new(times.into_iter().zip(0..).map(visit).collect());
+        Point::new(size, Estimate { median, interval: None }, visits)
     };
     Curve::new(points.into_iter().map(point).collect())
 }
@@ -25,7 +35,7 @@ fn read(costs: &[f64]) -> String {
         .map(|(index, cost)| (size(index), vec![cost * size(index).as_f64()]));
     let features = find(&curve_of(times));
     let index = |size: Bytes| size.0.ilog2() - 16;
-    let doubt = |cliff: &Cliff| if cliff.confirmed { "" } else { "?" };
+    let doubt = |cliff: &Cliff| if cliff.is_confirmed() { "" } else { "?" };
     let cliffs = features
         .cliffs()
         .map(|c| format!("{} {}-{}{}", c.shape, index(c.below), index(c.above), doubt(c)));
@@ -90,7 +100,7 @@ fn a_rise_that_one_round_in_three_lacks_is_only_a_suspect() {
 }
 
 fn noise(random: &mut Rng, deviation: f64) -> f64 {
-    (((0..12).map(|_| random.f64()).sum::<f64>() - 6.0) * deviation).exp()
+    (deviation * normal(random)).exp()
 }
 
 /// How a synthetic machine drifts between three rounds: as a whole, or for each visit apart.
@@ -140,8 +150,9 @@ fn rates(drift: Drift) -> (f64, f64) {
         features.cliffs().any(|cliff| cliff.below < size(step) && size(step) <= cliff.above)
     });
     let found = share(found.count());
-    let alarms = (0..TRIALS)
-        .filter(|_| find(&synthetic(random, drift, None)).cliffs().any(|cliff| cliff.confirmed));
+    let alarms = (0..TRIALS).filter(|_| {
+        find(&synthetic(random, drift, None)).cliffs().any(|cliff| cliff.is_confirmed())
+    });
     let alarms = share(alarms.count());
     println!("{drift:?}: {:.2}% found, {:.2}% false", 100.0 * found, 100.0 * alarms);
     (found, alarms)
@@ -161,4 +172,10 @@ fn synthetic_steps_are_found_and_noise_is_not() {
 fn a_first_size_that_is_a_little_cheaper_than_the_second_makes_no_cliff() {
     assert_eq!(read(&[1.074, 1.155, 1.028, 0.996, 0.944, 0.925, 0.835, 0.814]), "");
     assert_eq!(read(&[1.0, 1.5, 1.4, 1.35, 1.3, 1.3]), "cliff 0-1");
+}
+
+#[test]
+fn a_rise_over_the_trend_alone_is_not_confirmed_and_makes_no_ramp() {
+    assert_eq!(read(&[16.0, 8.0, 4.0, 2.0, 2.0, 1.0, 0.5, 0.25]), "cliff 3-4?");
+    assert_eq!(read(&[64.0, 32.0, 16.0, 8.0, 5.4, 3.6, 2.4, 1.2, 0.6, 0.3]), "");
 }

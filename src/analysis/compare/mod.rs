@@ -160,7 +160,7 @@ fn cliffs_missing_from(
     has_changed: bool,
 ) -> Vec<Cliff> {
     // Noise can make or hide a cliff that refinement did not pin down.
-    let is_sure = |cliff: &&Cliff| cliff.confirmed && (cliff.is_narrow() || has_changed);
+    let is_sure = |cliff: &&Cliff| cliff.is_confirmed() && (cliff.is_narrow() || has_changed);
     let is_missing = |cliff: &&Cliff| {
         is_flat_across(series, cliff) && !found.suspects.iter().any(|twin| twin.overlaps(cliff))
     };

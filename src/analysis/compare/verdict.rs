@@ -1,17 +1,17 @@
 //! Tells changes from noise.
 //!
-//! A cell's noise is the spread between its rounds. Runs also drift apart by more than their rounds
+//! A cell's noise is the spread between its rounds, and those of its like. Runs also drift apart by more than their rounds
 //! do, so every test allows for drift in proportion to that noise: little on a quiet machine, much
 //! on a busy one. Cells are tested alone and in groups, and the risk of a false alarm is divided
 //! among all the tests (Bonferroni). All quantities are logarithms of times.
 
 use itertools::Itertools;
 use serde::Serialize;
-use statrs::statistics::Statistics;
 use strum::Display;
 
 use super::Shared;
 use crate::analysis::figures::Figures;
+use crate::analysis::noise::{Noise, Variance};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, varying};
 use crate::stats;
@@ -146,29 +146,19 @@ fn direction(difference: f64) -> Verdict {
     if difference > 0.0 { Verdict::Slower } else { Verdict::Faster }
 }
 
-fn logs(figures: &Figures) -> impl Iterator<Item = f64> + Clone {
-    figures.visits.iter().map(|(_, time)| time.max(1.0).ln())
-}
-
-/// Whether every round of one run is slower than every round of the other.
+/// Whether the rounds of one run are all slower than those of the other, but for the outer fifths.
 fn rounds_are_apart(cell: &Shared) -> bool {
-    let [(before_low, before_high), (after_low, after_high)] = [cell.before, cell.after]
-        .map(|figures| logs(figures).minmax().into_option().unwrap_or_default());
-    before_high < after_low || after_high < before_low
+    let [before, after] = [cell.before, cell.after].map(|figures| {
+        let times = figures.visits.counted().map(|visit| visit.median);
+        stats::without_outer_fifths(&times.sorted_by(f64::total_cmp).collect_vec()).to_vec()
+    });
+    before.last() < after.first() || after.last() < before.first()
 }
 
-/// Returns the variance between a cell's rounds, pooled over both runs, and its degrees of freedom.
-fn variance_of_rounds(cell: &Shared) -> Option<(f64, f64)> {
-    let mut squares = 0.0;
-    let mut freedom = 0.0;
-    for figures in [cell.before, cell.after] {
-        if figures.visits.len() > 1 {
-            let added_freedom = figures.visits.len() as f64 - 1.0;
-            squares += logs(figures).variance() * added_freedom;
-            freedom += added_freedom;
-        }
-    }
-    (freedom > 0.0).then(|| (squares / freedom, freedom))
+/// Returns the variance between a cell's rounds, pooled over both runs.
+fn variance_of_rounds(cell: &Shared) -> Variance {
+    let scatters = [cell.before, cell.after].into_iter().filter_map(|run| run.visits.scatter());
+    scatters.fold(Variance::default(), |all, scatter| all.pooled_with(scatter.variance))
 }
 
 /// Cells of one device and scope are about as noisy as each other, so they are judged together.
@@ -181,11 +171,17 @@ fn noise_of(cells: &[Shared]) -> Vec<CellNoise> {
         // With one round in each run, only the other cells show how noisy the machine is.
         let borrowed =
             spread_about(centre, &differences).map_or(f64::INFINITY, |spread| spread / 2f64.sqrt());
-        for peers in group_by(alike.iter().copied(), |&cell| cells[cell].size) {
-            let members = peers.iter().map(|&cell| &cells[cell]).collect_vec();
-            for (cell, found) in peers.into_iter().zip(noise_at_one_size(&members, borrowed)) {
-                noise[cell] = found;
-            }
+        let variances = alike.iter().map(|&cell| variance_of_rounds(&cells[cell])).collect_vec();
+        let learned = Noise::learn(variances.iter().copied());
+        for (&cell, own) in alike.iter().zip(variances) {
+            let variance = learned.moderate(own);
+            let share = |figures: &Figures| 1.0 / figures.visits.counted().count() as f64;
+            noise[cell] = CellNoise {
+                deviation: variance.map_or(borrowed, |known| known.value.sqrt()).max(LEAST_NOISE),
+                sampling: share(cells[cell].before) + share(cells[cell].after),
+                freedom: variance.map_or(UNKNOWN_NOISE.freedom, |known| known.freedom),
+                unrest: 0.0,
+            };
         }
         let typical = stats::median(alike.iter().map(|&cell| noise[cell].deviation)).unwrap_or(0.0);
         let unexplained = spread_about(0.0, &differences)
@@ -195,27 +191,6 @@ fn noise_of(cells: &[Shared]) -> Vec<CellNoise> {
         }
     }
     noise
-}
-
-/// A few rounds understate noise too often, so cells of one size lend each other theirs. A cell with
-/// no rounds to compare gets the deviation `borrowed`.
-fn noise_at_one_size(cells: &[&Shared], borrowed: f64) -> Vec<CellNoise> {
-    let variances = cells.iter().map(|cell| variance_of_rounds(cell)).collect_vec();
-    let prior =
-        stats::median(variances.iter().flatten().map(|&(variance, _)| variance)).unwrap_or(0.0);
-    let lent_freedom = (2 * (cells.len() - 1)).min(6) as f64;
-    let noise = |(cell, rounds): (&&Shared, Option<(f64, f64)>)| {
-        let (deviation, freedom) = match rounds {
-            Some((variance, freedom)) => {
-                let pooled = variance.max(f64::midpoint(variance, prior));
-                (pooled.sqrt(), freedom + lent_freedom)
-            }
-            None => (borrowed, UNKNOWN_NOISE.freedom),
-        };
-        let sampling = 1.0 / cell.before.visits.len() as f64 + 1.0 / cell.after.visits.len() as f64;
-        CellNoise { deviation: deviation.max(LEAST_NOISE), sampling, freedom, unrest: 0.0 }
-    };
-    cells.iter().zip(variances).map(noise).collect()
 }
 
 /// Estimates a standard deviation from the median distance to `centre`, which outliers cannot move.

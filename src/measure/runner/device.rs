@@ -13,10 +13,12 @@ use crate::measure::session::Session;
 use crate::measure::storage::{Slot, has_ordinary_array};
 use crate::measure::support::Rewriter;
 use crate::model::buffer::Role;
+use crate::model::cell::Wait;
 use crate::model::device::Class;
 use crate::model::sample::Phase;
 use crate::opencl::{
-    Access, Allocation, Blocking, Buffer, Event, HostMemory, Queue, Route, Staging,
+    Access, Allocation, Blocking, Buffer, Event, EventsWanted, HostMemory, Profiling, Queue, Route,
+    Staging,
 };
 
 pub struct DeviceRunner<'a> {
@@ -24,6 +26,9 @@ pub struct DeviceRunner<'a> {
     part: &'a Part,
     class: Class,
     queue: Arc<Queue>,
+    unprofiled_queue: Arc<Queue>,
+    /// Every way to wait but `clFinish` needs an event.
+    events_for_waiting: Option<EventsWanted>,
     blocking: Blocking,
     /// Transfers go through this where they are staged.
     staging: Option<&'a Staging>,
@@ -41,24 +46,35 @@ fn allocated(buffer: &mut Option<Buffer>) -> &mut Buffer {
 impl<'a> DeviceRunner<'a> {
     pub fn new(
         session: &Session,
-        queue: &Arc<Queue>,
+        queue_index: usize,
+        profiling: Profiling,
         staging: Option<&'a Staging>,
         job: &'a Job,
         part: &'a Part,
         slots: Vec<Slot>,
     ) -> Result<Self> {
-        Ok(Self {
+        let unprofiled_queue = &session.queues[queue_index];
+        let queue = match profiling {
+            Profiling::On => &session.profiled_queues[queue_index],
+            Profiling::Off => unprofiled_queue,
+        };
+        let mut runner = Self {
             job,
             part,
             class: session.device.class,
             queue: queue.clone(),
+            unprofiled_queue: unprofiled_queue.clone(),
+            events_for_waiting: None,
             blocking: if job.blocks_in_transfers { Blocking::Yes } else { Blocking::No },
             staging,
             commands: Commands::new(session, queue, part)?,
             rewriter: None,
             slots,
             events: Vec::new(),
-        })
+        };
+        // Buffers that a rival left may belong to another queue.
+        runner.move_to(queue)?;
+        Ok(runner)
     }
 
     pub fn set_rewriter(&mut self, rewriter: Rewriter) {
@@ -67,6 +83,7 @@ impl<'a> DeviceRunner<'a> {
 
     pub fn move_to(&mut self, queue: &Arc<Queue>) -> Result<()> {
         self.queue = queue.clone();
+        self.events_for_waiting = (self.job.wait != Wait::Finish).then(|| queue.want_events());
         for slot in &mut self.slots {
             for buffer in chain(&mut slot.buffer, &mut slot.pristine) {
                 buffer.move_to(queue)?;
@@ -300,6 +317,10 @@ impl Runner for DeviceRunner<'_> {
         Ok(self.queue.finish()?)
     }
 
+    fn stop_profiling(&mut self) -> Result<()> {
+        self.move_to(&self.unprofiled_queue.clone())
+    }
+
     fn flush(&self) -> Result<()> {
         Ok(self.queue.flush()?)
     }
@@ -309,8 +330,9 @@ impl Runner for DeviceRunner<'_> {
     }
 
     fn drain_events(&mut self) -> Vec<(Phase, Event)> {
+        let is_profiled = self.queue.profiling == Profiling::On;
         // Draining keeps the list's room, which spares the next sample an allocation.
-        self.events.drain(..).collect_vec()
+        self.events.drain(..).filter(|_| is_profiled).collect_vec()
     }
 
     fn take_slots(&mut self) -> Vec<Slot> {

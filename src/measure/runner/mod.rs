@@ -62,6 +62,11 @@ pub trait Runner: Send {
         Ok(())
     }
 
+    /// Goes on without profiling.
+    fn stop_profiling(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Sends the commands so far on their way.
     fn flush(&self) -> Result<()> {
         Ok(())
@@ -72,7 +77,7 @@ pub trait Runner: Send {
         Ok(())
     }
 
-    /// Returns the events since the last call, each with its phase.
+    /// Returns the events since the last call, each with its phase. Without profiling there are none.
     fn drain_events(&mut self) -> Vec<(Phase, Event)> {
         Vec::new()
     }

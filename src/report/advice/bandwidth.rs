@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::{Advice, AdviceKind};
 use crate::analysis::cases::Case;
 use crate::analysis::figures::Figures;
+use crate::analysis::findings::Findings;
 use crate::analysis::results::Results;
 use crate::model::cell::{Axis, Scope, Series};
 use crate::model::units::{Bytes, significant};
@@ -15,7 +16,7 @@ const SLOW_KERNEL: f64 = 0.5;
 
 /// Each problem's best at its largest size is set against the device's best at that size, so that a
 /// figure from the cache is not held against one from memory.
-pub fn on_slow_kernels(results: &Results) -> Vec<Advice> {
+pub fn on_slow_kernels(results: &Results, findings: &Findings) -> Vec<Advice> {
     let ceilings = ceilings(results);
     let advise = |case: &Case| {
         let series = case.series();
@@ -38,7 +39,7 @@ pub fn on_slow_kernels(results: &Results) -> Vec<Advice> {
             range: None,
         })
     };
-    Case::all(results).iter().filter_map(advise).collect()
+    Case::all(results, findings).iter().filter_map(advise).collect()
 }
 
 /// A rate counts only the bytes that the kernel uses, and memory delivers whole cache lines.

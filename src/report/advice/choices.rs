@@ -3,7 +3,9 @@
 use itertools::Itertools;
 
 use super::{Advice, AdviceKind, WinnerFacts};
-use crate::analysis::findings::{Arena, Findings, Ranking};
+use crate::analysis::findings::Findings;
+use crate::analysis::ranking::{Arena, Ranking};
+use crate::analysis::ratio::{TIE_MARGIN, Verdict};
 use crate::analysis::winners::WinningRange;
 use crate::model::buffer::Role;
 use crate::model::cell::{Axis, Enqueue, Layout, Series, Wait, Width, varying};
@@ -37,7 +39,7 @@ fn on_winner(ranking: &Ranking, range: &WinningRange, strategies: &[Strategy]) -
             device: winner.series.as_ref().map(|series| series.device.clone()),
             sizes: sizes_as_fields(winner.size_unit, [("from", range.from), ("to", range.to)]),
             winner: winner.name.clone(),
-            ties: range.ties().map(name).collect(),
+            ties: range.with_verdict(Verdict::Tie).map(|rival| name(rival.curve)).collect(),
             runner_up: runner_up.map(|rival| name(rival.curve)),
             factor: runner_up.map(|rival| rival.factor),
         }),
@@ -51,10 +53,17 @@ fn text(ranking: &Ranking, range: &WinningRange, strategies: &[Strategy]) -> Str
         range_in(winner.size_unit, range.from, range.to),
     ];
     let case = case.iter().filter(|part| !part.is_empty()).join(", ");
+    let advised = ranking.advised(range, strategies);
     let margin = if range.rivals.is_empty() {
         "no other has a figure".into()
-    } else if range.rivals.iter().all(|rival| rival.is_tied) {
+    } else if range.with_verdict(Verdict::Tie).count() == range.rivals.len() {
+        let percent = 100.0 * (TIE_MARGIN - 1.0);
+        return format!("For {case}, every choice is within {percent:.0}% of the fastest.");
+    } else if range.unbeaten().count() == range.rivals.len() {
         return format!("For {case}, no choice is clearly faster than another.");
+    } else if advised != range.winner {
+        let name = &ranking.subject(advised).name;
+        return format!("For {case}, use {name}: no choice is clearly faster.");
     } else {
         lead(ranking, range)
     };

@@ -45,7 +45,22 @@ fn only_the_choices_that_were_swept_are_spelled_out() {
 #[test]
 fn a_tie_recommends_nothing() {
     let advice = on_winner("work_groups = [16, 64]", |_| true);
-    assert!(advice.ends_with("no choice is clearly faster than another."), "{advice}");
+    assert!(advice.ends_with("every choice is within 3% of the fastest."), "{advice}");
+}
+
+#[test]
+fn a_change_that_only_ties_with_the_default_is_never_advised() {
+    let plan = plan(
+        "[[sweep]]\nkernels = 'saxpy'\nsizes = '1M'\nbuffers = ['pinned', 'use_host_ptr', 'default']",
+    );
+    let time = |cell: &Cell| match cell.series.buffer.as_deref() {
+        Some("use_host_ptr") => 990,
+        Some("default") => 1000,
+        _ => 2000,
+    };
+    let findings = findings(&plan, |cell| measurement(sample(&[(Phase::Kernel, time(cell))])));
+    let advice = texts(on_winners(&findings, &plan.strategies));
+    assert!(advice.ends_with("use default: no choice is clearly faster."), "{advice}");
 }
 
 /// The advice on a kernel that takes `factor` times as long as `copy`.
@@ -55,9 +70,8 @@ fn beside_copy(kernel: &str, factor: u64) -> String {
         "{definition}\n[[sweep]]\nkernels = ['copy', '{kernel}']\nsizes = '64M'\nscope = 'kernel'"
     ));
     let time = |cell: &Cell| if cell.series.kernel == "copy" { 100_000 } else { factor * 100_000 };
-    texts(on_slow_kernels(&results(&plan, |cell, _| {
-        measurement(sample(&[(Phase::Kernel, time(cell))]))
-    })))
+    let results = results(&plan, |cell, _| measurement(sample(&[(Phase::Kernel, time(cell))])));
+    texts(on_slow_kernels(&results, &Findings::of_run(&results, &plan.devices, &plan.strategies)))
 }
 
 #[test]

@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::{Answers, against, gbps};
 use crate::analysis::cases::{Case, ParamSweep, Roofline};
-use crate::analysis::findings::{Arena, Ranking};
+use crate::analysis::ranking::{Arena, Ranking};
+use crate::analysis::ratio::Verdict;
 use crate::analysis::winners::{WinningRange, winning_ranges};
 use crate::model::cell::{Axis, Series};
 use crate::model::device::Class;
@@ -32,10 +33,8 @@ impl Answers<'_> {
             let margins = run.iter().filter_map(|case| {
                 let best = case.fastest();
                 let next = case.fastest_where(|series| series != best.series && is_foil(series))?;
-                let lead = next.figures.total.median.as_f64()
-                    / best.figures.total.median.as_f64().max(1.0);
                 Some((
-                    lead,
+                    next.over(best).log,
                     format!(
                         "{} is fastest, up to {} {}",
                         case.name(best),
@@ -90,7 +89,7 @@ impl Answers<'_> {
                 ranking.entrants.iter().filter(|(subject, _)| subject.class != Some(Class::Host));
             let verdicts = devices.map(|(subject, curve)| {
                 let is_won = |range: &&WinningRange| {
-                    range.winner == 1 && range.rivals.first().is_some_and(|host| !host.is_tied)
+                    range.winner == 1 && range.with_verdict(Verdict::Slower).next().is_some()
                 };
                 let ranges = winning_ranges(&[host, curve]);
                 let won = ranges.iter().filter(is_won).map(|range| {

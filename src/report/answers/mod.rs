@@ -10,16 +10,16 @@ use itertools::{Itertools, chain};
 
 use super::narrative::cliff_sentence;
 use super::run::RunReport;
-use super::section::Section;
 use crate::analysis::cases::{Case, Entry, param_sweeps};
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::CliffShape;
+use crate::analysis::ratio::Verdict;
 use crate::model::cell::{Scope, Series};
 use crate::model::device::Class;
 use crate::model::units::{Bytes, significant};
 
-pub fn section(report: &RunReport) -> Section {
-    let cases = Case::all(&report.results);
+pub fn sentences(report: &RunReport) -> Vec<String> {
+    let cases = Case::all(&report.results, &report.findings);
     let answers = Answers::new(report, &cases);
     let param_sweeps = param_sweeps(&cases);
     let in_sweeps: HashSet<_> =
@@ -27,11 +27,11 @@ pub fn section(report: &RunReport) -> Section {
     let explained = report.findings.cliffs.iter().filter(|shared| {
         let lead = shared.lead();
         lead.cliff.shape == CliffShape::Step
-            && lead.cliff.confirmed
+            && lead.cliff.is_confirmed()
             && !matches!(lead.explanation.cause, Cause::Unknown | Cause::Cache)
     });
 
-    let sentences = chain!(
+    chain!(
         explained.unique_by(|shared| shared.lead().subject.device()).map(cliff_sentence),
         cases
             .iter()
@@ -41,8 +41,8 @@ pub fn section(report: &RunReport) -> Section {
             .iter()
             .filter_map(|sweep| answers.roofline(sweep).or_else(|| answers.along(sweep))),
         answers.break_even(),
-    );
-    Section::of_items(report.question().unwrap_or("In short"), sentences.collect_vec())
+    )
+    .collect()
 }
 
 struct Answers<'a> {
@@ -99,16 +99,14 @@ fn problem(case: &Case) -> (Bytes, Series) {
 /// The phrase reads like `1.4× as fast as`, and stands between the two. Noise may explain a
 /// "perhaps".
 fn against(subject: Entry, other: Entry) -> String {
-    let [subject, other] = [subject, other].map(|rival| rival.figures.total);
-    let factor = other.median.as_f64().max(1.0) / subject.median.as_f64().max(1.0);
-    let (size, direction) =
-        if factor >= 1.0 { (factor, "as fast as") } else { (1.0 / factor, "as slow as") };
-    let is_tie = subject.ties_with(&other);
-    if is_tie && size < 1.05 {
-        return "about as fast as".into();
+    let ratio = other.over(subject);
+    let direction = if ratio.log >= 0.0 { "as fast as" } else { "as slow as" };
+    let claim = format!("{}× {direction}", significant(ratio.log.abs().exp(), 3));
+    match ratio.verdict() {
+        Verdict::Tie => "about as fast as".into(),
+        Verdict::Unclear => format!("perhaps {claim}"),
+        Verdict::Slower | Verdict::Faster => claim,
     }
-    let doubt = if is_tie { "perhaps " } else { "" };
-    format!("{doubt}{}× {direction}", significant(size, 3))
 }
 
 fn gbps(rate: f64) -> String {

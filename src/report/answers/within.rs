@@ -5,14 +5,14 @@ use itertools::{Itertools, chain};
 use super::{Answers, against, gbps, is_stream, parts};
 use crate::analysis::cases::{Case, Entry};
 use crate::analysis::figures::Figures;
+use crate::analysis::ratio::Verdict;
 use crate::model::cell::{Axis, Scope, Series};
-
 use crate::model::sample::Phase;
 use crate::model::units::{Bytes, Nanos, significant};
 use crate::model::work::Character;
 use crate::opencl::{Route, Strategy};
 use crate::report::energy;
-use crate::report::words::tie_with;
+use crate::report::words::close_rivals;
 
 impl Answers<'_> {
     pub(super) fn within(&self, case: &Case) -> Option<String> {
@@ -48,13 +48,9 @@ impl Answers<'_> {
             versus.filter(|(_, rival)| rival.series != best.series).map(|(which, rival)| {
                 format!("{} {which} ({})", against(best, rival), case.name(rival))
             });
-        let ties = case.rivals.iter().filter(|rival| {
-            let total = rival.figures.total;
-            rival.series != best.series
-                && total.interval.is_some()
-                && total.ties_with(&best.figures.total)
-        });
-        let tie = tie_with(ties.map(|&rival| case.name(rival))).map(|tie| format!(" (a {tie})"));
+        let others = case.rivals.iter().filter(|rival| rival.series != best.series);
+        let close = close_rivals(others.map(|&rival| (case.name(rival), case.verdict(rival))));
+        let tie = close.map(|close| format!(" ({close})"));
         let lead = format!(
             "the fastest is {}, in {}{}, which is {}",
             case.name(best),
@@ -177,7 +173,7 @@ fn weightiest_axis(case: &Case) -> Option<String> {
     };
     let (axis, rival) =
         case.choices.iter().filter_map(cost).max_by_key(|(_, rival)| rival.figures.total.median)?;
-    (case.choices.len() > 1 && !rival.figures.total.ties_with(&best.figures.total)).then(|| {
+    (case.choices.len() > 1 && case.verdict(rival) == Verdict::Slower).then(|| {
         format!(
             "{axis} matters most, since {} alone makes it {} the fastest",
             rival.series.label(&[axis]),
@@ -234,7 +230,11 @@ fn pipeline(case: &Case) -> Option<String> {
                 "; {} {}{}",
                 case.name(rival),
                 rate(&rival),
-                if rival.figures.total.ties_with(&best.figures.total) { " (a tie)" } else { "" }
+                match case.verdict(rival) {
+                    Verdict::Tie => " (a tie)",
+                    Verdict::Unclear => " (unclear)",
+                    Verdict::Slower | Verdict::Faster => "",
+                }
             )
         })
         .join("");

@@ -9,7 +9,7 @@ use super::panels::{self, Panels};
 use super::studies;
 use crate::analysis::cases::{Case, ParamSweep, Roofline, param_sweeps};
 use crate::analysis::figures::Figures;
-use crate::analysis::findings::{Arena, Ranking};
+use crate::analysis::ranking::{Arena, Ranking};
 use crate::analysis::results::sizes_of;
 use crate::model::cell::{Axis, HostAllocator, HostArrays, Scope, Series};
 use crate::report::run::RunReport;
@@ -57,7 +57,7 @@ impl View {
 
 pub fn of_run(report: &RunReport) -> Vec<Chart> {
     let panels = Panels::new(report);
-    let cases = Case::all(&report.results);
+    let cases = Case::all(&report.results, &report.findings);
     let mut charts = Vec::new();
     for sweep in param_sweeps(&cases) {
         charts.extend(of_param_sweep(report, &panels, &sweep, &cases));
@@ -160,7 +160,7 @@ fn of_one_device(
     ranking: &Ranking,
 ) -> Vec<(View, Vec<Panel>)> {
     let rivals = panels.rivals(ranking);
-    let Some(case) = Case::at_largest(&report.results, &rivals) else { return Vec::new() };
+    let Some(case) = Case::at_largest(&report.results, ranking) else { return Vec::new() };
     let scope = case.series().scope;
     if case.series().stages > 0 {
         return vec![(View::Stages, studies::stages(&case))];

@@ -9,7 +9,8 @@ use super::model::{Across, Heat, Line, LinePlot, Mark, Panel, Plot, PlotPoint, Q
 use super::palette::Look;
 use crate::analysis::curve::Curve;
 use crate::analysis::figures::Figures;
-use crate::analysis::findings::{Ranking, Subject};
+use crate::analysis::findings::Subject;
+use crate::analysis::ranking::Ranking;
 use crate::analysis::results::{SeriesResult, sizes_of};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Series, Setting, varying};

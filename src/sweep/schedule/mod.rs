@@ -6,13 +6,15 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::history::History;
+use super::overtime;
 use super::refine::Refinement;
 use crate::grouping::group_by;
 use crate::model::cell::{Cell, Scope};
+use crate::model::units::Nanos;
 use crate::model::visit::{Purpose, Visit, VisitKey};
 use crate::plan::{Plan, PlannedCell};
 
-/// Rivals at one size, which are visited one after another.
+/// Cells that take turns: rivals at one size, or sizes on either side of a cliff.
 pub struct Contest {
     pub cells: Vec<PlannedCell>,
     pub key: VisitKey,
@@ -22,6 +24,8 @@ pub struct Contest {
 pub struct Batch {
     pub stage: Stage,
     pub contests: Vec<Contest>,
+    /// Overtime and refinement may go on for this long from here.
+    budget: Nanos,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +35,10 @@ pub enum Stage {
         round: u32,
         rounds: u32,
     },
+    /// A round beyond the planned ones.
+    Overtime {
+        round: u32,
+    },
     Refining,
     ReadingSensors,
 }
@@ -39,6 +47,7 @@ impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Round { round, rounds } => write!(f, "round {} of {rounds}", round + 1),
+            Self::Overtime { .. } => f.write_str("settling close contests"),
             Self::Refining => f.write_str("refining cliffs"),
             Self::ReadingSensors => f.write_str("reading sensors"),
         }
@@ -56,7 +65,11 @@ impl Batch {
     pub fn new(stage: Stage, contests: impl IntoIterator<Item = Contest>) -> Option<Self> {
         let contests =
             contests.into_iter().filter(|contest| !contest.cells.is_empty()).collect_vec();
-        (!contests.is_empty()).then_some(Self { stage, contests })
+        (!contests.is_empty()).then_some(Self { stage, contests, budget: Nanos(0) })
+    }
+
+    pub fn within(self, budget: Nanos) -> Self {
+        Self { budget, ..self }
     }
 }
 
@@ -64,38 +77,47 @@ pub struct Schedule<'a> {
     plan: &'a Plan,
     /// This is made once the sweep's rounds are over.
     refinement: Option<Refinement>,
+    /// This is the latest batch's budget.
+    budget: Nanos,
 }
 
 impl<'a> Schedule<'a> {
     pub fn new(plan: &'a Plan) -> Self {
-        Self { plan, refinement: None }
+        Self { plan, refinement: None, budget: Nanos(0) }
     }
 
     pub fn next_batch(&mut self, history: &History) -> Option<Batch> {
-        let plan = self.plan;
-        if self.refinement.is_none() {
-            let batch =
-                (0..plan.measure.rounds).find_map(|round| rest_of_round(plan, history, round));
-            if batch.is_some() {
-                return batch;
-            }
-        }
-        let is_reading_sensors =
-            history.visits().last().is_some_and(|visit| visit.purpose == Purpose::Energy);
-        if plan.measure.refine && !is_reading_sensors {
-            let refinement = self.refinement.get_or_insert_with(|| Refinement::new(history));
-            let batch = refinement.next_batch(plan, history);
-            if batch.is_some() {
-                return batch;
-            }
-        }
-        if plan.measure.energy { energy_passes(plan, history) } else { None }
+        let batch = self
+            .next_round(history)
+            .or_else(|| self.next_refinement(history))
+            .or_else(|| energy_passes(self.plan, history))?;
+        self.budget = batch.budget;
+        Some(batch)
     }
 
-    /// Returns the most time that refinement may still take.
-    pub fn refinement_left(&self, history: &History) -> Duration {
-        let left = self.refinement.as_ref().map(|refinement| refinement.time_left(history));
-        Duration::from_nanos(left.unwrap_or_default().0)
+    fn next_round(&self, history: &History) -> Option<Batch> {
+        if self.refinement.is_some() {
+            return None;
+        }
+        let planned = |round| rest_of_round(self.plan, history, round);
+        (0..self.plan.measure.rounds)
+            .find_map(planned)
+            .or_else(|| overtime::next_round(self.plan, history))
+    }
+
+    fn next_refinement(&mut self, history: &History) -> Option<Batch> {
+        let is_reading_sensors =
+            history.visits().last().is_some_and(|visit| visit.purpose == Purpose::Energy);
+        if !self.plan.measure.refine || is_reading_sensors {
+            return None;
+        }
+        let refinement = self.refinement.get_or_insert_with(|| Refinement::new(history));
+        refinement.next_batch(self.plan, history)
+    }
+
+    /// Returns the most time that overtime or refinement may still take, once it has begun.
+    pub fn time_granted(&self) -> Duration {
+        Duration::from_nanos(self.budget.0)
     }
 }
 
@@ -119,6 +141,9 @@ fn rest_of_round(plan: &Plan, history: &History, round: u32) -> Option<Batch> {
 
 /// These come last of all, so that both sides of every cliff get one.
 fn energy_passes(plan: &Plan, history: &History) -> Option<Batch> {
+    if !plan.measure.energy {
+        return None;
+    }
     let key = (Purpose::Energy, 0);
     let is_timed =
         |visit: &&Visit| visit.purpose != Purpose::Experiment && visit.outcome.as_result().is_ok();

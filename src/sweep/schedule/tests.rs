@@ -13,7 +13,7 @@ fn run(plan: &Plan, history: &mut History, visit: impl Fn(&Cell, u32) -> Visit) 
     while let Some(batch) = schedule.next_batch(history) {
         stages.push(batch.stage);
         for Contest { cells, key: (purpose, round) } in batch.contests {
-            assert!(cells.iter().map(|planned| planned.cell.contest()).all_equal());
+            assert!(cells.iter().map(|planned| planned.cell.series.rivalry()).all_equal());
             for planned in cells {
                 assert!(history.visit(&planned.cell, (purpose, round)).is_none());
                 history.push(Visit { purpose, ..visit(&planned.cell, round) });

@@ -2,6 +2,9 @@
 
 use itertools::Itertools;
 
+use super::noise::Noise;
+use super::ratio::{self, Ratio};
+use super::visits::{VisitTime, Visits};
 use crate::model::energy::{Clock, Energy};
 use crate::model::sample::{Phase, PhaseColumns, PhaseTimes, Samples, Span, busy_time};
 use crate::model::units::{Bytes, Nanos, Rate};
@@ -11,6 +14,8 @@ use crate::stats;
 
 /// Fewer ticks of a coarse CPU clock give no share worth reporting.
 const FEWEST_TICKS: u64 = 50;
+/// The median of a few rounds errs this many times as much as their mean.
+const MEDIANS_ERROR: f64 = 1.1;
 
 /// A median with its 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,32 +26,24 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// Whether the two intervals leave no gap, or one is missing.
-    pub fn ties_with(&self, other: &Self) -> bool {
-        self.interval.zip(other.interval).is_none_or(|((low, high), (other_low, other_high))| {
-            low <= other_high && other_low <= high
-        })
+    /// `visits` holds each visit's times. Visits weigh the same, since a fast one has time for more
+    /// samples and would outvote the others. The interval is what the samples alone allow.
+    fn of_samples(visits: &[Vec<f64>]) -> Option<Self> {
+        let median = stats::median_of_groups(visits)?;
+        let interval = stats::median_interval(&visits.concat()).map(|interval| {
+            let (low, high) = interval.into_inner();
+            (Nanos::from_f64(low.min(median).max(1.0)), Nanos::from_f64(high.max(median)))
+        });
+        Some(Self { median: Nanos::from_f64(median), interval })
     }
 
-    /// `visits` holds each visit's times. Visits weigh the same, since a fast one has time for more
-    /// samples and would outvote the others. On each side, the interval is the wider of what the
-    /// samples allow and what the spread between the visits' medians allows.
-    pub fn new(visits: &[Vec<f64>]) -> Option<Self> {
-        let all = visits.concat();
-        let median = stats::median_of_groups(visits)?;
-        let medians =
-            visits.iter().filter_map(|times| stats::median(times.iter().copied())).collect_vec();
-        let of_samples = stats::median_interval(&all).map(|interval| interval.into_inner());
-        let of_visits =
-            stats::spread_factor(&medians).map(|factor| (median / factor, median * factor));
-        let widest =
-            of_samples.into_iter().chain(of_visits).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
-        Some(Self {
-            median: Nanos::from_f64(median),
-            interval: widest.map(|(low, high)| {
-                (Nanos::from_f64(low.min(median).max(1.0)), Nanos::from_f64(high.max(median)))
-            }),
-        })
+    pub fn time(&self) -> f64 {
+        self.median.as_f64().max(1.0)
+    }
+
+    /// Returns half the width of the interval, as a logarithm.
+    pub fn margin(&self) -> Option<f64> {
+        self.interval.map(|(low, high)| (high.as_f64() / low.as_f64()).ln() / 2.0)
     }
 }
 
@@ -54,8 +51,7 @@ impl Estimate {
 pub struct Figures {
     pub samples: usize,
     pub total: Estimate,
-    /// Each visit has its median total here.
-    pub visits: Vec<(VisitKey, f64)>,
+    pub visits: Visits,
     /// Each phase has its own median, so they need not add up to the median total. For a job in
     /// parts, the phases with commands come from events, and overlap.
     pub wall: PhaseTimes,
@@ -86,27 +82,31 @@ impl Figures {
     pub(super) fn new(keyed: &[(VisitKey, &Measurement)]) -> Option<Self> {
         let (sensed, keyed): (Vec<_>, Vec<_>) =
             keyed.iter().copied().partition(|((purpose, _), _)| *purpose == Purpose::Energy);
-        let visits = keyed.iter().map(|&(_, visit)| visit).collect_vec();
+        let timed = |&(key, visit)| Some((VisitTime::new(key, visit)?, visit));
+        let (times, all): (Vec<_>, Vec<&Measurement>) = keyed.iter().filter_map(timed).unzip();
+        let times = Visits::new(times);
+        let counted = all.iter().zip(times.all()).filter(|(_, time)| time.is_counted);
+        let visits = counted.map(|(&visit, _)| visit).collect_vec();
         let clocks = visits.iter().filter_map(|visit| visit.clock.as_ref());
-        let first_visit = visits.first()?;
+        let first_visit = all.first()?;
         let samples = visits.iter().map(|visit| &visit.samples).collect_vec();
-        let totals_of =
-            |samples: &&Samples| samples.total_ns.iter().map(|time| time.as_f64()).collect_vec();
-        let totals = samples.iter().map(totals_of).collect_vec();
+        let with_events = visits.iter().map(|visit| visit.with_events()).collect_vec();
+        let totals = samples.iter().map(|samples| samples.totals()).collect_vec();
+        let total = Estimate::of_samples(&totals)?;
+        let wall = phase_medians(&samples, |samples| &samples.wall_ns);
+        let event = phase_medians(&with_events, |samples| &samples.event_ns);
+        // Events come from other samples, which a noisy machine may have slowed more.
+        let within_wall = |phase| Some(event[phase]?.min(wall[phase].unwrap_or(total.median)));
         let faults = samples.iter().flat_map(|samples| &samples.page_faults);
         let by_last_sample =
             visits.iter().sorted_by_key(|visit| visit.samples.total_ns.last()).collect_vec();
         Some(Self {
             samples: totals.iter().map(Vec::len).sum(),
-            total: Estimate::new(&totals)?,
-            visits: keyed
-                .iter()
-                .zip(totals)
-                .filter_map(|((key, _), totals)| Some((*key, stats::median(totals)?)))
-                .collect(),
-            wall: phase_medians(&samples, |samples| &samples.wall_ns),
-            event: phase_medians(&samples, |samples| &samples.event_ns),
-            first: visits
+            total,
+            visits: times,
+            wall,
+            event: PhaseTimes::from_fn(within_wall),
+            first: all
                 .iter()
                 .find(|visit| !visit.inherited_buffers)
                 .and_then(|visit| visit.first.total_ns.first().copied()),
@@ -144,9 +144,31 @@ impl Figures {
         self.wall = PhaseTimes::from_fn(|phase| self.wall[phase].or(self.event[phase]));
     }
 
+    /// This is called once the whole run has shown how much visits differ. A cell that the sweep did
+    /// not visit was measured in one process, which is as good as one round.
+    pub(super) fn settle_interval(&mut self, noise: Noise) {
+        let Some(scatter) = self.visits.scatter() else { return };
+        let Some(variance) = noise.moderate(scatter.variance) else { return };
+        let rounds = if self.is_swept() { scatter.count } else { 1.0 };
+        let error = MEDIANS_ERROR * (variance.value / rounds).sqrt();
+        let factor = ratio::margin(error, variance.freedom).exp();
+        let time = self.total.time();
+        self.total.interval =
+            Some((Nanos::from_f64((time / factor).max(1.0)), Nanos::from_f64(time * factor)));
+    }
+
     /// Whether the config asked for this cell, and not refinement.
     pub fn is_swept(&self) -> bool {
-        self.visits.iter().any(|((purpose, _), _)| *purpose == Purpose::Sweep)
+        self.visits.is_swept()
+    }
+
+    /// Returns this cell's time over the other's.
+    pub fn over(&self, other: &Self) -> Ratio {
+        self.visits.paired_with(&other.visits).unwrap_or_else(|| {
+            let totals = [self.total, other.total];
+            let margins = totals.map(|total| total.margin().unwrap_or(f64::INFINITY));
+            Ratio::of_separate(totals.map(|total| total.time()), margins)
+        })
     }
 
     /// Returns the share of the phases' time that passed behind another phase's commands.
@@ -156,8 +178,7 @@ impl Figures {
         (apart.0 > 0).then(|| 100.0 * (1.0 - busy_time(&self.timeline).as_f64() / apart.as_f64()))
     }
 
-    /// The time is that of the timed samples, since reading NVML slows the calls of a job that
-    /// allocates.
+    /// The time is that of the timed samples, so that joules agree with the cell's other figures.
     pub fn joules(&self) -> Option<f64> {
         Some(self.watts()? * self.total.median.as_f64() / 1e9)
     }
@@ -256,38 +277,4 @@ fn median_frame(frames: &[&Frame]) -> Option<Frame> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn drift_between_rounds_widens_the_interval_to_cover_every_round() {
-        let steady = Estimate::new(&[vec![1000.0; 9], vec![1000.0; 9], vec![1000.0; 9]]).unwrap();
-        assert_eq!(steady.interval, Some((Nanos(1000), Nanos(1000))));
-        let drifting =
-            Estimate::new(&[vec![1000.0; 200], vec![1300.0; 3], vec![900.0; 3]]).unwrap();
-        let (low, high) = drifting.interval.unwrap();
-        assert_eq!(drifting.median, Nanos(1000));
-        assert!(low < Nanos(900) && high > Nanos(1300));
-    }
-
-    #[test]
-    fn a_few_samples_of_one_round_have_no_interval() {
-        assert_eq!(Estimate::new(&[vec![10.0; 5]]).unwrap().interval, None);
-    }
-
-    #[test]
-    fn the_interval_holds_the_true_median_about_19_times_in_20() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut noise = |spread: f64| ((0..12).map(|_| random.f64()).sum::<f64>() - 6.0) * spread;
-        let mut is_covered = || {
-            let visits = [3, 2, 2].map(|count| {
-                let drift = noise(0.1);
-                (0..count).map(|_| 1e6 * (drift + noise(0.05)).exp()).collect_vec()
-            });
-            let (low, high) = Estimate::new(&visits).unwrap().interval.unwrap();
-            (low..=high).contains(&Nanos(1_000_000))
-        };
-        let covered = (0..2000).filter(|_| is_covered()).count();
-        assert!((1860..=1980).contains(&covered), "{covered}");
-    }
-}
+mod tests;
