@@ -73,7 +73,8 @@ impl Sampling<'_> {
             self.sample_events(sampler, sample, Limit::of_event_samples(turn.quota))?;
             timeline = sampler.timeline();
             sampler.stop_profiling()?;
-            if sample.total_ns < LONG_LAUNCH {
+            // The first call on the other queue is slow too.
+            if sample.total_ns < LONG_JOB {
                 self.timed_sample(sampler)?;
             }
             sample = self.timed_sample(sampler)?;

@@ -1,6 +1,6 @@
-//! Holds one contest: admits its cells, gives them their turns, and stores each visit as it ends.
+//! Holds one contest: admits its cells, gives them their turns, and stores their visits.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -22,32 +22,49 @@ use crate::worker::{Attempt, interrupt};
 /// Each size has what screening has said of its variants here.
 type Clearances = HashMap<Bytes, HashMap<Series, Clearance>>;
 
+/// A contest's cells end in any order, and are stored in the plan's, which the report follows.
+struct Sitting {
+    stage: Stage,
+    key: VisitKey,
+    /// These are not stored yet.
+    waiting: VecDeque<Cell>,
+    ended: HashMap<Cell, Visit>,
+}
+
 impl SweepLoop<'_> {
+    pub(super) fn hold(&mut self, contest: Contest, stage: Stage) -> Result<()> {
+        let mut cells = contest.cells;
+        cells.retain(|planned| !self.history.is_closed(&planned.cell));
+        let waiting = cells.iter().map(|planned| planned.cell.clone()).collect();
+        let mut sitting = Sitting { stage, key: contest.key, waiting, ended: HashMap::new() };
+        let result = self.visit_all(cells, &mut sitting);
+        // Ctrl-C loses only the visits that are under way.
+        sitting.waiting.retain(|cell| sitting.ended.contains_key(cell));
+        self.store_ended(&mut sitting).and(result)
+    }
+
     /// All trials and screening come before the first turn, since they free the buffers that rivals
     /// share.
-    pub(super) fn hold(&mut self, contest: Contest, stage: Stage) -> Result<()> {
+    fn visit_all(&mut self, cells: Vec<PlannedCell>, sitting: &mut Sitting) -> Result<()> {
         let mut clearances = Clearances::new();
         let mut entrants = Vec::new();
-        for planned in contest.cells {
-            if self.history.is_closed(&planned.cell) {
-                continue;
-            }
+        for planned in cells {
             let start = Instant::now();
-            self.announce(stage, contest.key, &planned.cell);
+            self.announce(sitting, &planned.cell);
             match self.admit(&planned, &mut clearances)? {
                 Ok(mut entrant) => {
                     entrant.took = start.elapsed();
                     entrants.push(entrant);
                 }
-                Err(why) => self.store(planned.cell, contest.key, start.elapsed(), Err(why))?,
+                Err(why) => self.end_visit(sitting, planned.cell, start.elapsed(), Err(why))?,
             }
         }
-        let (_, round) = contest.key;
+        let (_, round) = sitting.key;
         let quota = self.plan.measure.quota(round);
         let heats = entrants.len().div_ceil(MOST_ENTRANTS).max(1);
         let per_heat = entrants.len().div_ceil(heats).max(1);
         for entrants in &entrants.into_iter().chunks(per_heat) {
-            self.take_turns(Heat::new(entrants.collect(), quota), contest.key, stage)?;
+            self.take_turns(Heat::new(entrants.collect(), quota), sitting)?;
         }
         Ok(())
     }
@@ -89,7 +106,7 @@ impl SweepLoop<'_> {
         Ok(Ok(entrant))
     }
 
-    fn take_turns(&mut self, mut heat: Heat, key: VisitKey, stage: Stage) -> Result<()> {
+    fn take_turns(&mut self, mut heat: Heat, sitting: &mut Sitting) -> Result<()> {
         for lap in 0.. {
             let order = heat.order(lap);
             if order.is_empty() {
@@ -98,17 +115,17 @@ impl SweepLoop<'_> {
             for index in order {
                 let turn = heat.next_turn(index);
                 if turn.is_first {
-                    self.announce(stage, key, &heat.entrants[index].cell);
+                    self.announce(sitting, &heat.entrants[index].cell);
                 }
                 let start = Instant::now();
-                let result = self.take_turn(&mut heat.entrants[index], turn, key)?;
+                let result = self.take_turn(&mut heat.entrants[index], turn, sitting.key)?;
                 let took = start.elapsed();
                 heat.entrants[index].took += took;
                 let outcome = result.map(|measured| heat.record(index, measured, took));
                 if let Some(outcome) = outcome.transpose() {
                     heat.withdraw(index);
                     let entrant = &heat.entrants[index];
-                    self.store(entrant.cell.clone(), key, entrant.took, outcome)?;
+                    self.end_visit(sitting, entrant.cell.clone(), entrant.took, outcome)?;
                 }
             }
         }
@@ -128,15 +145,16 @@ impl SweepLoop<'_> {
         })
     }
 
-    fn announce(&mut self, stage: Stage, (purpose, _): VisitKey, cell: &Cell) {
+    fn announce(&mut self, sitting: &Sitting, cell: &Cell) {
+        let (purpose, _) = sitting.key;
         let time_left = self.forecast.time_left(purpose, self.schedule.time_granted());
-        self.observer.starting(stage, cell, time_left);
+        self.observer.starting(sitting.stage, cell, time_left);
     }
 
-    fn store(
+    fn end_visit(
         &mut self,
+        sitting: &mut Sitting,
         cell: Cell,
-        (purpose, round): VisitKey,
         took: Duration,
         mut outcome: Result<Measurement, Unmeasured>,
     ) -> Result<()> {
@@ -144,10 +162,20 @@ impl SweepLoop<'_> {
         if let Ok(measured) = &mut outcome {
             measured.conditions = self.monitor.read(self.supervisor.workers_cpu);
         }
+        let (purpose, round) = sitting.key;
         let visit = Visit { cell, round, purpose, took_ns: took.into(), outcome: outcome.into() };
-        self.writer.append(&visit)?;
         self.observer.finished(&visit);
-        self.learn(visit);
+        sitting.ended.insert(visit.cell.clone(), visit);
+        self.store_ended(sitting)
+    }
+
+    fn store_ended(&mut self, sitting: &mut Sitting) -> Result<()> {
+        while let Some(visit) = sitting.waiting.front().and_then(|cell| sitting.ended.remove(cell))
+        {
+            sitting.waiting.pop_front();
+            self.writer.append(&visit)?;
+            self.learn(visit);
+        }
         Ok(())
     }
 }

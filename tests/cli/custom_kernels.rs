@@ -264,11 +264,11 @@ fn rivals_share_a_recording_only_while_their_inputs_and_passes_are_the_same() {
         );
         sandbox.calls("launch scale").len()
     };
-    // Each cell has its screening, a first call and a sample.
-    assert_eq!(launches(ARGS, "work_groups = [1, 2, 4]", 3), 3 * 3 + 1);
-    assert_eq!(launches(ARGS, "passes = [1, 2]", 2), 4 + 2 * 4);
+    // Each cell has its screening, and a first call and a sample on each of two queues.
+    assert_eq!(launches(ARGS, "work_groups = [1, 2, 4]", 3), 3 * 5 + 1);
+    assert_eq!(launches(ARGS, "passes = [1, 2]", 2), 6 + 2 * 6);
     let varied = "problem = 'TOP'\nargs = [{ arg = 'input float', values = [1, 'TOP'] }, 'output float', 'float = 2']";
-    assert_eq!(launches(varied, "params = { TOP = [2, 3] }", 2), 2 * 4);
+    assert_eq!(launches(varied, "params = { TOP = [2, 3] }", 2), 2 * 6);
 
     // The second variant's launches do nothing, in the buffers that the first one was screened in.
     let sandbox = with_source(SCALE).layer("at=kernel,do=omit,after=2");

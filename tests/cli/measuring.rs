@@ -82,7 +82,7 @@ fn the_driver_gets_the_work_group_and_a_flush_before_each_cold_sample() {
     let launch = "launch convolution local=[8, 2]";
     let launches =
         sandbox.calls("launch").into_iter().filter(|call| !call.contains("spin")).collect_vec();
-    assert_eq!(launches, [flush, launch, flush, launch, launch]);
+    assert_eq!(launches, [[flush, launch].repeat(4), vec![launch]].concat());
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn launches_of_one_size_share_their_buffers_and_each_is_still_checked_on_new_inp
     }
 
     // The second cell's launches do nothing, and its buffers hold the first one's right result.
-    let sandbox = Sandbox::new().layer("at=kernel,do=omit,after=3");
+    let sandbox = Sandbox::new().layer("at=kernel,do=omit,after=5");
     let config = format!(
         "{ONCE}[[sweep]]\nkernels = 'copy'\nsizes = 8192\nwork_groups = [1, 2]\nscope = 'kernel'"
     );

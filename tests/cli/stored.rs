@@ -19,11 +19,24 @@ fn every_stored_format_opens_whole_with_the_figures_that_it_had() {
         sandbox.clsweep(&["report", "out"]).expect(status);
         let then = sandbox
             .table(&format!("{}/tests/runs/{fixture}/results.csv", env!("CARGO_MANIFEST_DIR")));
+        let visits = sandbox.visits();
+        let refined = visits.iter().filter(|visit| visit["purpose"] == "refine");
+        let refined = refined.map(|visit| visit["cell"]["size"].to_string()).collect_vec();
         for (then, now) in then.iter().zip_eq(sandbox.rows("out")) {
+            // Intervals rest on the whole run's noise, and a swept cell's figures on the sweep alone.
+            let has_fewer_visits = then.text("rounds") != now.text("rounds");
             assert!(
-                then.columns().all(|column| then.text(column) == now.text(column)),
-                "{then:?}\n{now:?}"
+                !has_fewer_visits || refined.iter().any(|size| size == then.text("size_bytes"))
             );
+            let is_kept = |column: &&str| match *column {
+                "total_low_ms" | "total_high_ms" => false,
+                "status" | "buffer" | "size_bytes" | "first_ms" => true,
+                _ => !has_fewer_visits,
+            };
+            assert_eq!(then.has("total_ms"), now.has("total_ms"));
+            for column in then.columns().filter(is_kept) {
+                assert_eq!(then.text(column), now.text(column), "{column} of {then:?}");
+            }
         }
         sandbox
             .clsweep(&[

@@ -19,8 +19,8 @@ fn buffers_created(rules: &str, lines: &str) -> Vec<(u64, u64)> {
     let numbers = |call: &String| {
         call.split(['=', ' ']).filter_map(|word| word.parse().ok()).skip(1).collect_tuple()
     };
-    // The first call, the sample and the verification each create the same.
-    calls[..calls.len() / 3].iter().filter_map(numbers).collect()
+    // The sample with events and the one without, their first calls and the check all create the same.
+    calls[..calls.len() / 5].iter().filter_map(numbers).collect()
 }
 
 fn flags_created(rules: &str, lines: &str) -> Vec<u64> {

@@ -153,7 +153,7 @@ fn each_device_gets_its_share_and_a_wrong_part_is_caught() {
     assert_has(rows[0].text("reason"), "element 10239 of 10240 is 12345.0");
     assert_eq!(
         [8192, 32768].map(|size| sandbox.calls(&format!("create size={size} ")).len()),
-        [6, 6]
+        [10, 10]
     );
 }
 

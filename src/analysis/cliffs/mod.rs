@@ -4,7 +4,7 @@
 //! above both its neighbours is a spike. Where the curve climbs from one stretch to the next, that
 //! is a step if one gap between sizes takes most of the climb, and otherwise one ramp.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -25,6 +25,8 @@ pub const HALF_RISE: f64 = 1.118;
 const SLIGHT_RISE: f64 = 1.07;
 /// Sizes this close leave no room for a ramp between them.
 const NARROW_GAP: f64 = 1.1;
+/// Sizes are dense where at least this many lie in a narrow gap, and at most this many are looked at.
+const DENSE: RangeInclusive<usize> = 4..=64;
 /// A climb that goes on over this factor in size, to the end, is work that grows faster than size.
 const ENDLESS_CLIMB: f64 = 16.0;
 
@@ -241,11 +243,25 @@ impl<'a> Track<'a> {
         second.time / first.time / (second.work / first.work).powf(power) < LEAST_RISE
     }
 
+    /// Among thousands of noisy sizes, some neighbours are far apart by chance. So where sizes are dense,
+    /// this returns the typical time near the first of `nodes`, over that node's own.
+    fn local_level(&self, mut nodes: impl Iterator<Item = usize>, trend: Trend) -> f64 {
+        let Some(first) = nodes.next().map(|node| self.0[node].point) else { return 1.0 };
+        let is_near = |point: &&Point| (point.work / first.work).ln().abs() <= NARROW_GAP.ln();
+        let near = nodes.map(|node| self.0[node].point).take_while(is_near).take(*DENSE.end());
+        let levels = near.map(|point| excess(trend, first, point)).chain([1.0]).collect_vec();
+        stats::median(levels.iter().copied())
+            .filter(|_| levels.len() > *DENSE.start())
+            .unwrap_or(1.0)
+    }
+
     fn cliff(&self, gaps: Range<usize>) -> Option<Cliff> {
         let below = self.0[gaps.start];
         let above = self.0[gaps.end];
         let next = self.0.get(gaps.end + 1);
-        let rise = self.rise(gaps.clone());
+        let correction = self.local_level(gaps.end..self.0.len(), below.trend)
+            / self.local_level((0..=gaps.start).rev(), below.trend);
+        let rise = correction * self.rise(gaps.clone());
         // Where latency stops hiding the transfer, the curve bends without a jump. Seen from above,
         // the size below is then no cheaper than it should be.
         let is_jump = excess(above.trend, below.point, above.point) >= HALF_RISE;
@@ -253,15 +269,17 @@ impl<'a> Track<'a> {
             next.is_none_or(|next| excess(below.trend, below.point, next.point) >= HALF_RISE);
         let is_endless =
             next.is_none() && gaps.len() > 2 && self.size_ratio(&gaps) >= ENDLESS_CLIMB;
-        let factor = above.point.cost() / below.point.cost();
+        let factor = correction * above.point.cost() / below.point.cost();
         // Over a wide span the trend is a poor guide, so a ramp must cost more for each byte.
         let is_dearer = gaps.len() == 1 || factor >= HALF_RISE;
-        let is_cliff = rise >= LEAST_RISE && is_jump && lasts && is_dearer && !is_endless;
+        // Just beside a true step, the sizes nearby make any gap look like one.
+        let is_own = correction.ln() <= rise.ln() / 2.0;
+        let is_cliff = rise >= LEAST_RISE && is_own && is_jump && lasts && is_dearer && !is_endless;
         if !is_cliff || self.rests_on_a_guess(&gaps) {
             return None;
         }
 
-        let growth = above.point.time / below.point.time / rise;
+        let growth = correction * above.point.time / below.point.time / rise;
         let shows_in_turns =
             rise_in_turns(below.point, above.point, growth).map(|rise| rise >= HALF_RISE);
         let is_steady =

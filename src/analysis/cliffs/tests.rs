@@ -177,5 +177,17 @@ fn a_first_size_that_is_a_little_cheaper_than_the_second_makes_no_cliff() {
 #[test]
 fn a_rise_over_the_trend_alone_is_not_confirmed_and_makes_no_ramp() {
     assert_eq!(read(&[16.0, 8.0, 4.0, 2.0, 2.0, 1.0, 0.5, 0.25]), "cliff 3-4?");
-    assert_eq!(read(&[64.0, 32.0, 16.0, 8.0, 5.4, 3.6, 2.4, 1.2, 0.6, 0.3]), "");
+    assert_eq!(read(&[64.0, 32.0, 16.0, 8.0, 4.0, 2.6, 1.7, 1.1, 0.55, 0.275, 0.138]), "");
+}
+
+#[test]
+fn thousands_of_noisy_sizes_give_their_one_cliff_at_its_true_height() {
+    let mut random = Rng::with_seed(7);
+    let point = |pages: u64| {
+        let cost = if pages > 3000 { 3.0 } else { 1.0 };
+        (Bytes(4096 * pages), vec![1e3 * cost * pages as f64 * noise(&mut random, 0.12)])
+    };
+    let features = find(&curve_of((500..=5000).map(point)));
+    let found = features.cliffs().map(|cliff| (cliff.below.0 / 4096, cliff.factor)).collect_vec();
+    assert!(matches!(found[..], [(3000, 2.7..3.3)]), "{found:?}");
 }
