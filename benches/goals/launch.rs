@@ -38,15 +38,11 @@ pub fn measure(tools: &Tools, device: &Device) -> Result<()> {
         Ok([figures.total.median.as_f64(), with_event, without].map(|nanos| nanos / 1e3))
     })?;
     print(
-        &format!("µs above a bare launch with its event ({clsweep:.2} against {with_event:.2})"),
-        clsweep - with_event,
+        &format!("µs above a bare launch with no event ({clsweep:.2} against {without:.2})"),
+        clsweep - without,
         Goal::AtMost(1.0),
     );
-    print(
-        &format!("µs above one with no event and no profiling ({without:.2})"),
-        clsweep - without,
-        Goal::None,
-    );
+    print("µs that an event and profiling add to a bare launch", with_event - without, Goal::None);
     Ok(())
 }
 

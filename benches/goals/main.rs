@@ -2,7 +2,9 @@
 //! `scripts/bench` installs the peers, and then runs this.
 
 mod ceilings;
+mod decisions;
 mod launch;
+mod neighbour;
 mod peers;
 mod repeats;
 mod scale;
@@ -17,7 +19,7 @@ use clsweep::config::Selector;
 use clsweep::model::device::Device;
 use itertools::iproduct;
 
-use self::tools::Tools;
+use self::tools::{Run, Tools};
 
 #[derive(Parser)]
 struct Options {
@@ -35,6 +37,9 @@ struct Options {
     /// A Python that has Kernel Tuner and PyOpenCL
     #[arg(long, default_value = "python3")]
     python: PathBuf,
+    /// Judge these stored runs of one config as `decisions` does, and measure nothing
+    #[arg(long, num_args = 2.., value_name = "FOLDER")]
+    stored: Vec<PathBuf>,
     /// Only print the yardsticks of `launch` for this device.
     #[arg(long, hide = true)]
     bare: Option<Selector>,
@@ -53,6 +58,10 @@ enum Topic {
     Launch,
     /// How well separate runs agree
     Repeats,
+    /// How much of the main job gets a verdict, and whether the next run agrees
+    Decisions,
+    /// Verdicts and cliffs beside a busy process
+    Neighbour,
     /// Kernels and transfers, against the hardware's limit
     Ceilings,
     /// `report` and `compare` on large runs
@@ -68,13 +77,19 @@ fn main() -> Result<()> {
     if let Some(selector) = &options.bare {
         return launch::print_bare(selector);
     }
+    if !options.stored.is_empty() {
+        let runs = options.stored.iter().map(|folder| Run::open(folder));
+        return decisions::judge(&runs.collect::<Result<Vec<_>>>()?);
+    }
     let tools = Tools::new(options.clsweep, options.python, options.runs)?;
     let is_wanted = |topic| options.topics.is_empty() || options.topics.contains(&topic);
-    let on_each: [(Topic, OnDevice); 4] = [
+    let on_each: [(Topic, OnDevice); 6] = [
         (Topic::Sweep, peers::sweep),
         (Topic::Peak, peers::peak),
         (Topic::Launch, launch::measure),
         (Topic::Repeats, repeats::measure),
+        (Topic::Decisions, decisions::measure),
+        (Topic::Neighbour, neighbour::measure),
     ];
     let devices = options.device.choose(&tools.devices()?);
     // A peer that is missing costs only its own topic.

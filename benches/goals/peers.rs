@@ -39,8 +39,9 @@ pub fn sweep(tools: &Tools, device: &Device) -> Result<()> {
         let measured =
             run.visits.iter().filter_map(|visit| visit.outcome.as_result().ok()).collect_vec();
         ensure!(measured.len() == CELLS, "clsweep left out a cell");
-        let launches =
-            measured.iter().flat_map(|visit| chain(&visit.first.total_ns, &visit.samples.total_ns));
+        let launches = measured.iter().flat_map(|visit| {
+            chain!(&visit.first.total_ns, &visit.event_samples.total_ns, &visit.samples.total_ns)
+        });
         Ok((run.seconds, launches.map(|time| time.as_f64() / 1e9).sum()))
     };
     let each = || {

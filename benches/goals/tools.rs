@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use clsweep::analysis::findings::Findings;
 use clsweep::analysis::results::Results;
 use clsweep::model::device::Device;
 use clsweep::model::visit::Visit;
@@ -79,9 +80,7 @@ impl Tools {
             command.arg(file).arg("--no-charts");
         }
         let seconds = self.finish(&mut command)?.seconds;
-        let header = Header::open(folder.path())?;
-        let visits = Lines::open(folder.path(), &header)?.visits().intact;
-        Ok(Run { seconds, header, visits })
+        Ok(Run { seconds, ..Run::open(folder.path())? })
     }
 
     pub fn repeated<T>(&self, mut once: impl FnMut() -> Result<T>) -> Result<Vec<T>> {
@@ -100,6 +99,18 @@ impl Tools {
 }
 
 impl Run {
+    /// A stored run's seconds are those of its visits.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let header = Header::open(folder)?;
+        let visits = Lines::open(folder, &header)?.visits().intact;
+        let seconds = visits.iter().map(|visit| visit.took_ns.as_f64() / 1e9).sum();
+        Ok(Self { seconds, header, visits })
+    }
+
+    pub fn findings(&self, results: &Results) -> Findings {
+        Findings::of_run(results, &self.header.devices, &self.header.strategies)
+    }
+
     pub fn results(&self) -> Results {
         Results::new(&self.header.sweeps, &self.visits)
     }

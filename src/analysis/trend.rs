@@ -18,6 +18,8 @@ const PRICE_OF_SPIKE: f64 = 11.0;
 const PRICE_OF_DIP: f64 = 24.0;
 /// Keeps the search linear in the number of sizes. A cut that this forces shows no rise.
 const LONGEST_STRETCH: usize = 32;
+/// In a longer stretch, no point can pull the trend so far that it hides in it.
+const SHORT_STRETCH: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Trend {
@@ -111,8 +113,12 @@ impl Fit {
             && self.paid + PRICE_OF_SPIKE < to_beat.min(self.price())
         {
             // Nothing beyond the curve's ends shows that they are outliers.
-            let candidates = self.stretch.range.clone().filter(|index| {
-                (1..points.len() - 1).contains(index) && !self.stretch.outliers.contains(index)
+            let inner =
+                self.stretch.range.start.max(1)..self.stretch.range.end.min(points.len() - 1);
+            let is_short = self.stretch.range.len() <= SHORT_STRETCH;
+            let candidates = inner.filter(|index| {
+                (is_short || terms[*index].strays_from(self.stretch.trend))
+                    && !self.stretch.outliers.contains(index)
             });
             let without = candidates.map(|index| {
                 let point = &points[index];
@@ -158,6 +164,12 @@ impl Sums {
             uv: weight * u * v,
             vv: weight * v * v,
         }
+    }
+
+    /// Whether this one point's χ² is at least half the price of setting it aside.
+    fn strays_from(&self, trend: Trend) -> bool {
+        let weighted_error = self.weight - trend.fixed * self.u - trend.slope * self.v;
+        weighted_error.powi(2) >= PRICE_OF_SPIKE / 2.0 * self.weight
     }
 
     /// Adds other points, or with a negative `sign` takes them away.

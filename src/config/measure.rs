@@ -7,7 +7,7 @@ use super::node::{Fault, Node};
 use crate::model::visit::Quota;
 
 /// A cell's median rests on at least this many samples, over all its rounds.
-const FEWEST_SAMPLES: usize = 7;
+const FEWEST_SAMPLES: usize = 6;
 const LONGEST_DURATION: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Debug, PartialEq)]

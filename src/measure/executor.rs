@@ -17,6 +17,7 @@ use super::{Action, Answer, Result, Task, Turn, calibration, event_timer};
 use crate::job::{Calibration, Job, Screening, Share, Variant};
 use crate::model::cell::Scope;
 use crate::model::device::Class;
+use crate::model::units::Bytes;
 use crate::model::visit::Status;
 use crate::sensors::{self, Probes};
 
@@ -33,6 +34,8 @@ pub struct Executor {
     pub(super) storage: Storage,
     pub(super) inputs: InputCache,
     pub(super) screener: Screener,
+    /// This is the size of the latest job's largest buffer.
+    pub(super) largest_block: Bytes,
     calibrated: Vec<(Calibration, u32)>,
 }
 

@@ -12,6 +12,7 @@ mod sampler;
 mod sampling;
 mod screening;
 mod session;
+mod settling;
 mod signature;
 mod stopping;
 mod stopwatch;

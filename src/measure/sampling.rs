@@ -7,11 +7,12 @@ use super::Result;
 use super::pipeline::Pipeline;
 use super::sampler::Sampler;
 use super::session::Session;
+use super::settling::{Settling, are_alike};
 use super::stopping::Tally;
 use super::stopwatch::Stopwatch;
 use super::turn::{Limit, Turn};
 use crate::job::Job;
-use crate::model::cell::Scope;
+use crate::model::cell::{HostAllocator, Scope};
 use crate::model::sample::Sample;
 use crate::model::units::Nanos;
 use crate::model::visit::Measurement;
@@ -43,6 +44,7 @@ pub struct Sampling<'a> {
     pub has_new_program: bool,
     /// The turn began to set up its arrays and buffers at this time.
     pub start: Instant,
+    pub settling: Settling,
     /// It starts with all that is known before sampling.
     pub measurement: Measurement,
     pub on_progress: &'a mut dyn FnMut(),
@@ -64,8 +66,11 @@ impl Sampling<'_> {
 
     fn take_turn(&mut self, sampler: &mut Sampler, turn: Turn, first: Sample) -> Result<()> {
         let limit = self.limit(turn);
+        if self.job.scope.allocates() && self.job.host_allocator != HostAllocator::System {
+            self.settling = Settling::new(turn.usual_page_faults, first.page_faults);
+        }
         let is_first_steady = self.is_steady(&first, turn);
-        let mut sample = if is_first_steady { first } else { self.timed_sample(sampler)? };
+        let mut sample = if is_first_steady { first } else { self.settled_sample(sampler)? };
         let commands = sampler.profiled_commands() as u64;
         let mut timeline = sampler.timeline();
         let events_slow_it = commands == 0 || sample.total_ns.0 / commands < LONG_COMMAND.0;
@@ -77,12 +82,12 @@ impl Sampling<'_> {
             if sample.total_ns < LONG_JOB {
                 self.timed_sample(sampler)?;
             }
-            sample = self.timed_sample(sampler)?;
+            sample = self.settled_sample(sampler)?;
         }
         let mut tally = Tally::new(turn.quota, limit);
         tally.backdate(&sample);
         while tally.wants_more(sample) {
-            sample = self.timed_sample(sampler)?;
+            sample = self.settled_sample(sampler)?;
         }
         self.record(tally, (!is_first_steady).then_some(first));
         self.measurement.timeline = timeline;
@@ -105,9 +110,8 @@ impl Sampling<'_> {
             scope if scope.allocates() => first.total_ns >= LONG_JOB,
             _ => self.measurement.inherited_buffers && first.total_ns >= LONG_LAUNCH,
         };
-        let has_usual_faults = turn
-            .usual_page_faults
-            .is_some_and(|usual| first.page_faults.abs_diff(usual) <= usual / 50 + 2);
+        let has_usual_faults =
+            turn.usual_page_faults.is_some_and(|usual| are_alike(first.page_faults, usual, 2));
         is_long && has_usual_faults && !self.has_new_program
     }
 
@@ -115,7 +119,7 @@ impl Sampling<'_> {
         let start = Instant::now() - Duration::from_nanos(first.total_ns.0);
         let mut samples = vec![first];
         while !limit.is_reached(samples.len(), start.elapsed()) {
-            samples.push(self.timed_sample(sampler)?);
+            samples.push(self.settled_sample(sampler)?);
         }
         self.measurement.event_samples = samples[..].into();
         Ok(())
@@ -138,6 +142,15 @@ impl Sampling<'_> {
         pipeline.run(wants_more, self.on_progress)?;
         self.record(tally, first);
         Ok(Measurement { frames, resident_bytes: os::resident_memory(), ..self.measurement })
+    }
+
+    fn settled_sample(&mut self, sampler: &mut Sampler) -> Result<Sample> {
+        loop {
+            let sample = self.timed_sample(sampler)?;
+            if !self.settling.rejects(sample.page_faults) {
+                return Ok(sample);
+            }
+        }
     }
 
     fn timed_sample(&mut self, sampler: &mut Sampler) -> Result<Sample> {

@@ -13,6 +13,7 @@ use super::sampler::Sampler;
 use super::sampling::{Aim, Sampling};
 use super::screening::Screener;
 use super::session::Session;
+use super::settling::Settling;
 use super::stopwatch::Stopwatch;
 use super::storage::{Slot, Slots};
 use super::support::Rewriter;
@@ -28,9 +29,8 @@ use crate::os::allocator;
 
 /// From this size on, staging saves about what its pinned memory takes to allocate.
 const WORTH_STAGING: Bytes = Bytes(32 * Bytes::MIB);
-
-/// What buffers up to this size leave in the heap changes nothing for their rivals.
-const HARMLESS_TO_HEAP: Bytes = Bytes(16 * Bytes::MIB);
+/// From about this size on, malloc maps fresh pages for a block, unless its heap has that much free.
+const MAPPED_BY_MALLOC: Bytes = Bytes(32 * Bytes::MIB - 2 * Bytes::PAGE.0);
 
 /// One turn of a visit to a job.
 #[derive(Clone, Copy)]
@@ -59,6 +59,12 @@ impl Executor {
         on_progress();
 
         let start = Instant::now();
+        let needs_reset = self.needs_heap_reset(visit);
+        let reset_heap = || {
+            if needs_reset {
+                allocator::forget_history(job.host_allocator);
+            }
+        };
         let has_new_program = self.programs_built() > programs_before;
         let profiling = visit.profiling(&self.sessions);
         let loan = self.storage.lend(job, visit.pages())?;
@@ -71,6 +77,7 @@ impl Executor {
             profiling,
             has_new_program,
             start,
+            settling: Settling::default(),
             measurement: known_in_advance(&self.sessions, job, loan.has_buffers)?,
             on_progress,
         };
@@ -87,14 +94,14 @@ impl Executor {
             let frame =
                 |slots| device_runner(session, 0, profiling, visit, job.first_part(), slots);
             let frames = loan.slots.into_iter().map(frame).try_collect()?;
-            visit.reset_heap();
+            reset_heap();
             let mut pipeline = Pipeline::set_up(frames, &session.queues, data, &job.strategy)?;
             measurement = sampling.run_pipeline(&mut pipeline)?;
             checks.run(on_progress, |data| pipeline.check(&data))?;
             slots = pipeline.tear_down()?;
         } else {
             let lanes = lanes(&self.sessions, profiling, visit, loan.slots, &mut startup)?;
-            visit.reset_heap();
+            reset_heap();
             let mut sampler = Sampler::new(job, lanes, self.threads.as_ref(), data);
             sampler.set_up(loan.has_buffers, loan.has_inputs)?;
             measurement = sampling.run(&mut sampler, startup)?;
@@ -103,6 +110,18 @@ impl Executor {
         }
         self.storage.take_back(job, visit.pages(), slots, visit.check.is_some());
         Ok(measurement)
+    }
+
+    /// A reset costs the next calls their page faults. So rivals share the heap, unless what one has
+    /// freed could spare another its fresh pages, or this is a cell's very first call.
+    fn needs_heap_reset(&mut self, visit: VisitPlan) -> bool {
+        let resources = visit.job.parts().flat_map(|part| &part.resources);
+        let largest = resources.map(|resource| resource.size()).max().unwrap_or_default();
+        let has_new_size = std::mem::replace(&mut self.largest_block, largest) != largest;
+        let Aim::Time(turn) = visit.aim else { return true };
+        largest >= MAPPED_BY_MALLOC
+            || turn.usual_page_faults.is_none()
+            || (turn.is_first && has_new_size)
     }
 
     fn programs_built(&self) -> usize {
@@ -138,15 +157,6 @@ impl VisitPlan<'_> {
         let is_possible =
             sessions.peek().is_some() && sessions.all(|session| session.times_events(self.job));
         if is_wanted && is_possible { Profiling::On } else { Profiling::Off }
-    }
-
-    /// A trimmed heap costs the next call its page faults, so later turns trim only where they must.
-    fn reset_heap(self) {
-        let is_later_turn = matches!(self.aim, Aim::Time(turn) if !turn.is_first);
-        let mut resources = self.job.parts().flat_map(|part| &part.resources);
-        if !is_later_turn || resources.any(|resource| resource.size() > HARMLESS_TO_HEAP) {
-            allocator::forget_history(self.job.host_allocator);
-        }
     }
 
     /// Whether the host's arrays only carry the data to the device and back, so that no figure

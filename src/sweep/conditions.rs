@@ -16,7 +16,7 @@ const BUSY_LOAD: f64 = 0.25;
 const SLOW_CONTROL: f64 = 1.5;
 /// The control copies this many bytes. Like a job, it slows with the clock and with shared caches.
 const CONTROL_BYTES: usize = 2 << 20;
-const CONTROL_COPIES: usize = 5;
+const CONTROL_COPIES: usize = 8;
 
 pub struct Monitor {
     system: Option<System>,
@@ -69,6 +69,7 @@ impl Monitor {
         (f64::from(system.global_cpu_usage()) / 100.0 - used / capacity).max(0.0)
     }
 
+    /// The fastest copy counts, since the first few only bring the arrays back into the caches.
     fn time_control(&mut self) -> Option<f64> {
         let [from, to] = &mut self.arrays;
         let copy = |_| {
@@ -76,6 +77,6 @@ impl Monitor {
             black_box(&mut *to).copy_from_slice(black_box(from));
             Nanos::from(start.elapsed()).as_f64()
         };
-        stats::median((0..CONTROL_COPIES).map(copy))
+        (0..CONTROL_COPIES).map(copy).reduce(f64::min)
     }
 }

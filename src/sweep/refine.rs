@@ -23,6 +23,7 @@ use crate::workload::ELEMENT_BYTES;
 const REPEATS: u32 = 3;
 /// The step that tries another series' bracket has this number, which no bisection reaches.
 const BORROWED_STEP: u32 = 64;
+const BORROWED_REPEATS: u32 = 2;
 /// Bisection looks among this many sizes for one that the series allows.
 const MOST_CANDIDATES: usize = 64;
 /// No size has more bits.
@@ -254,7 +255,8 @@ fn in_turns(
     let Some(cells) = sizes.iter().map(open_cell).collect::<Option<Vec<_>>>() else {
         return Ok(None);
     };
-    let rounds = step * REPEATS..(step + 1) * REPEATS;
+    let repeats = if step == BORROWED_STEP { BORROWED_REPEATS } else { REPEATS };
+    let rounds = step * REPEATS..step * REPEATS + repeats;
     let visit = |round, planned: &PlannedCell| history.visit(&planned.cell, (purpose, round));
     let contests = rounds.clone().map(|round| Contest {
         cells: cells.iter().filter(|planned| visit(round, planned).is_none()).cloned().collect(),
