@@ -48,6 +48,18 @@ pub fn judge(runs: &[Run]) -> Result<()> {
     let widths = cells.filter_map(|(_, figures)| Some((2.0 * figures.total.margin()?).exp()));
     print("a cell's interval in full scope, high over low", median(widths), goal(1.1, 1.25));
 
+    let overlaps =
+        results.iter().tuple_windows().flat_map(|(first, next): (&Results, &Results)| {
+            first.series.iter().flat_map(|result| {
+                result.swept().filter_map(|(size, figures)| {
+                    let (low, high) = figures.as_ref().ok()?.total.interval?;
+                    let (next_low, next_high) = next.of(&result.series)?.at(size)?.total.interval?;
+                    Some(low <= next_high && next_low <= high)
+                })
+            })
+        });
+    print("percent of cells whose intervals overlap in two runs", percent(overlaps), Goal::None);
+
     let sides = runs
         .iter()
         .zip(&results)

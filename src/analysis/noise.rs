@@ -9,14 +9,18 @@ use itertools::Itertools;
 use statrs::distribution::{Continuous, ContinuousCDF, FisherSnedecor};
 use statrs::statistics::Statistics;
 
+use crate::model::units::Bytes;
 use crate::stats;
 
 /// Rounds can agree more closely than this only by chance.
 const LEAST_DEVIATION: f64 = 0.002;
 /// The typical variance weighs as much as one of these numbers of rounds.
 const WEIGHTS: [f64; 5] = [2.0, 3.0, 5.0, 8.0, 16.0];
-/// A median makes this much use of the other cells' rounds.
-const EFFICIENCY: f64 = 1.0 / 3.0;
+/// The other cells' rounds count for this share: a median wastes some, and rivals' rounds are alike.
+const EFFICIENCY: f64 = 0.25;
+/// Noise changes with size, so it is learned in at most this many bands of at least this many cells.
+const MOST_BANDS: usize = 16;
+const FEWEST_IN_BAND: usize = 8;
 /// This many cells, spread over a larger run, are enough to learn from.
 const MOST_CELLS: usize = 2000;
 
@@ -73,8 +77,8 @@ pub struct Noise {
 }
 
 impl Noise {
-    pub fn learn(variances: impl IntoIterator<Item = Variance>) -> Self {
-        let all = variances.into_iter().filter(|variance| variance.freedom > 0.0).collect_vec();
+    fn learn(variances: impl IntoIterator<Item = Variance>) -> Self {
+        let all = variances.into_iter().collect_vec();
         let stride = all.len().div_ceil(MOST_CELLS).max(1);
         let some = all.iter().copied().step_by(stride).collect_vec();
         let fits = WEIGHTS.into_iter().filter_map(|weight| fit(&some, weight));
@@ -90,6 +94,35 @@ impl Noise {
         let lent = (EFFICIENCY * (self.evidence - own.freedom)).clamp(0.0, self.typical.freedom);
         Some(own.pooled_with(Variance { freedom: lent, ..self.typical }))
             .filter(|variance| variance.freedom >= 1.0)
+    }
+}
+
+/// Each band of sizes has its largest size and its noise here, ascending.
+pub struct NoiseBySize(Vec<(Bytes, Noise)>);
+
+impl NoiseBySize {
+    pub fn learn(cells: impl IntoIterator<Item = (Bytes, Variance)>) -> Self {
+        let known = cells.into_iter().filter(|(_, variance)| variance.freedom > 0.0);
+        let cells = known.sorted_by_key(|&(size, _)| size).collect_vec();
+        let fewest = FEWEST_IN_BAND.max(cells.len() / MOST_BANDS);
+        let mut bands = Vec::new();
+        let mut rest = &cells[..];
+        while !rest.is_empty() {
+            let (size, _) = rest[fewest.min(rest.len()) - 1];
+            let end = rest.partition_point(|&(other, _)| other <= size);
+            let band;
+            (band, rest) = rest.split_at(if rest.len() - end < fewest { rest.len() } else { end });
+            bands.push((
+                band[band.len() - 1].0,
+                Noise::learn(band.iter().map(|&(_, variance)| variance)),
+            ));
+        }
+        Self(bands)
+    }
+
+    pub fn at(&self, size: Bytes) -> Noise {
+        let band = self.0.iter().find(|&&(largest, _)| size <= largest).or(self.0.last());
+        band.map(|&(_, noise)| noise).unwrap_or_default()
     }
 }
 
@@ -131,6 +164,16 @@ mod tests {
     fn a_few_wild_cells_hardly_move_the_typical_noise() {
         let typical = learned(|cell| if cell % 20 == 0 { 2.0 } else { 0.05 }).typical;
         assert!((0.035..0.06).contains(&typical.value.sqrt()), "{typical:?}");
+    }
+
+    #[test]
+    fn quiet_large_sizes_take_no_noise_from_small_ones() {
+        let variance =
+            |size| Variance { value: if size < 5 { 0.09 } else { 0.0004 }, freedom: 2.0 };
+        let noise =
+            NoiseBySize::learn((1..=6).cycle().take(24).map(|size| (Bytes(size), variance(size))));
+        let moderated = noise.at(Bytes(6)).moderate(variance(6)).unwrap();
+        assert!(moderated.value < 0.001 && moderated.freedom > 4.0, "{moderated:?}");
     }
 
     #[test]

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::figures::Figures;
-use super::noise::Noise;
+use super::noise::NoiseBySize;
 use super::visits::{Contest, VisitTime};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Cell, HostArrays, Series, varying};
@@ -229,23 +229,28 @@ fn learn_noise(series: &mut [SeriesResult]) {
                 if figures.is_swept() {
                     swept.push(((rivalry, size), figures));
                 } else {
-                    added.push(figures);
+                    added.push((size, figures));
                 }
             }
         }
-        let scatters = swept.iter().filter_map(|(_, figures)| figures.visits.scatter());
-        let of_times = Noise::learn(scatters.map(|scatter| scatter.variance));
+        let of_times =
+            NoiseBySize::learn(swept.iter().filter_map(|((_, size), figures)| {
+                Some((*size, figures.visits.scatter()?.variance))
+            }));
         let contests = group_by(swept, |(contest, _)| *contest);
         let neighbours = contests.iter().flat_map(|cells| cells.iter().tuple_windows());
-        let scatters = neighbours.filter_map(|((_, a), (_, b))| a.visits.scatter_over(&b.visits));
-        let noise = Noise::learn(scatters.map(|scatter| scatter.variance));
+        let of_ratios = NoiseBySize::learn(neighbours.filter_map(|(((_, size), a), (_, b))| {
+            Some((*size, a.visits.scatter_over(&b.visits)?.variance))
+        }));
         for (cells, number) in contests.into_iter().zip(&mut numbers) {
-            for (_, figures) in cells {
-                figures.visits.contest = Some(Contest { number, noise });
-                figures.settle_interval(of_times);
+            for ((_, size), figures) in cells {
+                figures.visits.contest = Some(Contest { number, noise: of_ratios.at(size) });
+                figures.settle_interval(of_times.at(size));
             }
         }
-        added.into_iter().for_each(|figures| figures.settle_interval(of_times));
+        for (size, figures) in added {
+            figures.settle_interval(of_times.at(size));
+        }
     }
 }
 

@@ -3,16 +3,18 @@
 //! Each step is a contest of sizes, held several times, and compares only turns that were taken
 //! side by side. A machine that slows for a while then slows both sides alike.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
 use super::history::History;
 use super::schedule::{Batch, Contest, Stage};
 use crate::analysis::causes::Sides;
-use crate::analysis::cliffs::{self, Cliff, HALF_RISE};
+use crate::analysis::cliffs::{self, Cliff, CliffShape, HALF_RISE};
 use crate::analysis::curve::Curve;
 use crate::analysis::results::Results;
 use crate::analysis::visits::VisitTime;
-use crate::model::cell::{HostAllocator, HostArrays, Series};
+use crate::model::cell::{Axis, HostAllocator, HostArrays, Series};
 use crate::model::sample::Phase;
 use crate::model::units::{Bytes, Nanos};
 use crate::model::visit::Purpose;
@@ -21,9 +23,10 @@ use crate::stats;
 use crate::workload::ELEMENT_BYTES;
 
 const REPEATS: u32 = 3;
+/// Each step is held once less for a rise of this much, which noise cannot mimic.
+const PLAIN_RISE: f64 = 2.0;
 /// The step that tries another series' bracket has this number, which no bisection reaches.
 const BORROWED_STEP: u32 = 64;
-const BORROWED_REPEATS: u32 = 2;
 /// Bisection looks among this many sizes for one that the series allows.
 const MOST_CANDIDATES: usize = 64;
 /// No size has more bits.
@@ -33,7 +36,7 @@ const TIGHT_GAP: f64 = 1.03;
 /// With less of the rise than this in either half of the gap, it is a ramp.
 const RAMP_RISE: f64 = 1.2;
 /// Refinement starts nothing new after this share of the sweep's time, or after the least budget.
-const SHARE_OF_SWEEP: f64 = 0.25;
+const SHARE_OF_SWEEP: f64 = 0.15;
 const LEAST_BUDGET: Nanos = Nanos(10_000_000_000);
 
 pub struct Refinement {
@@ -120,32 +123,36 @@ impl Refinement {
 
 fn pursue(suspects: &[Suspect], known: Knowledge) -> Pending<()> {
     let mut pursued: Vec<(&Suspect, [Bytes; 2])> = Vec::new();
-    let mut followers = Vec::new();
+    let mut in_doubt = Vec::new();
     for suspect in suspects {
-        if let Some(&(_, gap)) = pursued.iter().find(|(other, _)| other.is_same_cliff(suspect)) {
-            followers.push((suspect, gap));
-        } else if suspect.confirm(known)? {
+        let mut is_bracketed = false;
+        for (_, gap) in pursued.iter().filter(|(other, _)| other.shares_worker(suspect)) {
+            is_bracketed = is_bracketed || suspect.rises_within(known, *gap)?;
+        }
+        let is_known =
+            is_bracketed || pursued.iter().any(|(other, _)| other.is_same_cliff(suspect));
+        if !is_known && suspect.confirm(known)? {
             let gap = suspect.bisect(known)?;
             suspect.test_causes(known, gap)?;
             pursued.push((suspect, gap));
+        } else if suspect.is_at_last_size || !(is_bracketed || suspect.cliff.is_steady) {
+            in_doubt.push(suspect);
         }
     }
-    for (suspect, gap) in followers {
-        let has_same_bracket = suspect.rises_within(known, gap)?;
-        let is_in_doubt = !has_same_bracket && !suspect.cliff.is_steady;
-        if is_in_doubt || suspect.is_at_last_size {
-            suspect.confirm(known)?;
-        }
-    }
-    Ok(())
+    in_doubt.into_iter().try_for_each(|suspect| suspect.confirm(known).map(drop))
 }
 
 impl Suspect {
+    fn shares_worker(&self, other: &Self) -> bool {
+        [Axis::Device, Axis::HostAllocator]
+            .iter()
+            .all(|&axis| self.series.agrees_on(axis, &other.series))
+    }
+
     fn is_same_cliff(&self, other: &Self) -> bool {
-        let kind = |suspect: &Self| {
-            (suspect.series.device.clone(), suspect.series.host_allocator, suspect.signature)
-        };
-        kind(self) == kind(other) && self.cliff.overlaps(&other.cliff)
+        self.shares_worker(other)
+            && self.signature == other.signature
+            && self.cliff.overlaps(&other.cliff)
     }
 
     /// Whether the rise shows again, and at one size more where it was the last.
@@ -167,7 +174,7 @@ impl Suspect {
     fn rises_within(&self, known: Knowledge, gap: [Bytes; 2]) -> Pending<bool> {
         let Cliff { below, above, .. } = self.cliff;
         let is_tight = gap[1].as_f64() <= TIGHT_GAP * gap[0].as_f64();
-        if !is_tight || gap[0] < below || gap[1] > above {
+        if !is_tight || self.cliff.shape == CliffShape::Ramp || gap[0] < below || gap[1] > above {
             return Ok(false);
         }
         // Added sizes find their place in the curve by a size that the sweep has measured.
@@ -175,6 +182,11 @@ impl Suspect {
         let rises =
             self.rises(known, BORROWED_STEP, &gap.into_iter().chain(anchor).collect_vec())?;
         Ok(rises.is_some_and(|rises| rises[0] >= HALF_RISE))
+    }
+
+    /// Returns the numbers of a step's repeats.
+    fn rounds(&self, step: u32) -> Range<u32> {
+        step * REPEATS..(step + 1) * REPEATS - u32::from(self.cliff.rise >= PLAIN_RISE)
     }
 
     /// Whether the kernel's `where` and the device's limits allow the series this size.
@@ -214,12 +226,12 @@ impl Suspect {
         let series = &self.series;
         if known.plan.host.has_glibc && series.host_allocator != HostAllocator::Retain {
             let retained = Series { host_allocator: HostAllocator::Retain, ..series.clone() };
-            in_turns(known, &retained, Purpose::Experiment, 0, &gap)?;
+            in_turns(known, &retained, Purpose::Experiment, self.rounds(0), &gap)?;
         }
         if series.host_arrays == Some(HostArrays::Fresh) {
             let kept = Series { host_arrays: Some(HostArrays::Kept), ..series.clone() };
             if known.plan.rivals(&kept).is_empty() {
-                in_turns(known, &kept, Purpose::Experiment, 0, &gap)?;
+                in_turns(known, &kept, Purpose::Experiment, self.rounds(0), &gap)?;
             }
         }
         Ok(())
@@ -228,7 +240,9 @@ impl Suspect {
     /// Returns how far each further size rises over the first, beyond the trend, as the median of
     /// the repeats. There are no rises if one of the cells has no figure.
     fn rises(&self, known: Knowledge, step: u32, sizes: &[Bytes]) -> Pending<Option<Vec<f64>>> {
-        let Some(repeats) = in_turns(known, &self.series, Purpose::Refine, step, sizes)? else {
+        let Some(repeats) =
+            in_turns(known, &self.series, Purpose::Refine, self.rounds(step), sizes)?
+        else {
             return Ok(None);
         };
         let rise = |index: usize| {
@@ -246,7 +260,7 @@ fn in_turns(
     Knowledge { plan, history }: Knowledge,
     series: &Series,
     purpose: Purpose,
-    step: u32,
+    rounds: Range<u32>,
     sizes: &[Bytes],
 ) -> Pending<Option<Vec<Vec<VisitTime>>>> {
     let open_cell = |&size: &Bytes| {
@@ -255,8 +269,6 @@ fn in_turns(
     let Some(cells) = sizes.iter().map(open_cell).collect::<Option<Vec<_>>>() else {
         return Ok(None);
     };
-    let repeats = if step == BORROWED_STEP { BORROWED_REPEATS } else { REPEATS };
-    let rounds = step * REPEATS..step * REPEATS + repeats;
     let visit = |round, planned: &PlannedCell| history.visit(&planned.cell, (purpose, round));
     let contests = rounds.clone().map(|round| Contest {
         cells: cells.iter().filter(|planned| visit(round, planned).is_none()).cloned().collect(),

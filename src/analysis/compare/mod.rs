@@ -1,5 +1,6 @@
 //! One run against another: which cells are slower, and whether that is more than noise.
 
+mod beside_rival;
 mod gate;
 mod pairing;
 mod verdict;

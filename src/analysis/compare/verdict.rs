@@ -2,16 +2,17 @@
 //!
 //! A cell's noise is the spread between its rounds, and those of its like. Runs also drift apart by more than their rounds
 //! do, so every test allows for drift in proportion to that noise: little on a quiet machine, much
-//! on a busy one. Cells are tested alone and in groups, and the risk of a false alarm is divided
+//! on a busy one. Cells are tested alone, beside a rival and in groups, and the risk of a false alarm is divided
 //! among all the tests (Bonferroni). All quantities are logarithms of times.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use serde::Serialize;
 use strum::Display;
 
 use super::Shared;
+use super::beside_rival::{BesideRival, beside_rivals};
 use crate::analysis::figures::Figures;
-use crate::analysis::noise::{Noise, Variance};
+use crate::analysis::noise::{NoiseBySize, Variance};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, varying};
 use crate::stats;
@@ -24,6 +25,8 @@ const GROUP_DRIFT: f64 = 0.7;
 /// Where most cells move by more than their noise, the machine was in another state, and a single
 /// cell proves little. That excuse reaches to this many times the typical noise.
 const MOST_UNREST: f64 = 5.0;
+/// A change that shows beside a rival must also show in the cell's own time, at this risk.
+const SECOND_RISK: f64 = 0.025;
 const FEWEST_FOR_SPREAD: usize = 5;
 const FEWEST_IN_GROUP: usize = 3;
 /// A group has moved only if all but this share of its weight has moved at least half as far.
@@ -75,10 +78,11 @@ const UNKNOWN_NOISE: CellNoise =
 pub fn judge(cells: &[Shared], threshold: f64, risk: f64) -> (Vec<Change>, Vec<Shift>) {
     let threshold = threshold.ln_1p();
     let noise = noise_of(cells);
+    let beside = beside_rivals(cells);
     // Half the risk goes to the cells, and half to the groups.
-    let cell_risk = risk / 2.0 / cells.len() as f64;
-    let alone = |(cell, noise)| judge_alone(cell, noise, threshold, cell_risk);
-    let mut changes = cells.iter().zip(&noise).map(alone).collect_vec();
+    let cell_risk = risk / 2.0 / (cells.len() + beside.iter().flatten().count()) as f64;
+    let alone = |(cell, noise, beside)| judge_alone(cell, noise, beside, threshold, cell_risk);
+    let mut changes = izip!(cells, &noise, beside).map(alone).collect_vec();
 
     let groups = groups(cells);
     let group_risk = risk / 2.0 / groups.len() as f64;
@@ -104,13 +108,28 @@ pub fn judge(cells: &[Shared], threshold: f64, risk: f64) -> (Vec<Change>, Vec<S
     (changes, shifts)
 }
 
-fn judge_alone(cell: &Shared, noise: &CellNoise, threshold: f64, risk: f64) -> Change {
+fn judge_alone(
+    cell: &Shared,
+    noise: &CellNoise,
+    beside: Option<BesideRival>,
+    threshold: f64,
+    risk: f64,
+) -> Change {
     let variance = noise.deviation.powi(2) * (noise.sampling + CELL_DRIFT.powi(2));
     let error = (variance + noise.unrest.powi(2)).sqrt();
-    let limit = (error * stats::student(risk, noise.freedom)).max(threshold);
+    let mut limit = (error * stats::student(risk, noise.freedom)).max(threshold);
     let difference = cell.difference();
     let margin = error * stats::student(0.05, noise.freedom);
-    let verdict = if difference.abs() > limit && rounds_are_apart(cell) {
+    let mut has_changed = difference.abs() > limit;
+    if let Some(beside) = beside {
+        // The cell's own time must say the same, or it may be the rival that has changed.
+        let own_limit = (error * stats::student(SECOND_RISK, noise.freedom)).max(threshold);
+        let paired_limit = (beside.error * stats::student(risk, beside.freedom)).max(threshold);
+        has_changed |= beside.difference * difference.signum() > paired_limit
+            && difference.abs() > own_limit.max(2.0 * beside.rivals_difference.abs());
+        limit = limit.min(paired_limit.max(own_limit));
+    }
+    let verdict = if has_changed && rounds_are_apart(cell) {
         direction(difference)
     } else if difference.abs() + margin < threshold {
         Verdict::Same
@@ -172,9 +191,11 @@ fn noise_of(cells: &[Shared]) -> Vec<CellNoise> {
         let borrowed =
             spread_about(centre, &differences).map_or(f64::INFINITY, |spread| spread / 2f64.sqrt());
         let variances = alike.iter().map(|&cell| variance_of_rounds(&cells[cell])).collect_vec();
-        let learned = Noise::learn(variances.iter().copied());
+        let learned = NoiseBySize::learn(
+            alike.iter().map(|&cell| cells[cell].size).zip(variances.iter().copied()),
+        );
         for (&cell, own) in alike.iter().zip(variances) {
-            let variance = learned.moderate(own);
+            let variance = learned.at(cells[cell].size).moderate(own);
             let share = |figures: &Figures| 1.0 / figures.visits.counted().count() as f64;
             noise[cell] = CellNoise {
                 deviation: variance.map_or(borrowed, |known| known.value.sqrt()).max(LEAST_NOISE),
