@@ -33,6 +33,16 @@ pub enum Aim {
     Sensors,
 }
 
+impl Aim {
+    /// The set-up began at `start`, and is complete.
+    fn tally(self, start: Instant, probes: Option<&Arc<Probes>>) -> Tally {
+        match self {
+            Self::Time(turn) => Tally::new(turn.quota, turn.limit_after(start.elapsed())),
+            Self::Sensors => Tally::of_sensors(probes.map(Meter::start)),
+        }
+    }
+}
+
 pub struct Sampling<'a> {
     pub job: &'a Job,
     pub aim: Aim,
@@ -65,7 +75,7 @@ impl Sampling<'_> {
     }
 
     fn take_turn(&mut self, sampler: &mut Sampler, turn: Turn, first: Sample) -> Result<()> {
-        let limit = self.limit(turn);
+        let limit = turn.limit_after(self.start.elapsed());
         if self.job.scope.allocates() && self.job.host_allocator != HostAllocator::System {
             self.settling = Settling::new(turn.usual_page_faults, first.page_faults);
         }
@@ -95,14 +105,6 @@ impl Sampling<'_> {
         Ok(())
     }
 
-    /// A turn whose set-up is lost lasts as long as that took, or most of the time would go there.
-    fn limit(&self, turn: Turn) -> Option<Limit> {
-        let limit = turn.limit?;
-        let set_up = self.start.elapsed();
-        let is_costly = turn.loses_set_up && set_up > limit.time;
-        Some(if is_costly { Limit { samples: usize::MAX, time: set_up } } else { limit })
-    }
-
     /// Whether the turn's first call is as good as a later one. It must be long, and pay for no
     /// build, no buffer's first use and no page fault that the others are spared.
     fn is_steady(&self, first: &Sample, turn: Turn) -> bool {
@@ -126,7 +128,7 @@ impl Sampling<'_> {
     }
 
     pub fn run_pipeline(mut self, pipeline: &mut Pipeline) -> Result<Measurement> {
-        let mut tally = self.tally();
+        let mut tally = None;
         let mut first = None;
         let mut frames = Vec::new();
         let wants_more = |sample, frame| {
@@ -137,10 +139,12 @@ impl Sampling<'_> {
             if self.aim != Aim::Sensors {
                 frames.push(frame);
             }
-            tally.wants_more(sample)
+            // The tally starts only now, since filling the pipeline is part of its set-up.
+            let new_tally = || self.aim.tally(self.start, self.probes);
+            tally.get_or_insert_with(new_tally).wants_more(sample)
         };
         pipeline.run(wants_more, self.on_progress)?;
-        self.record(tally, first);
+        self.record(tally.expect("a pipeline runs until its tally is full"), first);
         Ok(Measurement { frames, resident_bytes: os::resident_memory(), ..self.measurement })
     }
 
@@ -170,7 +174,7 @@ impl Sampling<'_> {
     /// The sensors see the restoring of data too, so that is read by itself and taken out.
     fn read_sensors(&mut self, sampler: &mut Sampler, first: Sample) -> Result<()> {
         self.measurement.resident_bytes = sampler.resident_memory()?;
-        let mut tally = self.tally();
+        let mut tally = self.aim.tally(self.start, self.probes);
         let start = Instant::now();
         let mut in_job = Nanos(0);
         loop {
@@ -196,13 +200,6 @@ impl Sampling<'_> {
             energy.remove(&meter.finish(), share_of_job);
         }
         Ok(())
-    }
-
-    fn tally(&self) -> Tally {
-        match self.aim {
-            Aim::Time(turn) => Tally::new(turn.quota, self.limit(turn)),
-            Aim::Sensors => Tally::of_sensors(self.probes.map(Meter::start)),
-        }
     }
 
     fn record(&mut self, tally: Tally, first: Option<Sample>) {

@@ -46,6 +46,13 @@ impl Turn {
             usual_page_faults: None,
         }
     }
+
+    /// A turn whose set-up is lost lasts as long as that took, or most of the time would go there.
+    pub fn limit_after(self, set_up: Duration) -> Option<Limit> {
+        let limit = self.limit?;
+        let is_costly = self.loses_set_up && set_up > limit.time;
+        Some(if is_costly { Limit { samples: usize::MAX, time: set_up } } else { limit })
+    }
 }
 
 impl Limit {

@@ -83,7 +83,8 @@ impl Heat {
             quota: rest_of(self.quota, samples.map_or(0, |samples| samples.len()), entrant.spent),
             limit: has_rivals.then(|| Limit::of_turn(self.quota)),
             is_first: samples.is_none(),
-            loses_set_up: !self.shares_buffers && !entrant.job.scope.allocates(),
+            loses_set_up: entrant.job.stages > 0
+                || !(self.shares_buffers || entrant.job.scope.allocates()),
             keeps_events: samples.is_some_and(|samples| !samples.event_ns.is_empty()),
             usual_page_faults: entrant.usual_page_faults,
         }

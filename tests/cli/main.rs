@@ -7,6 +7,7 @@ mod analyze;
 mod charts;
 mod commands;
 mod compare;
+mod contests;
 mod custom_checks;
 mod custom_kernels;
 mod docs;

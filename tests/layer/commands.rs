@@ -90,6 +90,7 @@ fn command(
     let (size, flags) = size_and_flags(buffer);
     crate::nvml::note_command(size as u64);
     log(&format!("enqueue {point} queue={}", queue as usize));
+    log(&format!("event {point} wanted={}", !event.is_null()));
     match strike(point, size, flags) {
         Effect::Fail(code) => code,
         Effect::Omit => beneath!(clEnqueueMarkerWithWaitList(queue, 0, null(), event)),

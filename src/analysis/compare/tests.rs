@@ -101,3 +101,31 @@ fn noise_leaves_a_cell_in_doubt_only_if_it_could_be_slower() {
     assert!(improved.iter().all(|(_, change)| !change.may_be_slower));
     assert!((1..=10).contains(&comparison.in_doubt()));
 }
+
+/// Counts the slower and the faster of many rivals, on a machine whose speed differs from round to round.
+/// In the second run, one of them takes `factor` times as long.
+fn beside_rivals(factor: f64) -> [usize; 2] {
+    let plan = plan(&format!("[measure]\nrounds = 6\n{SWEEP}work_groups = [16, 32, 64]"));
+    let run = |seed: u64, factor: f64| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        results(&plan, |cell, round| {
+            let drift =
+                0.1 * fastrand::Rng::with_seed(seed + 7 * (cell.size.0 + u64::from(round))).f64();
+            let own = if cell.series.work_group.to_string() == "32" {
+                in_one_cell(factor)(cell)
+            } else {
+                1.0
+            };
+            let time = cell.size.as_f64() * own * (1.0 + drift + 0.01 * random.f64());
+            measurement(sample(&[(Phase::Kernel, time as u64)]))
+        })
+    };
+    let [before, after] = [run(1, 1.0), run(2, factor)];
+    let comparison = compare(&plan, &before, &after);
+    [Verdict::Slower, Verdict::Faster].map(|verdict| comparison.count(verdict))
+}
+
+#[test]
+fn a_change_shows_beside_a_rival_through_drift_and_is_not_blamed_on_the_rival() {
+    assert_eq!([1.0, 1.13, 0.87].map(beside_rivals), [[0, 0], [1, 0], [0, 1]]);
+}

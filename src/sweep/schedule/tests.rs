@@ -1,13 +1,21 @@
 use super::*;
-use crate::fixtures::{failed, measured, plan};
+use crate::analysis::cliffs::Evidence;
+use crate::analysis::findings::Findings;
+use crate::analysis::ratio::Verdict;
+use crate::analysis::results::Results;
+use crate::fixtures::{failed, measured, normal, plan};
 use crate::model::cell::{HostAllocator, HostArrays};
 use crate::model::units::Bytes;
-use crate::model::visit::{Outcome, Status, Visit};
+use crate::model::visit::{Conditions, Outcome, Status, Visit};
 
 const MIB: u64 = 1 << 20;
 
 /// Runs the schedule to its end, with `visit` in place of a worker. It returns each batch's stage.
-fn run(plan: &Plan, history: &mut History, visit: impl Fn(&Cell, u32) -> Visit) -> Vec<Stage> {
+fn run(
+    plan: &Plan,
+    history: &mut History,
+    mut visit: impl FnMut(&Cell, u32) -> Visit,
+) -> Vec<Stage> {
     let mut schedule = Schedule::new(plan);
     let mut stages = Vec::new();
     while let Some(batch) = schedule.next_batch(history) {
@@ -113,4 +121,91 @@ fn a_cliff_at_the_last_admitted_size_is_measured_again_without_going_past_it() {
     run(&plan, &mut history, with_cliff);
     let sizes = added(&history, Purpose::Refine).iter().map(|cell| cell.size.0).collect_vec();
     assert!(sizes.contains(&(5 * MIB)) && sizes.iter().all(|&size| size <= 8 * MIB), "{sizes:?}");
+}
+
+#[test]
+fn every_series_with_the_cliff_gets_its_bracket_and_only_one_is_bisected() {
+    let plan = plan(&format!("{COPIES}buffers = ['default', 'pinned', 'use_host_ptr']"));
+    let mut history = History::default();
+    run(&plan, &mut history, with_cliff);
+    let added = added(&history, Purpose::Refine);
+    let counts =
+        added.iter().counts_by(|cell| &cell.series.buffer).into_values().sorted().collect_vec();
+    assert!(counts[..2] == [3, 3] && counts[2] > 5, "{counts:?}");
+    let results = Results::new(&[], history.visits());
+    let findings = Findings::of_run(&results, &plan.devices, &plan.strategies);
+    let [cliff] = &findings.cliffs[..] else { panic!("{} cliffs", findings.cliffs.len()) };
+    let brackets = cliff.0.iter().map(|found| (found.cliff.above.0, found.cliff.evidence));
+    assert_eq!(brackets.collect_vec(), [(5 * MIB, Evidence::InTurns); 3]);
+}
+
+const RIVALS: &str = "[[sweep]]\nkernels = 'copy'\nsizes = '1M'\nwork_groups = [16, 32, 64]";
+
+/// Measures three rivals with these times, each round with this much noise. It returns how many visits
+/// each had, and the verdicts on the second and the third against the first.
+fn contest(times: [f64; 3], noise: f64, random: &mut fastrand::Rng) -> (Vec<usize>, [Verdict; 2]) {
+    let plan = plan(RIVALS);
+    let mut history = History::default();
+    run(&plan, &mut history, |cell, round| {
+        let rival = plan.cells.iter().position(|planned| planned.cell == *cell).unwrap();
+        measured(cell, round, (1e6 * times[rival] * (noise * normal(random)).exp()) as u64)
+    });
+    let results = Results::new(&[], history.visits());
+    let figures = |rival: usize| results.series[rival].at(Bytes(MIB)).unwrap();
+    let visits = plan.cells.iter().map(|planned| history.of(&planned.cell).count()).collect();
+    (visits, [1, 2].map(|rival| figures(rival).over(figures(0)).verdict()))
+}
+
+#[test]
+fn overtime_goes_only_to_rivals_whose_verdict_is_open() {
+    let random = &mut fastrand::Rng::with_seed(1);
+    assert_eq!(
+        contest([1.0, 1.0, 3.0], 0.0, random),
+        (vec![3; 3], [Verdict::Tie, Verdict::Slower])
+    );
+    let (visits, verdicts) = contest([1.0, 1.05, 3.0], 0.03, random);
+    assert!(visits[0] > 3 && visits[1] == visits[0] && visits[2] == 3, "{visits:?}");
+    assert_eq!(verdicts[1], Verdict::Slower);
+}
+
+#[test]
+fn stopping_at_the_first_verdict_seldom_gives_a_false_one() {
+    const TRIALS: usize = 400;
+    let random = &mut fastrand::Rng::with_seed(2);
+    for noise in [0.01, 0.03, 0.1] {
+        let verdicts =
+            (0..TRIALS).map(|_| contest([1.0, 1.0, 1.08], noise, random).1).collect_vec();
+        let told_apart = verdicts
+            .iter()
+            .filter(|[twin, _]| matches!(twin, Verdict::Slower | Verdict::Faster))
+            .count();
+        let excused = verdicts
+            .iter()
+            .filter(|[_, loser]| matches!(loser, Verdict::Tie | Verdict::Faster))
+            .count();
+        println!("{noise}: twins told apart in {told_apart}, a loser excused in {excused}");
+        assert!(told_apart <= TRIALS / 20 && excused <= TRIALS / 100, "{noise}");
+    }
+}
+
+#[test]
+fn a_visit_on_a_busy_machine_is_made_again_once_that_is_quiet() {
+    let visits = |is_busy: fn(u32) -> bool| {
+        let plan = plan("[[sweep]]\nkernels = 'copy'\nsizes = '1M'");
+        let mut history = History::default();
+        run(&plan, &mut history, |cell, round| {
+            let mut visit = linear(cell, round);
+            if let Outcome::Measured(measured) = &mut visit.outcome {
+                let is_busy = is_busy(round);
+                measured.conditions =
+                    Some(Conditions { control_ns: Nanos(1), load_percent: 0, is_busy });
+            }
+            visit
+        });
+        history.visits().len()
+    };
+    assert_eq!(
+        [visits(|_| false), visits(|round| round < 2), visits(|round| round > 0)],
+        [3, 5, 3]
+    );
 }
