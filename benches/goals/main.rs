@@ -3,6 +3,7 @@
 
 mod ceilings;
 mod decisions;
+mod estimates;
 mod launch;
 mod neighbour;
 mod peers;
@@ -62,6 +63,8 @@ enum Topic {
     Decisions,
     /// Verdicts and cliffs beside a busy process
     Neighbour,
+    /// The dry run's estimate for each shipped config
+    Estimates,
     /// Kernels and transfers, against the hardware's limit
     Ceilings,
     /// `report` and `compare` on large runs
@@ -83,13 +86,14 @@ fn main() -> Result<()> {
     }
     let tools = Tools::new(options.clsweep, options.python, options.runs)?;
     let is_wanted = |topic| options.topics.is_empty() || options.topics.contains(&topic);
-    let on_each: [(Topic, OnDevice); 6] = [
+    let on_each: [(Topic, OnDevice); 7] = [
         (Topic::Sweep, peers::sweep),
         (Topic::Peak, peers::peak),
         (Topic::Launch, launch::measure),
         (Topic::Repeats, repeats::measure),
         (Topic::Decisions, decisions::measure),
         (Topic::Neighbour, neighbour::measure),
+        (Topic::Estimates, estimates::measure),
     ];
     let devices = options.device.choose(&tools.devices()?);
     // A peer that is missing costs only its own topic.

@@ -70,13 +70,17 @@ impl Tools {
 
     /// Calls `clsweep run` on a config without charts, or else as a newcomer does.
     pub fn run(&self, config: Option<&str>, device: Option<&Device>) -> Result<Run> {
+        let file = self.path("config.toml");
+        config.map(|config| fs::write(&file, config)).transpose()?;
+        self.run_file(config.and(Some(&file)), device)
+    }
+
+    pub fn run_file(&self, file: Option<&Path>, device: Option<&Device>) -> Result<Run> {
         let mut command = self.clsweep("run");
         let folder = TempDir::new_in(self.scratch.path())?;
         command.arg("--out").arg(folder.path());
         command.args(device.into_iter().flat_map(|device| ["--device".into(), device.indices()]));
-        if let Some(config) = config {
-            let file: &Path = &self.path("config.toml");
-            fs::write(file, config)?;
+        if let Some(file) = file {
             command.arg(file).arg("--no-charts");
         }
         let seconds = self.finish(&mut command)?.seconds;

@@ -9,8 +9,7 @@ use crate::stats;
 
 /// Two times tie once the 95% interval of their ratio lies within this factor of 1.
 pub const TIE_MARGIN: f64 = 1.03;
-/// A time is slower once it is at least this many times the other, at 99%. The allowance keeps twins
-/// from being told apart by looking again after each round.
+/// A time is slower once it is at least this many times the other, at 99%.
 const LEAST_LOSS: f64 = 1.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize)]
@@ -68,6 +67,13 @@ impl Ratio {
         margin.is_finite().then(|| [self.log - margin, self.log + margin].map(f64::exp))
     }
 
+    /// Whether to stop measuring. That takes more than a verdict does, since among many looks at the
+    /// same twins one would tell them apart by chance.
+    pub fn is_settled(self) -> bool {
+        let least = self.log.abs() - self.error * Quantiles::at(self.freedom).strict_bound;
+        self.verdict() == Verdict::Tie || least > LEAST_LOSS.ln()
+    }
+
     pub fn verdict(self) -> Verdict {
         let least = self.log.abs() - self.error * Quantiles::at(self.freedom).bound;
         if self.log.abs() + self.margin() <= TIE_MARGIN.ln() {
@@ -87,11 +93,12 @@ pub fn margin(error: f64, freedom: f64) -> f64 {
     error * Quantiles::at(freedom).interval
 }
 
-/// Student's t for a 95% interval, and for a bound at 99%.
+/// Student's t for a 95% interval, and for bounds at 99% and 99.9%.
 #[derive(Clone, Copy)]
 struct Quantiles {
     interval: f64,
     bound: f64,
+    strict_bound: f64,
 }
 
 impl Quantiles {
@@ -102,6 +109,7 @@ impl Quantiles {
             std::array::from_fn(|row| Quantiles {
                 interval: stats::student(0.025, row as f64 + 1.0),
                 bound: stats::student(0.01, row as f64 + 1.0),
+                strict_bound: stats::student(0.001, row as f64 + 1.0),
             })
         });
         TABLE[((freedom + 1e-9) as usize).clamp(1, ROWS) - 1]

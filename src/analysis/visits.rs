@@ -36,6 +36,11 @@ impl VisitTime {
         self.key.0
     }
 
+    /// Whether it was made for the cell's own figures, even if a busy machine then spoiled it.
+    pub fn is_own(&self) -> bool {
+        self.is_counted || self.purpose() == Purpose::Sweep
+    }
+
     pub fn was_busy(&self) -> bool {
         self.conditions.is_some_and(|conditions| conditions.is_busy)
     }

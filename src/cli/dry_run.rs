@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use indicatif::HumanDuration;
 use itertools::Itertools;
 
 use super::output::table;
 use crate::model::cell::{Axis, varying};
-use crate::model::visit::Purpose;
 use crate::plan::Plan;
 use crate::report::section::Table;
 use crate::report::words::{count, size_range};
@@ -38,12 +36,22 @@ pub fn describe(plan: &Plan) -> String {
             note,
         ]);
     }
+    let (time, refinement) = Forecast::of_plan(plan);
+    let refinement = if refinement.is_zero() {
+        String::new()
+    } else {
+        format!(" Refining cliffs can add {}.", in_seconds(refinement))
+    };
     format!(
-        "{}\n\n{}: {} to measure in {}, {skipped} skipped. A rough guess at the time, before any refinement: {}.",
+        "{}\n\n{}: {} to measure in {}, {skipped} skipped.\nThat should take about {}, once the driver has compiled the kernels.{refinement}",
         table(Table::new(["sweep", "device", "kernel", "series", "sizes", "cells", ""], rows)),
         count(plan.cells.len(), "cell"),
         plan.cells.len() - skipped,
         count(plan.measure.rounds as usize, "round"),
-        HumanDuration(Forecast::new(plan).time_left(Purpose::Sweep, Duration::ZERO)),
+        in_seconds(time),
     )
+}
+
+fn in_seconds(time: Duration) -> humantime::FormattedDuration {
+    humantime::format_duration(Duration::from_secs(time.as_secs() + 1))
 }

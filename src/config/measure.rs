@@ -19,6 +19,7 @@ pub struct Measure {
     pub timeout: Duration,
     /// The longest launch that a GPU is given, where smaller sizes predict it.
     pub max_launch: Duration,
+    pub overtime: bool,
     pub refine: bool,
     pub energy: bool,
     pub samples: Option<usize>,
@@ -33,6 +34,7 @@ impl Default for Measure {
             max_time: Duration::from_millis(100),
             timeout: Duration::from_secs(60),
             max_launch: Duration::from_secs(1),
+            overtime: true,
             refine: true,
             energy: false,
             samples: None,
@@ -61,7 +63,12 @@ impl Measure {
         for (key, time) in times {
             *time = table.get(key).map_or(Ok(*time), duration)?;
         }
-        for (key, switch) in [("refine", &mut measure.refine), ("energy", &mut measure.energy)] {
+        let switches = [
+            ("overtime", &mut measure.overtime),
+            ("refine", &mut measure.refine),
+            ("energy", &mut measure.energy),
+        ];
+        for (key, switch) in switches {
             *switch = table.get(key).map_or(Ok(*switch), Node::boolean)?;
         }
         if let Some(node) = table.get("samples") {

@@ -137,8 +137,8 @@ fn the_rounds_share_a_cells_samples() {
         };
         (0..measure.rounds).map(count).collect_vec()
     };
-    assert_eq!(counts(""), [3, 2, 2]);
-    assert_eq!(counts("rounds = 1"), [7]);
+    assert_eq!(counts(""), [2, 2, 2]);
+    assert_eq!(counts("rounds = 1"), [6]);
     assert_eq!(counts("samples = 20"), [7, 7, 6]);
     assert_eq!(counts("samples = 2"), [1, 1]);
 }

@@ -10,7 +10,7 @@ use crate::analysis::cliffs::{CliffShape, LEAST_RISE, Spike};
 use crate::analysis::figures::Figures;
 use crate::analysis::findings::{Findings, FoundCliff, SharedCliff, Subject};
 use crate::analysis::ranking::{Arena, Ranking};
-use crate::analysis::ratio::Verdict;
+use crate::analysis::ratio::{TIE_MARGIN, Verdict};
 use crate::analysis::results::Results;
 use crate::analysis::winners::WinningRange;
 use crate::grouping::group_by;
@@ -266,7 +266,13 @@ pub fn lead(ranking: &Ranking, range: &WinningRange) -> String {
     let close =
         close_rivals(range.rivals.iter().map(|rival| (name(rival.curve).clone(), rival.verdict)));
     let beaten = range.with_verdict(Verdict::Slower).next().map(|rival| {
-        format!("{} over {}", factor_range(rival.factors.into_iter(), 2), name(rival.curve))
+        let [least, most] = rival.factors;
+        let factors = if least > TIE_MARGIN {
+            factor_range([least, most].into_iter(), 2)
+        } else {
+            format!("up to {most:.2}×")
+        };
+        format!("{factors} over {}", name(rival.curve))
     });
     chain(close, beaten).join("; ")
 }

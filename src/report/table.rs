@@ -6,6 +6,7 @@ use strum::VariantArray;
 use super::section::Table;
 use crate::analysis::figures::Figures;
 use crate::analysis::results::{CellResult, Results};
+use crate::analysis::visits::VisitTime;
 use crate::model::cell::Axis;
 use crate::model::sample::Phase;
 use crate::model::units::{Nanos, Rate, significant};
@@ -37,10 +38,17 @@ fn rate(name: &str, rate: fn(&Figures) -> Option<Rate>) -> Column {
     column(name, move |figures| Some(significant(rate(figures)?.0, 5)))
 }
 
+fn own_visits(figures: &Figures) -> impl Iterator<Item = &VisitTime> {
+    figures.visits.all().iter().filter(|visit| visit.is_own())
+}
+
 fn figure_columns() -> Vec<Column> {
     let totals = [
         column("samples", |figures| Some(figures.samples.to_string())),
-        column("rounds", |figures| Some(figures.visits.counted().count().to_string())),
+        column("rounds", |figures| Some(own_visits(figures).count().to_string())),
+        column("busy_rounds", |figures| {
+            Some(own_visits(figures).filter(|visit| visit.was_busy()).count().to_string())
+        }),
         column("stop", |figures| Some(figures.stops.iter().join("+"))),
         time("total", |figures| Some(figures.total.median)),
         time("total_low", |figures| Some(figures.total.interval?.0)),

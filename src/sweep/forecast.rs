@@ -1,16 +1,17 @@
 //! How long the rest of a sweep will take.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use itertools::Itertools;
+
+use super::guess::Guesser;
+use super::{overtime, refine};
 use crate::job::Job;
-use crate::model::cell::{Cell, Scope};
-use crate::model::visit::{Purpose, Quota, Visit};
+use crate::model::cell::Cell;
+use crate::model::visit::{Purpose, Visit};
 use crate::plan::Plan;
 
-/// Bytes of buffer size that a sample gets through in a second, before anything is known.
-const GUESSED_ROUTE_SPEED: f64 = 1e9;
-const GUESSED_KERNEL_SPEED: f64 = 2e10;
 const ENERGY_SECONDS: f64 = 1.6;
 /// The guess weighs as much as this many seconds of experience.
 const WEIGHT_OF_GUESS: f64 = 5.0;
@@ -31,17 +32,23 @@ pub struct Forecast<'a> {
 struct Outlook {
     visits_left: u32,
     seconds_each: f64,
-    is_guess: bool,
+    /// A cell that has not been visited has the guess at its check here.
+    check: Option<f64>,
 }
 
 impl<'a> Forecast<'a> {
     pub fn new(plan: &'a Plan) -> Self {
-        let outlook = |cell| Outlook {
-            visits_left: plan.measure.rounds,
-            seconds_each: guess(cell, plan.measure.quota(plan.measure.rounds - 1)),
-            is_guess: true,
+        let rounds = plan.measure.rounds;
+        let guesser = Guesser::new();
+        let mut workers = HashSet::new();
+        let mut outlook = |cell: &'a Cell, job| {
+            let (visit, check) = guesser.visit(job, plan.measure.quota(rounds - 1));
+            let starts_worker = workers.insert((&cell.series.device, cell.series.host_allocator));
+            let start = if starts_worker { Guesser::worker(job) } else { 0.0 };
+            Outlook { visits_left: rounds, seconds_each: start + visit, check: Some(check) }
         };
-        let cells: HashMap<_, _> = plan.jobs().map(|(cell, _)| (cell, outlook(cell))).collect();
+        let cells: HashMap<_, _> =
+            plan.jobs().map(|(cell, job)| (cell, outlook(cell, job))).collect();
         let has_sensor =
             |job: &Job| matches!(&job.shares[..], [only] if only.device.sensors.energy.is_some());
         let sensed = plan.jobs().filter(|(_, job)| plan.measure.energy && has_sensor(job));
@@ -55,9 +62,20 @@ impl<'a> Forecast<'a> {
         }
     }
 
+    /// Returns the time that the whole run should take, and the most that refinement may add.
+    pub fn of_plan(plan: &'a Plan) -> (Duration, Duration) {
+        let forecast = Self::new(plan);
+        let sweep = 1e9 * forecast.guessed_left;
+        let has_rivals = !plan.jobs().map(|(cell, _)| cell.contest()).all_unique();
+        let overtime = if has_rivals { overtime::budget(&plan.measure, sweep) } else { 0.0 };
+        let refinement = if plan.measure.refine { refine::budget(sweep + overtime) } else { 0.0 };
+        let duration = |nanos: f64| Duration::from_nanos(nanos as u64);
+        (forecast.time_left(Purpose::Sweep, duration(overtime)), duration(refinement))
+    }
+
     /// Returns the time left during visits of this purpose. How much overtime or refinement there
     /// may be is known only when it begins, and is `granted`.
-    pub fn time_left(&self, purpose: Purpose, granted: Duration) -> Duration {
+    pub(super) fn time_left(&self, purpose: Purpose, granted: Duration) -> Duration {
         let seconds = ENERGY_SECONDS * self.energy_passes_left as f64
             + granted.as_secs_f64()
             + match purpose {
@@ -73,19 +91,18 @@ impl<'a> Forecast<'a> {
         }
         let Some(outlook) = self.cells.get_mut(cell) else { return };
         let mut seconds = took_ns.as_f64() / 1e9;
-        if outlook.is_guess {
+        if let Some(check) = outlook.check {
             self.guessed_left -= outlook.seconds_left();
             self.taken += seconds;
-            self.guessed += outlook.seconds_each;
-            // Only a first visit builds and verifies, and it takes the larger share of samples.
-            seconds *= 0.6;
+            self.guessed += outlook.seconds_each + check;
+            seconds *= outlook.seconds_each / (outlook.seconds_each + check);
         } else {
             self.known_left -= outlook.seconds_left();
         }
         *outlook = Outlook {
             visits_left: outcome.as_result().map_or(0, |_| outlook.visits_left.saturating_sub(1)),
             seconds_each: seconds,
-            is_guess: false,
+            check: None,
         };
         self.known_left += outlook.seconds_left();
     }
@@ -93,22 +110,6 @@ impl<'a> Forecast<'a> {
 
 impl Outlook {
     fn seconds_left(&self) -> f64 {
-        f64::from(self.visits_left) * self.seconds_each
+        f64::from(self.visits_left) * self.seconds_each + self.check.unwrap_or(0.0)
     }
-}
-
-fn guess(cell: &Cell, quota: Quota) -> f64 {
-    let route = cell.size.as_f64() / GUESSED_ROUTE_SPEED;
-    let kernel = f64::from(cell.series.passes) * cell.size.as_f64() / GUESSED_KERNEL_SPEED;
-    let (around, sample) = match cell.series.scope {
-        Scope::Kernel => (route, kernel),
-        _ => (0.0, route + kernel),
-    };
-    let sampling = match quota {
-        Quota::Exactly(count) => count as f64 * sample,
-        Quota::Adaptive { at_least, time, least_time, .. } => {
-            time.max(least_time).as_secs_f64().max(at_least as f64 * sample)
-        }
-    };
-    around + sample + sampling
 }

@@ -3,6 +3,7 @@
 mod conditions;
 mod forecast;
 mod giving_up;
+mod guess;
 mod heat;
 mod history;
 mod holding;

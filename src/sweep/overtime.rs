@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use itertools::{Itertools, chain};
+use itertools::Itertools;
 
 use super::heat::MOST_ENTRANTS;
 use super::history::History;
@@ -11,6 +11,7 @@ use crate::analysis::curve::{Curve, Point};
 use crate::analysis::ratio::{Ratio, Verdict};
 use crate::analysis::results::{Results, SeriesResult};
 use crate::analysis::winners::leader;
+use crate::config::Measure;
 use crate::grouping::group_by;
 use crate::model::cell::Cell;
 use crate::model::units::Nanos;
@@ -23,8 +24,8 @@ const LEAST_BUDGET: f64 = 3e9;
 const MOST_ROUNDS: u32 = 16;
 /// A round starts a worker, which takes about this long.
 const COST_OF_ROUND: f64 = 1e8;
-/// Measuring a disturbed contest again is worth as much as settling a lead of this logarithm.
-const WORTH_OF_QUIET: f64 = 0.03;
+/// To repeat a disturbed visit, or make sure of a verdict, is worth as much as a lead of this logarithm.
+const WORTH_OF_CHECKING: f64 = 0.02;
 
 /// Cells that should meet again.
 struct Rematch {
@@ -35,20 +36,25 @@ struct Rematch {
     cost: f64,
 }
 
-/// A config that fixes the number of samples, or asks for one round, gets no overtime.
+/// Returns the nanoseconds that overtime may take after planned rounds of this length. A config that
+/// fixes the number of samples, or asks for one round, gets none.
+pub fn budget(measure: &Measure, planned: f64) -> f64 {
+    let is_allowed = measure.overtime && measure.samples.is_none() && measure.rounds > 1;
+    if is_allowed { (SHARE_OF_SWEEP * planned).max(LEAST_BUDGET) } else { 0.0 }
+}
+
 pub fn next_round(plan: &Plan, history: &History) -> Option<Batch> {
     let rounds = plan.measure.rounds;
     let visits = history.visits();
     let is_over = visits.iter().any(|visit| visit.purpose != Purpose::Sweep);
     let round = visits.iter().map(|visit| visit.round + 1).max()?.max(rounds);
-    if plan.measure.samples.is_some() || rounds == 1 || is_over || round >= rounds + MOST_ROUNDS {
-        return None;
-    }
     let (planned, extra): (Vec<_>, Vec<_>) = visits.iter().partition(|visit| visit.round < rounds);
     let time_of =
         |visits: Vec<&Visit>| visits.iter().map(|visit| visit.took_ns.as_f64()).sum::<f64>();
-    let budget = (SHARE_OF_SWEEP * time_of(planned)).max(LEAST_BUDGET);
-    let left = budget - time_of(extra) - COST_OF_ROUND;
+    let left = budget(&plan.measure, time_of(planned)) - time_of(extra) - COST_OF_ROUND;
+    if is_over || left <= 0.0 || round >= rounds + MOST_ROUNDS {
+        return None;
+    }
 
     let mut rematches = rematches(plan, history, rounds + MOST_ROUNDS - round);
     rematches.sort_by(|a, b| (b.worth / b.cost).total_cmp(&(a.worth / a.cost)));
@@ -94,11 +100,10 @@ fn rematches(plan: &Plan, history: &History, rounds_left: u32) -> Vec<Rematch> {
                 let rounds = point.visits.swept().count() as f64;
                 let is_open =
                     !std::ptr::eq(point, best) && may_be_decided(ratio, rounds, rounds_left);
-                chain(
-                    is_open.then(|| ratio.log.abs().max(WORTH_OF_QUIET)),
-                    was_disturbed(point).then_some(WORTH_OF_QUIET),
-                )
-                .reduce(f64::max)
+                if is_open && ratio.verdict() == Verdict::Unclear {
+                    return Some(ratio.log.abs().max(WORTH_OF_CHECKING));
+                }
+                (is_open || was_disturbed(point)).then_some(WORTH_OF_CHECKING)
             };
             let Some(worth) =
                 contest.iter().filter_map(|(_, point)| worth_of(point)).reduce(f64::max)
@@ -131,5 +136,5 @@ fn may_be_decided(ratio: Ratio, rounds: f64, rounds_left: u32) -> bool {
     let hopes = [(ratio.log.abs() - ratio.error).max(0.0), ratio.log.abs() + ratio.error];
     let would_be_decided =
         |log| Ratio { log, error, freedom: ratio.freedom + more }.verdict() != Verdict::Unclear;
-    ratio.verdict() == Verdict::Unclear && hopes.into_iter().any(would_be_decided)
+    !ratio.is_settled() && hopes.into_iter().any(would_be_decided)
 }

@@ -37,7 +37,12 @@ const TIGHT_GAP: f64 = 1.03;
 const RAMP_RISE: f64 = 1.2;
 /// Refinement starts nothing new after this share of the sweep's time, or after the least budget.
 const SHARE_OF_SWEEP: f64 = 0.15;
-const LEAST_BUDGET: Nanos = Nanos(10_000_000_000);
+const LEAST_BUDGET: f64 = 10e9;
+
+/// Returns the nanoseconds after which refinement starts nothing new, given those of the sweep.
+pub fn budget(sweep: f64) -> f64 {
+    (SHARE_OF_SWEEP * sweep).max(LEAST_BUDGET)
+}
 
 pub struct Refinement {
     /// The highest cliff comes first.
@@ -97,10 +102,7 @@ impl Refinement {
         }
         suspects.sort_by(|a, b| b.cliff.rise.total_cmp(&a.cliff.rise));
         let swept_time: Nanos = swept.map(|visit| visit.took_ns).sum();
-        Self {
-            suspects,
-            budget: Nanos::from_f64(SHARE_OF_SWEEP * swept_time.as_f64()).max(LEAST_BUDGET),
-        }
+        Self { suspects, budget: Nanos::from_f64(budget(swept_time.as_f64())) }
     }
 
     /// The most that refinement will start, in time.

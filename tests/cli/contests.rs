@@ -117,5 +117,5 @@ fn the_report_says_when_the_machine_was_busy() {
     });
     let report = sandbox.clsweep(&["report", "0", "--no-charts"]).expect(0).stdout;
     assert_has(&report, "busy with other work in 33% of the visits. No time rests on them");
-    assert!(column(&sandbox.rows("0"), "rounds").iter().all(|&rounds| rounds == "2"));
+    assert!(column(&sandbox.rows("0"), "busy_rounds").iter().all(|&rounds| rounds == "1"));
 }

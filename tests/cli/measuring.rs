@@ -68,8 +68,10 @@ fn rates_count_each_byte_and_operation_once_in_each_pass() {
 
 #[test]
 fn a_cell_gets_six_samples_however_short_the_time() {
-    let rows = Sandbox::new()
-        .run("[measure]\nmax_time = '1ns'\n[[sweep]]\nkernels = 'copy'\nsizes = 4", 0);
+    let rows = Sandbox::new().run(
+        "[measure]\nmax_time = '1ns'\novertime = false\n[[sweep]]\nkernels = 'copy'\nsizes = 4",
+        0,
+    );
     assert_eq!((rows[0].text("samples"), rows[0].text("stop")), ("6", "max_time"));
 }
 

@@ -15,7 +15,8 @@ const OPENCL_1_1: &str = "lie=device_version,value=OpenCL 1.1 Mesa";
 /// The main job, with one small size in place of its own.
 fn main_job() -> String {
     let reduced = |line| if str::starts_with(line, "sizes") { "sizes = '64K'" } else { line };
-    include_str!("../../configs/apu.toml").lines().map(reduced).join("\n") + "\n" + ONCE
+    let config = include_str!("../../configs/apu.toml").lines().map(reduced).join("\n");
+    config.replace("[measure]\nrounds = 6", ONCE)
 }
 
 #[test]

@@ -37,9 +37,18 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
             _ => "sizes = ['64K', '128K']",
         };
         let is_kept = |line: &&str| {
-            !["[measure]", "rounds", "min_time", "max_time", "samples", "refine", "energy"]
-                .iter()
-                .any(|key| line.starts_with(key))
+            ![
+                "[measure]",
+                "rounds",
+                "min_time",
+                "max_time",
+                "samples",
+                "overtime",
+                "refine",
+                "energy",
+            ]
+            .iter()
+            .any(|key| line.starts_with(key))
         };
         let text = config
             .text

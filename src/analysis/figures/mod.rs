@@ -49,6 +49,7 @@ impl Estimate {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Figures {
+    /// This includes the samples of disturbed visits.
     pub samples: usize,
     pub total: Estimate,
     pub visits: Visits,
@@ -87,6 +88,8 @@ impl Figures {
         let times = Visits::new(times);
         let counted = all.iter().zip(times.all()).filter(|(_, time)| time.is_counted);
         let visits = counted.map(|(&visit, _)| visit).collect_vec();
+        let own = all.iter().zip(times.all()).filter(|(_, time)| time.is_own());
+        let taken = own.map(|(visit, _)| visit.samples.len()).sum();
         let clocks = visits.iter().filter_map(|visit| visit.clock.as_ref());
         let first_visit = all.first()?;
         let samples = visits.iter().map(|visit| &visit.samples).collect_vec();
@@ -101,7 +104,7 @@ impl Figures {
         let by_last_sample =
             visits.iter().sorted_by_key(|visit| visit.samples.total_ns.last()).collect_vec();
         Some(Self {
-            samples: totals.iter().map(Vec::len).sum(),
+            samples: taken,
             total,
             visits: times,
             wall,

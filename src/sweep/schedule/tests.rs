@@ -184,7 +184,7 @@ fn stopping_at_the_first_verdict_seldom_gives_a_false_one() {
             .filter(|[_, loser]| matches!(loser, Verdict::Tie | Verdict::Faster))
             .count();
         println!("{noise}: twins told apart in {told_apart}, a loser excused in {excused}");
-        assert!(told_apart <= TRIALS / 20 && excused <= TRIALS / 100, "{noise}");
+        assert!(told_apart <= TRIALS / 40 && excused <= TRIALS / 100, "{noise}");
     }
 }
 
