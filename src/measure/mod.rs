@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::executor::Executor;
 pub use self::stopping::{Tally, should_stop};
-pub use self::turn::{Limit, Turn};
+pub use self::turn::{Events, Limit, Turn};
 use crate::job::check::Mismatch;
 use crate::job::{Job, Variant};
 use crate::model::cell::Scope;

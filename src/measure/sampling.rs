@@ -10,7 +10,7 @@ use super::session::Session;
 use super::settling::{Settling, are_alike};
 use super::stopping::Tally;
 use super::stopwatch::Stopwatch;
-use super::turn::{Limit, Turn};
+use super::turn::{Events, Limit, Turn};
 use crate::job::Job;
 use crate::model::cell::{HostAllocator, Scope};
 use crate::model::sample::Sample;
@@ -84,7 +84,7 @@ impl Sampling<'_> {
         let commands = sampler.profiled_commands() as u64;
         let mut timeline = sampler.timeline();
         let events_slow_it = commands == 0 || sample.total_ns.0 / commands < LONG_COMMAND.0;
-        if self.profiling == Profiling::On && events_slow_it && !turn.keeps_events {
+        if self.profiling == Profiling::On && events_slow_it && turn.events == Events::Apart {
             self.sample_events(sampler, sample, Limit::of_event_samples(turn.quota))?;
             timeline = sampler.timeline();
             sampler.stop_profiling()?;

@@ -4,26 +4,28 @@
 //! more block from the system pays page faults that a running program has long behind it.
 
 /// A turn takes at most this many samples again, so that faults which keep coming back do show.
-const MOST_RETAKES: u32 = 2;
+const MOST_RETAKES: u32 = 3;
 const FEW_FAULTS: u64 = 64;
 
 #[derive(Default)]
 pub struct Settling {
-    /// No call so far had fewer page faults.
-    fewest: u64,
+    /// A settled call has this many page faults, or hardly any.
+    usual: u64,
     retakes_left: u32,
 }
 
 impl Settling {
     /// `usual` is what the cell's earlier samples had, and `first` what this turn's first call had.
     pub fn new(usual: Option<u64>, first: u64) -> Self {
-        Self { fewest: usual.unwrap_or(first), retakes_left: MOST_RETAKES }
+        Self { usual: usual.unwrap_or(first), retakes_left: MOST_RETAKES }
     }
 
     /// Whether a sample with this many page faults must be taken again.
     pub fn rejects(&mut self, faults: u64) -> bool {
-        let is_settled = faults <= FEW_FAULTS || are_alike(faults, self.fewest, FEW_FAULTS);
-        self.fewest = self.fewest.min(faults);
+        let is_settled = faults <= FEW_FAULTS || are_alike(faults, self.usual, FEW_FAULTS);
+        if faults <= FEW_FAULTS {
+            self.usual = faults;
+        }
         let rejects = !is_settled && self.retakes_left > 0;
         self.retakes_left -= u32::from(rejects);
         rejects
@@ -48,7 +50,7 @@ mod tests {
     fn the_heaps_growth_is_left_out_and_faults_that_every_call_pays_are_kept() {
         assert_eq!(kept(None, &[8192, 4096, 0, 4096, 0]), [0, 0]);
         assert_eq!(kept(None, &[8200, 8192, 8192]), [8192, 8192]);
-        assert_eq!(kept(None, &[9000, 8192, 8192]), [8192]);
-        assert_eq!(kept(Some(0), &[8192; 5]), [8192, 8192]);
+        assert_eq!(kept(None, &[16386, 8193, 8193, 0]), [0]);
+        assert_eq!(kept(Some(0), &[8192; 6]), [8192, 8192]);
     }
 }

@@ -21,10 +21,18 @@ pub struct Turn {
     pub is_first: bool,
     /// Whether a rival will free the buffers, so that the next turn must set them up again.
     pub loses_set_up: bool,
-    /// Whether the cell's samples are known to be so long that events do not slow them.
-    pub keeps_events: bool,
+    pub events: Events,
     /// The cell's earlier samples had this many page faults, if it has had any.
     pub usual_page_faults: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Events {
+    None,
+    /// A few further samples have events, unless the samples prove too long for events to slow them.
+    Apart,
+    /// The samples are known to be that long.
+    InEverySample,
 }
 
 /// Samples end as soon as either is reached.
@@ -42,7 +50,7 @@ impl Turn {
             limit: None,
             is_first: true,
             loses_set_up: false,
-            keeps_events: false,
+            events: Events::Apart,
             usual_page_faults: None,
         }
     }

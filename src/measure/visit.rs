@@ -17,9 +17,10 @@ use super::settling::Settling;
 use super::stopwatch::Stopwatch;
 use super::storage::{Slot, Slots};
 use super::support::Rewriter;
+use super::turn::Events;
 use super::{Result, RouteCheck};
 use crate::job::{Job, Part};
-use crate::model::cell::Scope;
+use crate::model::cell::{HostAllocator, Scope};
 use crate::model::device::Class;
 use crate::model::sample::Phase;
 use crate::model::units::Bytes;
@@ -119,7 +120,7 @@ impl Executor {
         let largest = resources.map(|resource| resource.size()).max().unwrap_or_default();
         let has_new_size = std::mem::replace(&mut self.largest_block, largest) != largest;
         let Aim::Time(turn) = visit.aim else { return true };
-        largest >= MAPPED_BY_MALLOC
+        (largest >= MAPPED_BY_MALLOC && visit.job.host_allocator != HostAllocator::Retain)
             || turn.usual_page_faults.is_none()
             || (turn.is_first && has_new_size)
     }
@@ -152,7 +153,7 @@ impl Executor {
 
 impl VisitPlan<'_> {
     fn profiling(self, sessions: &[Option<Session>]) -> Profiling {
-        let is_wanted = matches!(self.aim, Aim::Time(turn) if turn.is_first || turn.keeps_events);
+        let is_wanted = matches!(self.aim, Aim::Time(turn) if turn.events != Events::None);
         let mut sessions = sessions.iter().flatten().peekable();
         let is_possible =
             sessions.peek().is_some() && sessions.all(|session| session.times_events(self.job));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use crate::job::Job;
-use crate::measure::{Limit, RouteCheck, Turn, should_stop};
+use crate::measure::{Events, Limit, RouteCheck, Turn, should_stop};
 use crate::model::cell::Cell;
 use crate::model::visit::{Measurement, Quota, Stop};
 
@@ -15,6 +15,8 @@ pub const MOST_ENTRANTS: usize = 32;
 /// A cell stops early once a rival was this many times as fast in each of this many turns.
 const CLEAR_LOSS: f64 = 1.5;
 const TURNS_TO_LOSE: usize = 3;
+/// No verdict rests on event times, so a cell's later visits save the time that those take.
+const VISITS_WITH_EVENTS: usize = 3;
 
 /// A visit that is under way.
 pub struct Entrant {
@@ -26,6 +28,7 @@ pub struct Entrant {
     pub took: Duration,
     /// Earlier visits give this, until the visit has samples of its own.
     usual_page_faults: Option<u64>,
+    wants_events: bool,
     measured: Option<Measurement>,
     /// This much of the quota's time is used. The first turn's set-up is not counted.
     spent: Duration,
@@ -34,13 +37,14 @@ pub struct Entrant {
 }
 
 impl Entrant {
-    pub fn new(cell: Cell, job: Arc<Job>, earlier: Option<&Measurement>) -> Self {
+    pub fn new(cell: Cell, job: Arc<Job>, earlier: &[&Measurement]) -> Self {
         Self {
             cell,
             job,
             check: None,
             took: Duration::ZERO,
-            usual_page_faults: earlier.and_then(usual_page_faults),
+            usual_page_faults: earlier.last().copied().and_then(usual_page_faults),
+            wants_events: earlier.len() < VISITS_WITH_EVENTS,
             measured: None,
             spent: Duration::ZERO,
             turn_medians: Vec::new(),
@@ -85,7 +89,11 @@ impl Heat {
             is_first: samples.is_none(),
             loses_set_up: entrant.job.stages > 0
                 || !(self.shares_buffers || entrant.job.scope.allocates()),
-            keeps_events: samples.is_some_and(|samples| !samples.event_ns.is_empty()),
+            events: match samples {
+                None if entrant.wants_events => Events::Apart,
+                Some(samples) if !samples.event_ns.is_empty() => Events::InEverySample,
+                _ => Events::None,
+            },
             usual_page_faults: entrant.usual_page_faults,
         }
     }
@@ -97,7 +105,8 @@ impl Heat {
         turn: Measurement,
         took: Duration,
     ) -> Option<Measurement> {
-        let is_whole = self.next_turn(index).limit.is_none();
+        // The worker's clock also counts what it does between samples.
+        let is_over = self.entrants.len() == 1 || turn.stop == Stop::MaxTime;
         let entrant = &mut self.entrants[index];
         entrant.turn_medians.extend(turn.turn_medians());
         entrant.usual_page_faults = usual_page_faults(&turn);
@@ -114,7 +123,7 @@ impl Heat {
             }
         };
         let stop = should_stop(self.quota, &measured.samples.totals(), entrant.spent)
-            .or(is_whole.then_some(measured.stop))
+            .or(is_over.then_some(measured.stop))
             .or_else(|| self.is_beaten(index, &measured).then_some(Stop::Beaten));
         let Some(stop) = stop else {
             self.entrants[index].measured = Some(measured);
@@ -169,7 +178,7 @@ mod tests {
         let plan = plan(&format!(
             "[measure]\n{measure}\n[[sweep]]\nkernels = 'copy'\nsizes = '1M'\nwork_groups = [16, 32, 64]"
         ));
-        let entrants = plan.jobs().map(|(cell, job)| Entrant::new(cell.clone(), job.clone(), None));
+        let entrants = plan.jobs().map(|(cell, job)| Entrant::new(cell.clone(), job.clone(), &[]));
         let mut heat = Heat::new(entrants.collect(), plan.measure.quota(0));
         let mut turns = String::new();
         let mut stops = vec![Stop::Samples; 3];

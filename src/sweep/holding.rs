@@ -76,9 +76,10 @@ impl SweepLoop<'_> {
         }
         let cell = &planned.cell;
         let job = planned.job.as_ref().expect("a cell without a job is not tried");
-        let earlier = history.of(cell).filter_map(|visit| visit.outcome.as_result().ok()).last();
-        let mut entrant = Entrant::new(cell.clone(), job.clone(), earlier);
-        if earlier.is_some() {
+        let earlier =
+            history.of(cell).filter_map(|visit| visit.outcome.as_result().ok()).collect_vec();
+        let mut entrant = Entrant::new(cell.clone(), job.clone(), &earlier);
+        if !earlier.is_empty() {
             return Ok(Ok(entrant));
         }
 

@@ -19,7 +19,7 @@ use crate::model::visit::{Purpose, Visit};
 use crate::plan::Plan;
 
 /// Overtime takes this share of the planned rounds' time at most, or else the least budget.
-const SHARE_OF_SWEEP: f64 = 0.08;
+const SHARE_OF_SWEEP: f64 = 0.05;
 const LEAST_BUDGET: f64 = 3e9;
 const MOST_ROUNDS: u32 = 16;
 /// A round starts a worker, which takes about this long.

@@ -141,7 +141,10 @@ fn pursue(suspects: &[Suspect], known: Knowledge) -> Pending<()> {
             in_doubt.push(suspect);
         }
     }
-    in_doubt.into_iter().try_for_each(|suspect| suspect.confirm(known).map(drop))
+    for suspect in in_doubt {
+        suspect.confirm(known)?;
+    }
+    pursued.into_iter().try_for_each(|(suspect, gap)| suspect.try_in_other_kernels(known, gap))
 }
 
 impl Suspect {
@@ -175,15 +178,31 @@ impl Suspect {
     /// Whether the rise lies in the tight gap that another series gave. Without one, nothing is measured.
     fn rises_within(&self, known: Knowledge, gap: [Bytes; 2]) -> Pending<bool> {
         let Cliff { below, above, .. } = self.cliff;
-        let is_tight = gap[1].as_f64() <= TIGHT_GAP * gap[0].as_f64();
-        if !is_tight || self.cliff.shape == CliffShape::Ramp || gap[0] < below || gap[1] > above {
+        if !is_tight(gap)
+            || self.cliff.shape == CliffShape::Ramp
+            || gap[0] < below
+            || gap[1] > above
+        {
             return Ok(false);
         }
-        // Added sizes find their place in the curve by a size that the sweep has measured.
-        let anchor = (gap[0] != below && gap[1] != above).then_some(below);
-        let rises =
-            self.rises(known, BORROWED_STEP, &gap.into_iter().chain(anchor).collect_vec())?;
+        let rises = self.rises(known, BORROWED_STEP, &anchored(gap, [below, above]))?;
         Ok(rises.is_some_and(|rises| rises[0] >= HALF_RISE))
+    }
+
+    /// The sweep's other kernels may have the same cliff with the same choices, even where their own
+    /// sizes lie too far apart to show it.
+    fn try_in_other_kernels(&self, known: Knowledge, gap: [Bytes; 2]) -> Pending<()> {
+        let Cliff { below, above, .. } = self.cliff;
+        let at_gap = known.plan.jobs().filter(|(cell, _)| cell.size == below);
+        let shared = Axis::all().filter(|axis| ![Axis::Kernel, Axis::Params].contains(axis));
+        for (cell, _) in at_gap {
+            let is_alike = shared.clone().all(|axis| cell.series.agrees_on(axis, &self.series));
+            if is_alike && *cell.series != self.series && is_tight(gap) {
+                let sizes = anchored(gap, [below, above]);
+                in_turns(known, &cell.series, Purpose::Refine, self.rounds(BORROWED_STEP), &sizes)?;
+            }
+        }
+        Ok(())
     }
 
     /// Returns the numbers of a step's repeats.
@@ -228,12 +247,12 @@ impl Suspect {
         let series = &self.series;
         if known.plan.host.has_glibc && series.host_allocator != HostAllocator::Retain {
             let retained = Series { host_allocator: HostAllocator::Retain, ..series.clone() };
-            in_turns(known, &retained, Purpose::Experiment, self.rounds(0), &gap)?;
+            in_turns(known, &retained, Purpose::Experiment, 0..REPEATS, &gap)?;
         }
         if series.host_arrays == Some(HostArrays::Fresh) {
             let kept = Series { host_arrays: Some(HostArrays::Kept), ..series.clone() };
             if known.plan.rivals(&kept).is_empty() {
-                in_turns(known, &kept, Purpose::Experiment, self.rounds(0), &gap)?;
+                in_turns(known, &kept, Purpose::Experiment, 0..REPEATS, &gap)?;
             }
         }
         Ok(())
@@ -255,6 +274,17 @@ impl Suspect {
         };
         Ok((1..sizes.len()).map(rise).collect())
     }
+}
+
+fn is_tight([below, above]: [Bytes; 2]) -> bool {
+    above.as_f64() <= TIGHT_GAP * below.as_f64()
+}
+
+/// Added sizes find their place in a curve by one that the sweep has measured. This returns the gap,
+/// with one of the `swept` sizes if it has none.
+fn anchored(gap: [Bytes; 2], swept: [Bytes; 2]) -> Vec<Bytes> {
+    let has_anchor = gap.iter().any(|size| swept.contains(size));
+    gap.into_iter().chain((!has_anchor).then_some(swept[0])).collect()
 }
 
 /// Returns each repeat's time at each size. There are none if one of the cells has no figure.

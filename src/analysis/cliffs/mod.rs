@@ -142,7 +142,9 @@ impl<'a> Track<'a> {
         let mut track = Vec::<Fitted>::new();
         let mut spikes = Vec::new();
         for (index, &(node, is_outlier)) in nodes.iter().enumerate() {
-            if !is_outlier {
+            if !is_outlier
+                || track.last().is_some_and(|before| jumps_in_turns(before.point, node.point))
+            {
                 track.push(node);
                 continue;
             }
@@ -191,8 +193,11 @@ impl<'a> Track<'a> {
             let above = self.0[gap + 1];
             above.trend.at(above.point.work) >= SLIGHT_RISE * below.trend.at(above.point.work)
         };
-        let cuts = (0..gaps)
-            .filter(|&gap| self.0[gap].stretch != self.0[gap + 1].stretch && steps_up(gap));
+        let cuts = (0..gaps).filter(|&gap| {
+            let [below, above] = [self.0[gap], self.0[gap + 1]];
+            (below.stretch != above.stretch && steps_up(gap))
+                || jumps_in_turns(below.point, above.point)
+        });
         let widened = cuts.map(|gap| {
             let is_rising = |gap: &usize| self.rise(*gap..gap + 1) >= SLIGHT_RISE;
             let start = (0..gap).rev().take_while(is_rising).last().unwrap_or(gap);
@@ -265,8 +270,14 @@ impl<'a> Track<'a> {
         // Where latency stops hiding the transfer, the curve bends without a jump. Seen from above,
         // the size below is then no cheaper than it should be.
         let is_jump = excess(above.trend, below.point, above.point) >= HALF_RISE;
-        let lasts =
-            next.is_none_or(|next| excess(below.trend, below.point, next.point) >= HALF_RISE);
+        // Where sizes are rounded up, time climbs like stairs, and a trend passes through the next step.
+        let stays_up = |next: &Fitted| {
+            jumps_in_turns(below.point, above.point)
+                && next.point.time * SLIGHT_RISE >= above.point.time
+        };
+        let lasts = next.is_none_or(|next| {
+            excess(below.trend, below.point, next.point) >= HALF_RISE || stays_up(next)
+        });
         let is_endless =
             next.is_none() && gaps.len() > 2 && self.size_ratio(&gaps) >= ENDLESS_CLIMB;
         let factor = correction * above.point.cost() / below.point.cost();
@@ -319,6 +330,13 @@ fn excess(trend: Trend, from: &Point, to: &Point) -> f64 {
 fn rise_in_turns(below: &Point, above: &Point, growth: f64) -> Option<f64> {
     let repeats = above.visits.beside(&below.visits, Purpose::Refine);
     stats::median(repeats.map(|(above, below)| above.log_over(below).exp() / growth))
+}
+
+/// Whether the two sizes are close, and refinement saw a cliff's whole rise between them.
+fn jumps_in_turns(below: &Point, above: &Point) -> bool {
+    let growth = above.work / below.work;
+    growth <= NARROW_GAP
+        && rise_in_turns(below, above, growth).is_some_and(|rise| rise >= LEAST_RISE)
 }
 
 /// Whether a rise beyond `growth` shows in every round, or in all but one in five.

@@ -93,7 +93,11 @@ impl Figures {
         let clocks = visits.iter().filter_map(|visit| visit.clock.as_ref());
         let first_visit = all.first()?;
         let samples = visits.iter().map(|visit| &visit.samples).collect_vec();
-        let with_events = visits.iter().map(|visit| visit.with_events()).collect_vec();
+        // Only a cell's first visits have events, and they must serve even if they were disturbed.
+        let has_events = |visit: &&Measurement| !visit.with_events().event_ns.is_empty();
+        let source = if visits.iter().any(has_events) { &visits } else { &all };
+        let evented = source.iter().copied().filter(has_events).collect_vec();
+        let with_events = evented.iter().map(|visit| visit.with_events()).collect_vec();
         let totals = samples.iter().map(|samples| samples.totals()).collect_vec();
         let total = Estimate::of_samples(&totals)?;
         let wall = phase_medians(&samples, |samples| &samples.wall_ns);
@@ -102,7 +106,7 @@ impl Figures {
         let within_wall = |phase| Some(event[phase]?.min(wall[phase].unwrap_or(total.median)));
         let faults = samples.iter().flat_map(|samples| &samples.page_faults);
         let by_last_sample =
-            visits.iter().sorted_by_key(|visit| visit.samples.total_ns.last()).collect_vec();
+            evented.iter().sorted_by_key(|visit| visit.with_events().total_ns.last()).collect_vec();
         Some(Self {
             samples: taken,
             total,
@@ -120,7 +124,7 @@ impl Figures {
             setup: first_visit.setup,
             form: first_visit.form.clone(),
             timeline: by_last_sample
-                .get((visits.len() - 1) / 2)
+                .get(evented.len().saturating_sub(1) / 2)
                 .map(|visit| visit.timeline.clone())
                 .unwrap_or_default(),
             frame: median_frame(&visits.iter().flat_map(|visit| &visit.frames).collect_vec()),

@@ -209,3 +209,26 @@ fn a_visit_on_a_busy_machine_is_made_again_once_that_is_quiet() {
         [3, 5, 3]
     );
 }
+
+#[test]
+fn a_stair_that_one_kernel_shows_is_found_in_another_whose_trend_hides_it() {
+    let plan = plan("[[sweep]]\nkernels = ['copy', 'saxpy']\nsizes = { from = '64K', to = '32M' }");
+    let mut history = History::default();
+    // Above 1 MiB, `copy` pays a fixed cost more, and `saxpy` has its size rounded up to 2 MiB.
+    run(&plan, &mut history, |cell, round| {
+        let size = cell.size.0;
+        let time = match (cell.series.kernel.as_str(), size > MIB) {
+            ("copy", true) => size + 4 * MIB,
+            ("copy", false) => size + MIB,
+            (_, true) => size.next_multiple_of(2 * MIB),
+            (_, false) => size,
+        };
+        measured(cell, round, time)
+    });
+    let results = Results::new(&[], history.visits());
+    let findings = Findings::of_run(&results, &plan.devices, &plan.strategies);
+    let brackets = findings.cliffs.iter().map(|shared| {
+        shared.0.iter().map(|found| (found.cliff.below.0, found.cliff.evidence)).collect_vec()
+    });
+    assert_eq!(brackets.collect_vec(), [[(MIB, Evidence::InTurns); 2]]);
+}
