@@ -7,7 +7,7 @@ use super::findings::Subject;
 use super::ratio::Ratio;
 use super::results::{Results, SeriesResult, by_device};
 use super::winners::{WinningRange, winning_ranges};
-use crate::model::cell::{Axis, Series};
+use crate::model::cell::{Axis, Series, varying};
 use crate::model::device::{Class, Device};
 use crate::model::units::{Bytes, SizeUnit};
 use crate::opencl::Strategy;
@@ -22,6 +22,17 @@ pub enum Arena {
     Devices,
     /// The fastest choice on any integrated GPU competes with that on any discrete one.
     GpuClasses,
+}
+
+impl Arena {
+    /// Returns a key that puts the choices before the devices, and those before their classes.
+    pub fn place(&self) -> u8 {
+        match self {
+            Self::Table | Self::Device(_) => 0,
+            Self::Devices => 1,
+            Self::GpuClasses => 2,
+        }
+    }
 }
 
 pub struct Ranking {
@@ -78,6 +89,24 @@ impl Ranking {
         candidates.min_by_key(changes).unwrap_or(range.winner)
     }
 
+    /// Returns the entrant that changes nothing in a plain program, if there is just one.
+    pub fn default_entrant(&self, strategies: &[Strategy]) -> Option<usize> {
+        let series = self
+            .entrants
+            .iter()
+            .map(|(subject, _)| subject.series.as_ref())
+            .collect::<Option<Vec<_>>>()?;
+        let choices = varying(Axis::choices(), series.iter().copied());
+        let is_default =
+            |series: &&Series| !choices.iter().any(|&axis| departs(series, axis, strategies));
+        series.iter().positions(is_default).exactly_one().ok()
+    }
+
+    /// Returns one entrant's time over another's, if both have a figure at the size.
+    pub fn ratio(&self, entrant: usize, over: usize, size: Bytes) -> Option<Ratio> {
+        Some(self.entrants[entrant].1.at(size)?.over(self.entrants[over].1.at(size)?))
+    }
+
     fn winning_points(&self) -> impl Iterator<Item = (usize, &Point)> {
         self.ranges.iter().flat_map(|range| {
             let points = self.entrants[range.winner].1.swept_within(range.from, range.to);
@@ -100,15 +129,17 @@ pub struct Standings {
 
 /// Counts the choices in which the series departs from what a program does by default.
 fn changes_needed(series: &Series, strategies: &[Strategy]) -> usize {
-    let plain = Series::default();
-    let departs = |&axis: &Axis| match axis {
+    Axis::choices().filter(|&axis| departs(series, axis, strategies)).count()
+}
+
+fn departs(series: &Series, axis: Axis, strategies: &[Strategy]) -> bool {
+    match axis {
         Axis::Buffer => {
             Strategy::of(series, strategies).is_some_and(|strategy| !strategy.is_plain())
         }
         Axis::Blocking => series.blocking == Some(false),
-        _ => !series.agrees_on(axis, &plain),
-    };
-    Axis::choices().filter(departs).count()
+        _ => !series.agrees_on(axis, &Series::default()),
+    }
 }
 
 /// Returns the rankings of one problem: one for each device, and then those across devices.

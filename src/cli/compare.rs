@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use itertools::{Itertools, chain};
+use itertools::Itertools;
 
 use super::args::CompareOptions;
 use super::{Exit, output};
@@ -26,11 +26,10 @@ pub fn compare(options: &CompareOptions) -> Result<Exit> {
         options.fail_slower.unwrap_or(DEFAULT_THRESHOLD),
     )?;
     let folder = ReportFolder::open(options.out.as_deref(), "compare", "compare")?;
-    folder.write(|folder| report.write(folder, !options.no_charts))?;
     let is_gate = options.fail_slower.is_some() || options.fail_unclear;
     let gate = is_gate.then(|| report.gate(options.fail_unclear));
-    let verdict = gate.as_ref().map(|gate| report.verdict_of(gate));
-    output::print_summary(chain(report.summary(), verdict).collect(), folder.path())?;
+    let summary = folder.write(|folder| report.write(folder, gate.as_ref(), !options.no_charts))?;
+    output::print_summary(summary, folder.path())?;
     Ok(if gate.is_some_and(|gate| gate.fails()) { Exit::Failed } else { Exit::Done })
 }
 

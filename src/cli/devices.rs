@@ -31,7 +31,7 @@ struct Listed<'a> {
 
 pub fn list(json: bool) -> Result<()> {
     let listing = worker::list_devices(&[], PATIENCE)?;
-    warnings(&listing).iter().for_each(|warning| log::warn!("{warning}"));
+    warnings(&listing, true).iter().for_each(|warning| log::warn!("{warning}"));
     let listed = listing.devices.iter().map(|device| {
         let usable =
             Strategy::presets().into_iter().filter(|strategy| strategy.obstacle(device).is_none());
@@ -47,10 +47,11 @@ pub fn list(json: bool) -> Result<()> {
     output::print(&listed.map(describe).join("\n\n"))
 }
 
-pub fn warnings(listing: &Listing) -> Vec<String> {
+/// `wants_gpu` says whether the user would miss one.
+pub fn warnings(listing: &Listing, wants_gpu: bool) -> Vec<String> {
     let has_gpu = listing.devices.iter().any(|device| device.class.is_gpu());
     let advice = if OS == "linux" { USUAL_CAUSES_ON_LINUX } else { loader::advice(OS) };
-    (!has_gpu)
+    (wants_gpu && !has_gpu)
         .then(|| format!("{NO_GPU} {advice}"))
         .into_iter()
         .chain(listing.warnings.clone())

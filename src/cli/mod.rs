@@ -77,8 +77,7 @@ fn warn_of_damage<T>(salvage: Salvage<T>, folder: &Path, header: &mut Header) ->
 }
 
 fn report(folder: &Path, report: RunReport, no_charts: bool) -> Result<Exit> {
-    report.write(folder, !no_charts)?;
-    output::print_summary(report.summary(), folder)?;
+    output::print_summary(report.write(folder, !no_charts)?, folder)?;
     Ok(match (report.results.has_failures(), report.results.problems().is_empty()) {
         (true, _) => Exit::Failed,
         (_, true) => {

@@ -148,7 +148,8 @@ fn read_source(path: &Path) -> Result<ConfigFile> {
 
 /// Logs the warnings as they arise, and returns them to be stored with the run.
 fn make_plan(config: &Config, listing: &mut Listing) -> Result<(Plan, Vec<String>)> {
-    let mut warnings = devices::warnings(listing);
+    let mut selectors = config.sweeps.iter().flat_map(|sweep| &sweep.devices);
+    let mut warnings = devices::warnings(listing, selectors.any(Selector::asks_for_gpus));
     warnings.iter().for_each(|warning| log::warn!("{warning}"));
     let host = HostLimits {
         has_glibc: os::allocator::IS_CONTROLLABLE,

@@ -21,6 +21,16 @@ pub enum Selector {
 }
 
 impl Selector {
+    /// Whether it would take in GPUs that the machine lacks.
+    pub fn asks_for_gpus(&self) -> bool {
+        match self {
+            Self::All | Self::Gpu => true,
+            Self::Class(class) => class.is_gpu(),
+            Self::Split(members) => members.iter().any(Self::asks_for_gpus),
+            Self::Indices(..) | Self::Name(_) => false,
+        }
+    }
+
     /// The devices that it names, or the split that it makes of them.
     pub fn choose(&self, available: &[Device]) -> Vec<Device> {
         let Self::Split(selectors) = self else {

@@ -284,6 +284,7 @@ fn known_in_advance(
         work: job.work,
         setup,
         form: first_launch.map(|launch| launch.program.options.clone()).unwrap_or_default(),
+        work_group: first_launch.and_then(|launch| launch.local.clone()).unwrap_or_default(),
         false_events: sessions.iter().flatten().find_map(|session| session.false_events.clone()),
         ..Measurement::default()
     })

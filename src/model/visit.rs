@@ -143,6 +143,9 @@ pub struct Measurement {
     pub setup: Setup,
     /// The options that the kernel was built with, which say what form it took.
     pub form: String,
+    /// The first launch had this work group. It is empty where the driver chose.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub work_group: Vec<u64>,
     /// Why this device's event times are false, if they are. The samples then have none.
     pub false_events: Option<String>,
     /// On a GPU, no single launch took longer than this by events, in the sample where that was least.

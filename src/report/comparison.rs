@@ -9,9 +9,10 @@ use itertools::{Itertools, chain};
 use super::narrative::{device_facts, run_facts};
 use super::page::Page;
 use super::section::{Section, Table};
+use super::summary::Summary;
 use super::table::axis_columns;
 use super::words::{count, gap, size_range};
-use super::{charts, gate, write_file};
+use super::{charts, conclusion, terms, write_file};
 use crate::analysis::cliffs::Cliff;
 use crate::analysis::compare::{Comparison, Gate, Loss, Lost, Side, Verdict, odd_ones_out};
 use crate::analysis::results::Results;
@@ -21,6 +22,7 @@ use crate::model::units::{SizeUnit, significant};
 use crate::stats;
 use crate::store::Header;
 
+const HEADING: &str = "What has changed?";
 const TABLE_FILE: &str = "comparison.csv";
 
 pub struct Compared {
@@ -80,31 +82,51 @@ impl<'a> ComparisonReport<'a> {
         Gate::new(&comparisons.collect_vec(), fails_on_doubt)
     }
 
-    pub fn verdict_of(&self, gate: &Gate) -> Section {
-        gate::section(gate, self.threshold)
-    }
-
-    pub fn write(&self, folder: &Path, with_charts: bool) -> Result<()> {
+    /// Writes the files, and returns the short account for the terminal.
+    pub fn write(&self, folder: &Path, gate: Option<&Gate>, with_charts: bool) -> Result<Summary> {
         let cells = self.cells();
         write_file(folder, TABLE_FILE, cells.to_csv()?)?;
+        let title = format!("Runs against {}", self.baseline.name);
+        let conclusions = self.others.iter().map(|(run, comparison)| {
+            conclusion::of_run(&run.name, &self.baseline.name, comparison, self.threshold)
+        });
+        let headlines =
+            chain(gate.map(|gate| conclusion::of_gate(gate, self.threshold)), conclusions)
+                .collect_vec();
+        let summary = Summary::new(HEADING, &headlines, &[], self.sections());
+        let devices =
+            chain([self.baseline], self.others.iter().map(|(run, _)| *run)).flat_map(|run| {
+                let devices = run.header.devices.iter();
+                devices.map(|device| {
+                    [run.name.clone(), device.label.clone(), device.driver_version.clone()]
+                })
+            });
+        summary.write(
+            folder,
+            &title,
+            &[Section::of_table("Devices", Table::new(["run", "device", "driver"], devices))],
+        )?;
+
         let page = Page {
-            title: format!("Runs against {}", self.baseline.name),
+            title,
             subtitle: format!(
-                "A change below {}% counts as none.",
+                "A cell is one kernel, choice and size. A change below {}% counts as none.",
                 significant(100.0 * self.threshold, 3)
             ),
-            findings: self.summary(),
-            charts: charts::write(
-                if with_charts { charts::of_comparison(self) } else { Vec::new() },
-                folder,
-            )?,
+            heading: HEADING.into(),
+            headlines,
+            warnings: Vec::new(),
+            maps: Vec::new(),
+            details: self.sections(),
             cells: cells.without_empty_columns(),
-            appendix: Vec::new(),
+            terms: terms::of(&self.baseline.header.strategies),
+            aliases: Default::default(),
         };
-        page.write(folder)
+        page.write(if with_charts { charts::of_comparison(self) } else { Vec::new() }, folder)?;
+        Ok(summary)
     }
 
-    pub fn summary(&self) -> Vec<Section> {
+    fn sections(&self) -> Vec<Section> {
         let each = self.others.iter().flat_map(|(run, comparison)| {
             let heading = format!("{} against {}", run.name, self.baseline.name);
             let lines = chain!(

@@ -39,8 +39,14 @@ pub fn costs(case: &Case) -> Option<String> {
             busy.unwrap_or_default()
         )
     };
-    Some(measured.sorted_by(|a, b| a.1.total_cmp(&b.1)).map(describe).join("; "))
-        .filter(|costs| !costs.is_empty())
+    let measured = measured.sorted_by(|a, b| a.1.total_cmp(&b.1)).collect_vec();
+    let &(frugal, _, watts) = measured.first()?;
+    let idle = frugal.figures.energy.as_ref()?.idle_watts.map(|idle| {
+        format!("the idle device alone draws {:.0}% of that power", 100.0 * (idle / watts).min(1.0))
+    });
+    let passes = frugal.series.passes;
+    let passes = (passes > 1).then(|| format!("each figure covers {passes} passes"));
+    Some(chain!(measured.into_iter().map(describe), idle, passes).join("; "))
 }
 
 /// Says for each device what its sensor covers or why it gave nothing, and counts its throttled

@@ -5,6 +5,7 @@ use itertools::chain;
 use serde_json::{Map, Value, json};
 
 use super::advice::Advice;
+use super::headlines::Headline;
 use crate::analysis::findings::{Findings, Subject};
 use crate::analysis::ranking::{Arena, Ranking};
 use crate::model::cell::Axis;
@@ -12,7 +13,12 @@ use crate::model::units::{Bytes, SizeUnit};
 
 const MOST_RIVALS: usize = 16;
 
-pub fn of_findings(findings: &Findings, advice: &[Advice], answers: &[String]) -> Result<String> {
+pub fn of_findings(
+    findings: &Findings,
+    headlines: &[Headline],
+    advice: &[Advice],
+    answers: &[String],
+) -> Result<String> {
     let cliffs = findings.cliffs.iter().enumerate().flat_map(|(number, shared)| {
         shared.0.iter().map(move |found| {
             let facts = json!({
@@ -58,6 +64,7 @@ pub fn of_findings(findings: &Findings, advice: &[Advice], answers: &[String]) -
         "crossovers": Value::from_iter(crossovers),
         "winners": Value::from_iter(findings.rankings.iter().flat_map(winners)),
         "contests": Value::from_iter(findings.rankings.iter().flat_map(contests)),
+        "headlines": headlines,
         "answers": answers,
         "advice": advice,
     });

@@ -3,7 +3,7 @@
 use itertools::{Itertools, chain};
 
 use super::section::{Item, Section, Table};
-use super::words::{close_rivals, count, factor_range, gap, range_in};
+use super::words::{close_rivals, code, count, factor_range, gap, range_in};
 use crate::analysis::allocation::AllocatedBy;
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::{CliffShape, LEAST_RISE, Spike};
@@ -19,11 +19,10 @@ use crate::model::device::Device;
 use crate::model::energy::Sensors;
 use crate::model::sample::Phase;
 use crate::model::units::{Bytes, Rate, SizeUnit, significant};
+use crate::model::work::Character;
 use crate::store::Header;
 
 const NO_CLIFF: &str = "No cliff was found.";
-/// More series than this are counted, not named.
-const MOST_NAMED: usize = 2;
 const MOST_SPIKES: usize = 20;
 /// A cliff that shows in more phases than this, from series to series, belongs to none.
 const MOST_PHASES: usize = 3;
@@ -89,7 +88,8 @@ impl<'a> CliffText<'a> {
             let factors = factor_range(self.0.iter().map(|found| found.cliff.factor), 1);
             format!("{factors} per {}", self.size_unit().noun())
         } else {
-            factor_range(self.0.iter().map(|found| found.cliff.rise), 1) + " the trend"
+            factor_range(self.0.iter().map(|found| found.cliff.rise), 1)
+                + " what smaller sizes predict"
         }
     }
 
@@ -102,15 +102,10 @@ impl<'a> CliffText<'a> {
         format!("{} {}{}", self.shape(), gap(self.size_unit(), below, above), self.doubt())
     }
 
-    fn phases(&self) -> String {
-        let phases = self
-            .0
-            .iter()
-            .filter_map(|found| found.explanation.phase)
-            .sorted()
-            .dedup()
-            .collect_vec();
-        if phases.len() > MOST_PHASES { String::new() } else { phases.iter().join(", ") }
+    /// Returns the phases that it slows most, unless they are too many to say anything.
+    pub fn main_phases(&self) -> Vec<Phase> {
+        let phases = self.0.iter().filter_map(|found| found.explanation.phase).sorted().dedup();
+        Some(phases.collect_vec()).filter(|phases| phases.len() <= MOST_PHASES).unwrap_or_default()
     }
 
     fn series(&self, most_named: usize) -> String {
@@ -129,34 +124,9 @@ pub fn on_device(subject: &Subject) -> String {
     if subject.device().is_empty() { String::new() } else { format!(" on {}", subject.device()) }
 }
 
-pub fn cliffs_as_table(findings: &Findings) -> Section {
-    let has_devices = findings.rankings.iter().any(|ranking| ranking.arena == Arena::Devices);
-    let row = |shared: &SharedCliff| {
-        let text = CliffText::of(shared);
-        let device = if has_devices { shared.lead().subject.device() } else { "" };
-        [
-            device.into(),
-            text.place(),
-            text.height(),
-            text.phases(),
-            text.cause().to_string(),
-            text.whose(),
-            text.series(MOST_NAMED),
-        ]
-    };
-    let table = Table::new(
-        ["device", "where", "time", "phase", "cause", "allocation", "in"],
-        findings.cliffs.iter().map(row),
-    );
-    Section {
-        table: table.without_empty_columns(),
-        ..Section::of_items("Cliffs", findings.cliffs.is_empty().then(|| NO_CLIFF.to_owned()))
-    }
-}
-
-pub fn cliff_sentence(shared: &SharedCliff) -> String {
+fn cliff_sentence(shared: &SharedCliff) -> String {
     let text = CliffText::of(shared);
-    let phases = Some(text.phases())
+    let phases = Some(text.main_phases().iter().map(code).join(", "))
         .filter(|phases| !phases.is_empty())
         .map(|phases| format!(", mostly in {phases}"));
     let mut sentence = format!(
@@ -220,21 +190,16 @@ pub fn winners(
         Arena::Table => "Fastest".to_owned(),
         Arena::Device(label) => format!("Fastest on {}", device_title(label)),
         Arena::Devices => "Fastest device, each with its fastest choice".into(),
-        Arena::GpuClasses => "Integrated against discrete".into(),
+        Arena::GpuClasses => "Fastest class of GPU".into(),
     };
     let row = |ranking: &Ranking, range: &WinningRange| {
         let winner = ranking.subject(range.winner);
-        let figures = winner
-            .series
-            .as_ref()
-            .and_then(|series| Some((series.scope, results?.of(series)?.at(range.to)?)));
-        let time = ranking.entrants[range.winner]
-            .1
-            .at(range.to)
-            .map(|point| point.total.median.to_string());
+        let figures = winner.series.as_ref().and_then(|series| {
+            Some(figures_in_words(series.scope, results?.of(series)?.at(range.to)?))
+        });
+        let point = ranking.entrants[range.winner].1.at(range.to);
         let last =
-            chain(time, figures.into_iter().flat_map(|(scope, figures)| rates(scope, figures)))
-                .join(", ");
+            figures.or(point.map(|point| point.total.median.to_string())).unwrap_or_default();
         [
             winner.problem.clone(),
             range_in(winner.size_unit, range.from, range.to),
@@ -247,16 +212,18 @@ pub fn winners(
         let rows = rankings
             .iter()
             .flat_map(|ranking| ranking.ranges.iter().map(|range| row(ranking, range)));
-        let table = Table::new(["problem", "sizes", "fastest", "lead", "at the last size"], rows);
+        let table =
+            Table::new(["problem", "sizes", "fastest", "speed-up", "at the last size"], rows);
         Section::of_table(&heading(&rankings[0].arena), table.without_empty_columns())
     };
-    let place = |ranking: &&Ranking| match ranking.arena {
-        Arena::Table | Arena::Device(_) => 0,
-        Arena::Devices => 1,
-        Arena::GpuClasses => 2,
-    };
-    let by_arena =
-        group_by(findings.rankings.iter().sorted_by_key(place), |ranking| &ranking.arena);
+    let by_arena = group_by(
+        findings
+            .rankings
+            .iter()
+            .filter(|ranking| ranking.entrants.len() > 1)
+            .sorted_by_key(|ranking| ranking.arena.place()),
+        |ranking| &ranking.arena,
+    );
     by_arena.into_iter().map(section).collect()
 }
 
@@ -277,20 +244,28 @@ pub fn lead(ranking: &Ranking, range: &WinningRange) -> String {
     chain(close, beaten).join("; ")
 }
 
-/// Returns the rates that a scope is about.
-fn rates(scope: Scope, figures: &Figures) -> Vec<String> {
+/// Gives a cell's time, and the rates that its scope is about. Each rate stands with its own clock.
+pub fn figures_in_words(scope: Scope, figures: &Figures) -> String {
+    let total = figures.total.median;
+    let rate = |rate: Option<Rate>, unit| Some(format!("{} {unit}", significant(rate?.0, 3)));
     let rates = match scope {
-        // The time beside it is the wall clock's.
-        Scope::Kernel if figures.event[Phase::Kernel].is_some() => {
-            vec![(" by events", figures.kernel_bandwidth())]
+        Scope::Kernel => {
+            // Whoever declares a kernel's operations wants its rate in those.
+            let counts_operations =
+                matches!(figures.work.character, Character::Unknown | Character::Arithmetic);
+            let arithmetic = rate(figures.kernel_flops().filter(|_| counts_operations), "GFLOP/s");
+            let rate = arithmetic.or_else(|| rate(figures.kernel_bandwidth(), "GB/s"));
+            rate.map(|rate| match figures.event[Phase::Kernel] {
+                Some(time) => format!("on the device {time}, {rate}"),
+                None => rate,
+            })
         }
-        Scope::Kernel => vec![("", figures.kernel_bandwidth())],
-        Scope::Transfer => vec![(" up", figures.upload_rate()), (" down", figures.download_rate())],
-        _ => Vec::new(),
+        Scope::Transfer => rate(figures.upload_rate(), "GB/s")
+            .zip(rate(figures.download_rate(), "GB/s"))
+            .map(|(up, down)| format!("to the device {up}, back {down}")),
+        _ => None,
     };
-    let shown =
-        |(way, rate): (&str, Option<Rate>)| Some(format!("{} GB/s{way}", significant(rate?.0, 3)));
-    rates.into_iter().filter_map(shown).collect()
+    chain([total.to_string()], rates).join("; ")
 }
 
 pub fn device_facts(device: &Device) -> Vec<(&'static str, String)> {

@@ -6,10 +6,14 @@ use anyhow::Result;
 use itertools::{Itertools, chain};
 
 use super::advice::{self, Advice};
+use super::answers::Answer;
+use super::headlines::{self, Headline};
+use super::map::{self, Map};
 use super::page::Page;
 use super::section::{Section, Table};
-use super::words::{count, size_range, some_of};
-use super::{answers, charts, energy, json, narrative, table, write_file};
+use super::summary::Summary;
+use super::words::{count, listed, size_range, some_of};
+use super::{answers, charts, energy, json, narrative, table, terms, write_file};
 use crate::analysis::findings::Findings;
 use crate::analysis::results::Results;
 use crate::grouping::group_by;
@@ -27,7 +31,8 @@ pub struct RunReport<'a> {
     pub results: Results,
     pub findings: Findings,
     advice: Vec<Advice>,
-    answers: Vec<String>,
+    answers: Vec<Answer>,
+    headlines: Vec<Headline>,
 }
 
 impl<'a> RunReport<'a> {
@@ -39,80 +44,77 @@ impl<'a> RunReport<'a> {
             advice::on_slow_kernels(&results, &findings),
             energy::advice(&results)
         );
-        let mut report =
-            Self { header, advice: advice.collect(), results, findings, answers: Vec::new() };
-        report.answers = answers::sentences(&report);
+        let mut report = Self {
+            header,
+            advice: advice.collect(),
+            results,
+            findings,
+            answers: Vec::new(),
+            headlines: Vec::new(),
+        };
+        report.answers = answers::all(&report);
+        report.headlines = headlines::of_run(&report, &report.answers);
         report
     }
 
-    pub fn write(&self, folder: &Path, with_charts: bool) -> Result<()> {
+    /// Writes the files, and returns the short account for the terminal.
+    pub fn write(&self, folder: &Path, with_charts: bool) -> Result<Summary> {
         let cells = table::of_results(&self.results);
         write_file(folder, "results.csv", cells.to_csv()?)?;
-        let findings = json::of_findings(&self.findings, &self.advice, &self.answers)?;
+        let answers = self.answers.iter().map(|answer| answer.text.clone()).collect_vec();
+        let findings = json::of_findings(&self.findings, &self.headlines, &self.advice, &answers)?;
         write_file(folder, "findings.json", findings)?;
 
+        let title = |label: &str| self.device_title(label);
+        let summary = self.summary();
+        summary.write(folder, &self.header.name, &[self.machine()])?;
+
+        let devices = self.header.devices.iter().map(|device| &device.label);
+        let details = chain!(
+            [narrative::cliffs_in_words(&self.findings), advice::section(&self.advice)],
+            [Section::of_items("At the largest size", answers)],
+            narrative::winners(&self.findings, Some(&self.results), title),
+            [
+                narrative::spikes(&self.findings),
+                self.unmeasured(),
+                self.notes(true),
+                self.machine()
+            ],
+        );
         let page = Page {
             title: self.header.name.clone(),
-            subtitle: format!(
-                "{} · {}",
-                self.header.devices.iter().map(|device| &device.label).join(" · "),
-                self.header.started
-            ),
-            findings: chain!(
-                [
-                    self.answers(),
-                    Section::of_items("Warnings", self.header.warnings.clone()),
-                    narrative::cliffs_in_words(&self.findings)
-                ],
-                self.winners(),
-                [
-                    advice::section(&self.advice),
-                    narrative::spikes(&self.findings),
-                    self.notes(true)
-                ],
-            )
-            .collect(),
-            charts: charts::write(
-                if with_charts { charts::of_run(self) } else { Vec::new() },
-                folder,
-            )?,
+            subtitle: devices
+                .clone()
+                .map(|label| title(label))
+                .chain([self.header.started.clone()])
+                .join(" · "),
+            heading: summary.heading.clone(),
+            headlines: self.headlines.clone(),
+            warnings: self.header.warnings.clone(),
+            maps: self.maps(),
+            details: details.collect(),
             cells: cells.without_empty_columns(),
-            appendix: vec![self.unmeasured(), self.machine()],
+            terms: terms::of(&self.header.strategies),
+            aliases: devices.map(|label| (label.clone(), title(label))).collect(),
         };
-        page.write(folder)
+        page.write(if with_charts { charts::of_run(self) } else { Vec::new() }, folder)?;
+        Ok(summary)
     }
 
-    /// Returns the short account for the terminal.
-    pub fn summary(&self) -> Vec<Section> {
-        let remedies = Section::of_items(
-            "What to do",
-            advice::on_cliffs(&self.findings).into_iter().map(|advice| advice.text),
-        );
-        chain!(
-            self.winners(),
-            [
-                narrative::cliffs_as_table(&self.findings),
-                remedies,
-                self.unmeasured(),
-                self.notes(false),
-                self.answers()
-            ]
-        )
-        .collect()
+    pub fn summary(&self) -> Summary {
+        let heading = self.question().unwrap_or("What was found");
+        Summary::new(heading, &self.headlines, &self.maps(), [self.unmeasured(), self.notes(false)])
+    }
+
+    fn maps(&self) -> Vec<Map> {
+        let title = |label: &str| self.device_title(label);
+        map::maps(&self.findings, Some(&self.results), &self.header.strategies, title)
     }
 
     /// Returns the question in the config's first line, if that is a comment that asks one.
     pub fn question(&self) -> Option<&str> {
         let comment = self.header.config.lines().next()?.trim().strip_prefix('#')?;
         Some(comment.trim()).filter(|text| text.ends_with('?') && !text.contains(char::is_control))
-    }
-
-    fn answers(&self) -> Section {
-        Section::of_items(self.question().unwrap_or("In short"), self.answers.clone())
-    }
-
-    fn winners(&self) -> Vec<Section> {
-        narrative::winners(&self.findings, Some(&self.results), |label| self.device_title(label))
     }
 
     pub fn device_title(&self, label: &str) -> String {
@@ -162,21 +164,22 @@ impl<'a> RunReport<'a> {
     }
 
     fn unmeasured(&self) -> Section {
-        let groups = group_by(self.results.unmeasured(), |&(series, _, why)| (&series.device, why));
+        let groups = group_by(self.results.unmeasured(), |&(_, _, why)| why);
         let axes = varying(
             chain!([Axis::Kernel], Axis::choices()),
             self.results.series.iter().map(|result| &result.series),
         );
-        let row = |cells: &Vec<(&Series, Bytes, &Unmeasured)>| {
-            let (series, _, why) = cells[0];
-            let device = if self.header.devices.len() > 1 { series.device.as_str() } else { "" };
-            [why.status.to_string(), device.into(), which_cells(cells, &axes), why.reason.clone()]
+        let line = |cells: &Vec<(&Series, Bytes, &Unmeasured)>| {
+            let (_, _, why) = cells[0];
+            let devices =
+                cells.iter().map(|(series, _, _)| series.device.clone()).unique().collect_vec();
+            let is_everywhere = devices.len() == self.header.devices.len();
+            let device =
+                if is_everywhere { String::new() } else { format!(" on {}", listed(&devices)) };
+            format!("{}{device}: {}: {}", why.status, which_cells(cells, &axes), why.reason)
         };
-        let rows = groups.iter().sorted_by_key(|cells| !cells[0].2.status.is_failure()).map(row);
-        Section::of_table(
-            "Cells without a figure",
-            Table::new(["status", "device", "which", "reason"], rows).without_empty_columns(),
-        )
+        let lines = groups.iter().sorted_by_key(|cells| !cells[0].2.status.is_failure()).map(line);
+        Section::of_items("Skipped or failed", lines)
     }
 
     fn machine(&self) -> Section {

@@ -5,9 +5,9 @@ use strum::VariantArray;
 
 use super::section::Table;
 use crate::analysis::figures::Figures;
-use crate::analysis::results::{CellResult, Results};
+use crate::analysis::results::{CellResult, Results, SeriesResult};
 use crate::analysis::visits::VisitTime;
-use crate::model::cell::Axis;
+use crate::model::cell::{Axis, WorkGroup};
 use crate::model::sample::Phase;
 use crate::model::units::{Nanos, Rate, significant};
 
@@ -119,34 +119,53 @@ fn sensor_columns() -> Vec<Column> {
 
 pub fn of_results(results: &Results) -> Table {
     let columns = figure_columns();
-    let axes = axis_columns().collect_vec();
-    let row = |mut axes: Vec<String>, size: String, status: [String; 3], figures: Vec<String>| {
-        axes.insert(LEADING_AXES.len(), size);
-        chain!(axes, status, figures).collect()
-    };
-    let header = row(
-        axes.iter().map(Axis::to_string).collect(),
-        "size_bytes".into(),
+    let (leading, others): (Vec<_>, Vec<_>) =
+        axis_columns().partition(|axis| LEADING_AXES.contains(axis));
+    let all_params = results
+        .series
+        .iter()
+        .flat_map(|result| chain(&result.series.params, &result.series.tuning));
+    let params = all_params.map(|(name, _)| name).unique().collect_vec();
+    let header = chain!(
+        leading.iter().map(Axis::to_string),
+        ["size_bytes".into()],
+        others.iter().map(Axis::to_string),
+        ["work_group_setting".into()],
+        params.iter().map(|name| format!("param_{name}")),
         ["purpose", "status", "reason"].map(String::from),
-        columns.iter().map(|column| column.name.clone()).collect(),
+        columns.iter().map(|column| column.name.clone()),
     );
+
     let mut rows = Vec::new();
-    for result in &results.series {
-        let coordinates = axes.iter().map(|&axis| result.series.coordinate(axis)).collect_vec();
-        for (size, CellResult { purpose, figures, .. }) in &result.cells {
+    for SeriesResult { series, cells } in &results.series {
+        let param = |&name: &&String| {
+            series.params.get(name).or(series.tuning.get(name)).map(ToString::to_string)
+        };
+        for (size, CellResult { purpose, figures, .. }) in cells {
             let status = match figures {
                 Ok(_) => [purpose.to_string(), "ok".into(), String::new()],
                 Err(why) => [purpose.to_string(), why.status.to_string(), why.reason.clone()],
             };
-            let value =
-                |column: &Column| figures.as_ref().ok().and_then(&column.value).unwrap_or_default();
-            rows.push(row(
-                coordinates.clone(),
-                size.0.to_string(),
+            let figures = figures.as_ref().ok();
+            let launched =
+                figures.map(|figures| &figures.work_group).filter(|sides| !sides.is_empty());
+            let coordinate = |&axis: &Axis| match launched {
+                Some(sides) if axis == Axis::WorkGroup && series.work_group == WorkGroup::Auto => {
+                    sides.iter().join("x")
+                }
+                _ => series.coordinate(axis),
+            };
+            let row = chain!(
+                leading.iter().map(coordinate),
+                [size.0.to_string()],
+                others.iter().map(coordinate),
+                [series.coordinate(Axis::WorkGroup)],
+                params.iter().map(|name| param(name).unwrap_or_default()),
                 status,
-                columns.iter().map(value).collect(),
-            ));
+                columns.iter().map(|column| figures.and_then(&column.value).unwrap_or_default()),
+            );
+            rows.push(row.collect());
         }
     }
-    Table { header, rows }
+    Table { header: header.collect(), rows }
 }

@@ -5,12 +5,15 @@ use std::path::Path;
 use anyhow::Result;
 use itertools::chain;
 
+use super::map;
 use super::page::Page;
 use super::section::{Section, Table};
-use super::{advice, charts, json, narrative, write_file};
+use super::summary::Summary;
+use super::{advice, charts, headlines, json, narrative, terms, write_file};
 use crate::analysis::findings::Findings;
 use crate::model::units::{SizeUnit, significant};
 
+const HEADING: &str = "What was found";
 const FINDINGS_FILE: &str = "findings.json";
 /// The page does not repeat a table with more times than this, which a browser would be slow to load.
 const MOST_REPEATED: usize = 100_000;
@@ -22,11 +25,19 @@ pub fn write(
     size_unit: SizeUnit,
     warnings: &[String],
     folder: &Path,
-) -> Result<Vec<Section>> {
+) -> Result<Summary> {
     let advice = advice::on_winners(findings, &[]);
-    write_file(folder, FINDINGS_FILE, json::of_findings(findings, &advice, &[])?)?;
-    let rest =
-        || chain(narrative::winners(findings, None, str::to_owned), [narrative::spikes(findings)]);
+    let mut headlines = headlines::of_findings(findings, None);
+    if headlines.is_empty() {
+        headlines.push(headlines::Headline::new("No cliff stands out.".into(), String::new()));
+    }
+    write_file(folder, FINDINGS_FILE, json::of_findings(findings, &headlines, &advice, &[])?)?;
+    let mut maps = map::maps(findings, None, &[], str::to_owned);
+    maps.retain(|_| findings.rankings[0].entrants.len() > 1);
+    let cliffs = || narrative::cliffs_in_words(findings);
+    let summary = Summary::new(HEADING, &headlines, &maps, [cliffs(), narrative::spikes(findings)]);
+    summary.write(folder, name, &[Section::of_items("Warnings", warnings.to_vec())])?;
+
     let columns = findings.rankings.iter().flat_map(|ranking| &ranking.entrants);
     let times: usize = columns.clone().map(|(_, curve)| curve.points.len()).sum();
     let rows = columns.filter(|_| times <= MOST_REPEATED).flat_map(|(subject, curve)| {
@@ -41,18 +52,20 @@ pub fn write(
     let page = Page {
         title: name.into(),
         subtitle: "Timings from a table. It has no phases, so no cause can be given.".into(),
-        findings: chain(
-            [
-                Section::of_items("Warnings", warnings.to_vec()),
-                narrative::cliffs_in_words(findings),
-            ],
-            rest(),
+        heading: HEADING.into(),
+        headlines,
+        warnings: warnings.to_vec(),
+        maps,
+        details: chain!(
+            [cliffs()],
+            narrative::winners(findings, None, str::to_owned),
+            [narrative::spikes(findings)]
         )
         .collect(),
-        charts: charts::write(charts::of_table(name, findings, size_unit), folder)?,
         cells: Table::new(["series", &format!("size_{}s", size_unit.noun()), "time_ms"], rows),
-        appendix: Vec::new(),
+        terms: terms::of(&[]),
+        aliases: Default::default(),
     };
-    page.write(folder)?;
-    Ok(chain([narrative::cliffs_as_table(findings)], rest()).collect())
+    page.write(charts::of_table(name, findings, size_unit), folder)?;
+    Ok(summary)
 }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use crate::analysis::ratio::Verdict;
+use crate::grouping::group_by;
 use crate::model::units::{Bytes, SizeUnit};
 
 pub fn size_range(from: Bytes, to: Bytes) -> String {
@@ -27,16 +28,13 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Names the rivals that a winner does not clearly beat, like `tie with a; unclear against 2 others`.
+/// Names the rivals that a winner does not clearly beat, like `tie with a; unclear against b and c`.
 pub fn close_rivals(rivals: impl Iterator<Item = (String, Verdict)>) -> Option<String> {
     let rivals = rivals.collect_vec();
     let phrase = |(verdict, words): (Verdict, &str)| {
-        let names = rivals.iter().filter(|rival| rival.1 == verdict).collect_vec();
-        match names[..] {
-            [] => None,
-            [(only, _)] => Some(format!("{words} {only}")),
-            _ => Some(format!("{words} {}", count(names.len(), "other"))),
-        }
+        let names = rivals.iter().filter(|rival| rival.1 == verdict).map(|rival| rival.0.clone());
+        let names = names.collect_vec();
+        (!names.is_empty()).then(|| format!("{words} {}", listed(&names)))
     };
     let kinds = [(Verdict::Tie, "tie with"), (Verdict::Unclear, "unclear against")];
     Some(kinds.into_iter().filter_map(phrase).join("; ")).filter(|text| !text.is_empty())
@@ -50,4 +48,50 @@ pub fn some_of(names: &[String]) -> String {
         0 => named,
         more => format!("{named} or {more} more"),
     }
+}
+
+/// Marks a name that a reader could type.
+pub fn code(name: impl std::fmt::Display) -> String {
+    format!("`{name}`")
+}
+
+/// The list reads like `a, b and c`. A long one ends with a count.
+pub fn listed(names: &[String]) -> String {
+    const MOST_NAMED: usize = 4;
+    match names {
+        [] => String::new(),
+        [only] => only.clone(),
+        _ if names.len() > MOST_NAMED => {
+            format!(
+                "{} and {} more",
+                names[..MOST_NAMED - 1].join(", "),
+                names.len() + 1 - MOST_NAMED
+            )
+        }
+        [others @ .., last] => format!("{} and {last}", others.join(", ")),
+    }
+}
+
+/// The range reads like `1.04 times` or `1.6 to 12 times`.
+pub fn times_range(factors: impl Iterator<Item = f64>) -> String {
+    let (least, most) = factors.minmax().into_option().unwrap_or((1.0, 1.0));
+    let decimals = if least < 1.15 && most < 2.0 { 2 } else { 1 };
+    let spell = |factor: f64| {
+        if factor < 10.0 { format!("{factor:.decimals$}") } else { format!("{factor:.0}") }
+    };
+    [least, most].map(spell).iter().dedup().join(" to ") + " times"
+}
+
+/// Lists problems by their labels. Kernels share what follows their names, as in `saxpy and copy (a)`.
+pub fn problems<'a>(labels: impl Iterator<Item = &'a String>) -> String {
+    let split = |label: &'a String| {
+        let end = [", ", " ("].iter().filter_map(|mark| label.find(mark)).min();
+        label.split_at(end.unwrap_or(label.len()))
+    };
+    let alike =
+        group_by(labels.filter(|label| !label.is_empty()).unique().map(split), |&(_, rest)| rest);
+    let phrase = |group: &Vec<(&str, &str)>| {
+        listed(&group.iter().map(|(kernel, _)| kernel.to_string()).collect_vec()) + group[0].1
+    };
+    listed(&alike.iter().map(phrase).collect_vec())
 }

@@ -13,8 +13,14 @@ use super::{HEADER_FILE, Header};
 const DEFAULT_PARENT: &str = "plots";
 /// What reports write, and so could overwrite.
 const CHART_EXTENSIONS: [&str; 2] = ["svg", "png"];
-const REPORT_FILES: [&str; 5] =
-    ["samples.jsonl", "results.csv", "findings.json", "comparison.csv", "report.html"];
+const REPORT_FILES: [&str; 6] = [
+    "samples.jsonl",
+    "results.csv",
+    "findings.json",
+    "comparison.csv",
+    "report.html",
+    "summary.md",
+];
 
 /// A folder that a command may write its report into again and again. A hidden file there lists what
 /// it wrote, and nothing else is ever replaced.

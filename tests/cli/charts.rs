@@ -31,8 +31,8 @@ fn a_planted_cliff_is_marked_in_the_chart_and_named_in_the_summary() {
     let sandbox = Sandbox::new().layer(rules);
     let config = "name = 's'\n[measure]\nrefine = false\nsamples = 9\n[[sweep]]\nkernels = 'copy'\nsizes = ['1M', '2M', '4M']";
     let summary = sandbox.run_with(config, &[]).expect(0).stdout;
-    let row = summary.lines().find(|line| line.contains("and 2 MiB")).expect(&summary);
-    assert_has(row, "upload");
+    assert_has(&summary, "Between 1 MiB and 2 MiB on dev, each byte takes");
+    assert_has(&summary, "mostly in upload.");
     let labels = texts(&sandbox, "s-copy-dev-cost.svg");
     assert_eq!(
         labels

@@ -135,5 +135,5 @@ fn a_series_of_one_size_gets_a_bar_and_others_a_line() {
     assert_has(&chart("-changes.svg"), "passes ");
     assert_has(&chart("-runs.svg"), "cost per byte");
     // In format 1, `use_host_ptr` had fresh arrays, so its lines are of another problem.
-    assert_eq!(charts.iter().filter(|name| name.ends_with(".svg")).count(), 3, "{charts:?}");
+    assert_eq!(charts.iter().filter(|name| name.ends_with(".svg")).count(), 3 + 1, "{charts:?}");
 }

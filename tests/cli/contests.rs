@@ -90,7 +90,7 @@ fn the_terminal_and_every_list_of_findings_name_the_same_winner() {
     }
     let answer = findings["answers"][0].as_str().unwrap();
     assert_has(answer, "the fastest is alloc_host_ptr");
-    assert_has(&terminal, answer);
+    assert_has(&terminal, "use alloc_host_ptr");
 }
 
 fn set_conditions(visit: &mut Value, control_ns: u64, is_busy: bool) {

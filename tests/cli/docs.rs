@@ -103,7 +103,7 @@ fn the_manual_leads_from_a_kernels_file_to_its_best_params() {
     let config = blocks(page, "toml").next().unwrap().replace("64MB", "256KB");
     assert_has(
         &sandbox.run_with(&format!("{ONCE}{config}"), &["--no-charts"]).expect(0).stdout,
-        "the fastest is EACH=",
+        "scale: EACH=",
     );
     assert_all_ok(&sandbox.rows("out"), 12);
 }

@@ -11,7 +11,7 @@ fn ten_pairs_of_identical_runs_do_not_fail_and_say_what_the_noise_hides() {
     let sandbox = with_runs();
     for run in 1..RUNS {
         let report = gate(&sandbox, &[run - 1, run]).expect(0).stdout;
-        assert_has(&report, "It is undecided: noise could hide a slowdown of 10%");
+        assert_has(&report, "The gate is undecided: noise could hide a slowdown of 10%");
         assert!(!report.contains("passes"));
         let cells = sandbox.table("out/comparison.csv");
         let mut unclear = cells.iter().filter(|cell| cell.text("verdict") == "unclear").peekable();
@@ -27,7 +27,7 @@ fn half_as_long_again_fails_for_one_strategy_or_all_and_an_improvement_never_doe
         let sandbox = with_runs();
         scale(&sandbox, run, buffer, 1.5);
         let report = gate(&sandbox, &[run - 1, run]).expect(1).stdout;
-        assert_has(&report, "It fails");
+        assert_has(&report, "The gate fails");
         assert_has(&report, if buffer.is_empty() { "everything on" } else { buffer });
         assert_has(&gate(&sandbox, &[run, run - 1]).expect(0).stdout, "× faster");
     }
@@ -74,7 +74,7 @@ fn a_run_that_was_killed_fails_the_gate() {
             sandbox.read("1/samples.jsonl").split_inclusive('\n').take(kept).collect();
         sandbox.write("1/samples.jsonl", visits);
         let report = gate(&sandbox, &[0, 1]).expect(1).stdout;
-        assert_has(&report, &format!("It fails: no figure is left for {} cells", 24 - kept));
+        assert_has(&report, &format!("The gate fails: no figure is left for {} cells", 24 - kept));
         assert_has(&report, "the run stopped early");
     }
 }
@@ -120,8 +120,11 @@ fn fail_unclear_fails_where_noise_hides_the_answer_and_only_there() {
             threshold,
         ])
     };
-    assert_has(&strict("10%").expect(1).stdout, "It fails: noise could hide a slowdown of 10%");
+    assert_has(
+        &strict("10%").expect(1).stdout,
+        "The gate fails: noise could hide a slowdown of 10%",
+    );
     sandbox.stored_run("gpu/0", "0");
     sandbox.stored_run("gpu/1", "1");
-    assert_has(&strict("50%").expect(0).stdout, "It passes");
+    assert_has(&strict("50%").expect(0).stdout, "The gate passes");
 }

@@ -25,9 +25,9 @@ fn an_apu_under_old_rocm_is_set_against_a_discrete_gpu() {
         "{GPU};{AMD};lie=unified_memory,value=0;\
          lie=device_name,device=0,value=gfx1035;lie=device_name,device=1,value=gfx1032"
     ));
-    let summary = sandbox.run_with(&main_job(), &["--no-charts"]).expect(0).stdout;
-    assert_has(&summary, "Integrated against discrete");
-    assert_has(&sandbox.read("out/report.html"), "<h2>Integrated against discrete<");
+    sandbox.run(&main_job(), 0);
+    assert_has(&sandbox.read("out/summary.md"), "## Integrated against discrete");
+    assert_has(&sandbox.read("out/report.html"), "<h3>Integrated against discrete<");
     let devices = &sandbox.json("out/run.json")["devices"];
     let kind =
         |index: usize| format!("{} {}", devices[index]["class"], devices[index]["unified_memory"]);

@@ -91,10 +91,8 @@ fn a_run_of_format_1_is_compared_only_where_it_measured_the_same() {
 #[test]
 fn the_stored_cliff_at_32_mib_is_blamed_on_the_allocator_with_the_experiment() {
     let sandbox = with_format_1();
-    assert_has(
-        &sandbox.clsweep(&["report", "out", "--no-charts"]).stdout,
-        "mallopt(M_MMAP_MAX, 0)",
-    );
+    assert_has(&sandbox.clsweep(&["report", "out", "--no-charts"]).stdout, "glibc's malloc");
+    assert_has(&sandbox.read("out/report.html"), "mallopt(M_MMAP_MAX, 0)");
     let findings = sandbox.json("out/findings.json");
     let cliff = &findings["cliffs"][0];
     assert_eq!(

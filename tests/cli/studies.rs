@@ -17,17 +17,17 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
         ("energy", "Energy figures of", "cost"),
         ("split", "the fastest is", "cost"),
         ("sparse", "at stride", "stride"),
-        ("transfer", "GB/s up", "transfer"),
+        ("transfer", "host to device is", "transfer"),
         ("overlap", "of the commands' time", "timeline"),
         ("pipeline", "frames a second", "stages"),
         ("startup", "a fresh process takes", "startup"),
         ("break-even", "For saxpy", "devices"),
-        ("wait", "with callback", "time"),
+        ("wait", "with `callback`", "time"),
         ("copy", "the host's memcpy", "work-groups"),
         ("roofline", "memory is the limit below", "roofline"),
         ("custom", "the fastest is", "bandwidth"),
-        ("ceilings", "memory moves", ""),
-        ("quick", "GB/s up", "bandwidth"),
+        ("ceilings", "the memory bandwidth is", ""),
+        ("quick", "host to device is", "bandwidth"),
     ];
     for (config, (name, answer, chart)) in clsweep::config::shipped::ALL.iter().zip_eq(expected) {
         let sizes = match name {
@@ -68,7 +68,7 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
             .expect(0)
             .stdout;
         assert_has(&summary, config.question());
-        assert_has(&summary, answer);
+        assert_has(&format!("{summary}{}", sandbox.json("out/findings.json")["answers"]), answer);
         assert!(
             chart.is_empty()
                 || sandbox.files("out").iter().any(|file| file.ends_with(&format!("-{chart}.png"))),

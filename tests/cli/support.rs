@@ -229,7 +229,9 @@ pub fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
 
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "`{part}` is not in:\n{text}");
+    // The terminal's lines are wrapped.
+    let unwrapped = text.split_whitespace().join(" ");
+    assert!(text.contains(part) || unwrapped.contains(part), "`{part}` is not in:\n{text}");
 }
 
 #[derive(Debug)]

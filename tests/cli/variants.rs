@@ -44,7 +44,7 @@ fn a_variant_that_does_not_build_crashes_or_is_wrong_fails_alone_and_by_name() {
 fn a_lone_survivor_is_named_as_the_winner() {
     let sandbox = with_source(&starting_with("#if MODE == 0\n#error planted\n#endif"));
     let output = sandbox.run_with(&config(ARGS, "params.MODE = [0, 1]"), &["--no-charts"]);
-    assert_has(&output.expect(1).stdout, "scale    4 KiB  MODE=1");
+    assert_has(&output.expect(1).stdout, "scale: MODE=1 at 4 KiB");
 }
 
 #[test]

@@ -66,6 +66,8 @@ pub struct Figures {
     pub work: Work,
     pub setup: Setup,
     pub form: String,
+    /// This is the work group that was launched, where that is known.
+    pub work_group: Vec<u64>,
     /// A job in parts on one device has one sample's commands here, from the median visit.
     pub timeline: Vec<Span>,
     /// A pipeline has its median frame here.
@@ -123,6 +125,7 @@ impl Figures {
             work: first_visit.work,
             setup: first_visit.setup,
             form: first_visit.form.clone(),
+            work_group: first_visit.work_group.clone(),
             timeline: by_last_sample
                 .get(evented.len().saturating_sub(1) / 2)
                 .map(|visit| visit.timeline.clone())

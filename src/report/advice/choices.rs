@@ -13,7 +13,7 @@ use crate::model::units::Nanos;
 use crate::opencl::{MemFlags, Strategy};
 use crate::report::json::sizes_as_fields;
 use crate::report::narrative::{lead, on_device};
-use crate::report::words::{count, range_in};
+use crate::report::words::{count, listed, range_in};
 
 pub fn on_winners(findings: &Findings, strategies: &[Strategy]) -> Vec<Advice> {
     let mut advice = Vec::new();
@@ -60,23 +60,26 @@ fn text(ranking: &Ranking, range: &WinningRange, strategies: &[Strategy]) -> Str
         let percent = 100.0 * (TIE_MARGIN - 1.0);
         return format!("For {case}, every choice is within {percent:.0}% of the fastest.");
     } else if range.unbeaten().count() == range.rivals.len() {
-        return format!("For {case}, no choice is clearly faster than another.");
+        let names =
+            listed(&ranking.entrants.iter().map(|(subject, _)| subject.name.clone()).collect_vec());
+        return format!("For {case}, noise hides any difference between {names}.");
     } else if advised != range.winner {
         let name = &ranking.subject(advised).name;
         return format!("For {case}, use {name}: no choice is clearly faster.");
     } else {
         lead(ranking, range)
     };
-    let mut text = format!("For {case}, use {} ({margin}).", winner.name);
-    if let Some(series) = &winner.series {
-        let rivals = ranking.entrants.iter().filter_map(|(subject, _)| subject.series.as_ref());
-        let choices = varying(Axis::choices(), rivals).into_iter();
-        text += &format!(
-            " That is: {}.",
-            choices.filter_map(|axis| how_to(series, axis, strategies)).join("; ")
-        );
-    }
-    text
+    let calls = calls_for(ranking, range.winner, strategies);
+    let calls = if calls.is_empty() { calls } else { format!(" That is: {calls}.") };
+    format!("For {case}, use {} ({margin}).{calls}", winner.name)
+}
+
+/// Says what a program does to make the choices that tell an entrant from its rivals.
+pub fn calls_for(ranking: &Ranking, entrant: usize, strategies: &[Strategy]) -> String {
+    let Some(series) = &ranking.subject(entrant).series else { return String::new() };
+    let rivals = ranking.entrants.iter().filter_map(|(subject, _)| subject.series.as_ref());
+    let choices = varying(Axis::choices(), rivals).into_iter();
+    choices.filter_map(|axis| how_to(series, axis, strategies)).join("; ")
 }
 
 /// What a program does to make the series' choice on one axis.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 pub use self::bandwidth::on_slow_kernels;
-pub use self::choices::on_winners;
+pub use self::choices::{calls_for, on_winners};
 use super::narrative::CliffText;
 use super::section::Section;
 use crate::analysis::allocation::AllocatedBy;
@@ -52,25 +52,25 @@ pub fn section(advice: &[Advice]) -> Section {
     Section::of_items("Advice", advice.iter().map(|advice| advice.text.clone()))
 }
 
+/// Says what to keep, against cliffs that glibc's malloc was proved to make.
+pub fn against_malloc(cliffs: &[&CliffText]) -> String {
+    let (block, remedy) = match cliffs.iter().flat_map(|cliff| cliff.owners()).all_equal_value() {
+        Ok(AllocatedBy::Driver) => ("buffer of the driver's", "Reuse buffers from job to job"),
+        Ok(AllocatedBy::Program) => ("array of the program's", "Keep the arrays from job to job"),
+        _ => ("buffer or array", "Keep buffers and arrays from job to job"),
+    };
+    format!("{remedy}. From this size on, glibc's malloc maps fresh pages for each new {block}.")
+}
+
 pub fn on_cliffs(findings: &Findings) -> Vec<Advice> {
     let cliffs = findings.cliffs.iter().map(CliffText::of);
     let proved = cliffs.filter(|cliff| cliff.cause() == Cause::HostAllocator);
     let advise = |cliffs: Vec<CliffText>| {
         let size = cliffs[0].sizes().1;
-        let owners = cliffs.iter().flat_map(CliffText::owners).all_equal_value();
-        let (block, remedy) = match owners {
-            Ok(AllocatedBy::Driver) => (
-                "buffer that the driver allocates",
-                "Reuse buffers instead of creating them for each job",
-            ),
-            Ok(AllocatedBy::Program) => {
-                ("array that the program allocates", "Keep the arrays from job to job")
-            }
-            _ => ("buffer or array", "Keep buffers and arrays from job to job"),
-        };
         let text = format!(
-            "The cliff at {size} comes from glibc's malloc, which from that size on maps fresh pages for each {block}. \
-             {remedy}, or let malloc keep its memory: call mallopt(M_MMAP_MAX, 0) and mallopt(M_TRIM_THRESHOLD, -1) at start-up."
+            "For the cliff at {size}: {} Or let malloc keep its memory: call mallopt(M_MMAP_MAX, 0) and \
+             mallopt(M_TRIM_THRESHOLD, -1) at start-up.",
+            against_malloc(&cliffs.iter().collect_vec())
         );
         Advice { kind: AdviceKind::HostAllocator, text, range: None }
     };

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Answers, against, gbps};
+use super::{Answer, Answers, against, gbps};
 use crate::analysis::cases::{Case, ParamSweep, Roofline};
 use crate::analysis::ranking::{Arena, Ranking};
 use crate::analysis::ratio::Verdict;
@@ -80,7 +80,7 @@ impl Answers<'_> {
     }
 
     /// Sets each device, with its fastest choice, against the host.
-    pub(super) fn break_even(&self) -> Vec<String> {
+    pub(super) fn break_even(&self) -> Vec<Answer> {
         let against_host = |ranking: &Ranking| {
             let (_, host) = ranking.entrants.iter().find(|(subject, curve)| {
                 subject.class == Some(Class::Host) && curve.points.len() > 1
@@ -106,7 +106,8 @@ impl Answers<'_> {
                     won.unwrap_or("at no size measured".into())
                 )
             });
-            Some(format!("For {}: {}.", ranking.subject(0).problem, verdicts.format("; ")))
+            let text = format!("For {}: {}.", ranking.subject(0).problem, verdicts.format("; "));
+            Some(Answer::of_study(text, ranking.problem.clone()))
         };
         self.report
             .findings

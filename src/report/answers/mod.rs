@@ -8,41 +8,40 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::{Itertools, chain};
 
-use super::narrative::cliff_sentence;
 use super::run::RunReport;
 use crate::analysis::cases::{Case, Entry, param_sweeps};
-use crate::analysis::causes::Cause;
-use crate::analysis::cliffs::CliffShape;
 use crate::analysis::ratio::Verdict;
 use crate::model::cell::{Scope, Series};
 use crate::model::device::Class;
 use crate::model::units::{Bytes, significant};
 
-pub fn sentences(report: &RunReport) -> Vec<String> {
+pub struct Answer {
+    pub text: String,
+    /// It is about this problem, on this device unless that is empty.
+    pub about: Option<Series>,
+    /// Whether it says more than which choice is fastest, as a study's answer does.
+    pub is_of_study: bool,
+}
+
+impl Answer {
+    fn of_study(text: String, about: Series) -> Self {
+        Self { text, about: Some(about), is_of_study: true }
+    }
+}
+
+pub fn all(report: &RunReport) -> Vec<Answer> {
     let cases = Case::all(&report.results, &report.findings);
     let answers = Answers::new(report, &cases);
     let param_sweeps = param_sweeps(&cases);
     let in_sweeps: HashSet<_> =
         param_sweeps.iter().flat_map(|sweep| &sweep.cases).map(|(_, case)| case.series()).collect();
-    let explained = report.findings.cliffs.iter().filter(|shared| {
-        let lead = shared.lead();
-        lead.cliff.shape == CliffShape::Step
-            && lead.cliff.is_confirmed()
-            && !matches!(lead.explanation.cause, Cause::Unknown | Cause::Cache)
+    let alone = cases.iter().filter(|case| !in_sweeps.contains(case.series()));
+    let along_params = param_sweeps.iter().filter_map(|sweep| {
+        let text = answers.roofline(sweep).or_else(|| answers.along(sweep))?;
+        Some(Answer::of_study(text, sweep.cases[0].1.series().rivalry()))
     });
-
-    chain!(
-        explained.unique_by(|shared| shared.lead().subject.device()).map(cliff_sentence),
-        cases
-            .iter()
-            .filter(|case| !in_sweeps.contains(case.series()))
-            .flat_map(|case| answers.within(case)),
-        param_sweeps
-            .iter()
-            .filter_map(|sweep| answers.roofline(sweep).or_else(|| answers.along(sweep))),
-        answers.break_even(),
-    )
-    .collect()
+    chain!(alone.flat_map(|case| answers.within(case)), along_params, answers.break_even())
+        .collect()
 }
 
 struct Answers<'a> {

@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, chain};
 
-use super::{Answers, against, gbps, is_stream, parts};
+use super::{Answer, Answers, against, gbps, is_stream, parts};
 use crate::analysis::cases::{Case, Entry};
 use crate::analysis::figures::Figures;
 use crate::analysis::ratio::Verdict;
@@ -15,7 +15,8 @@ use crate::report::energy;
 use crate::report::words::close_rivals;
 
 impl Answers<'_> {
-    pub(super) fn within(&self, case: &Case) -> Option<String> {
+    pub(super) fn within(&self, case: &Case) -> Option<Answer> {
+        let mut is_of_study = true;
         let series = case.series();
         let varies = |axis| case.choices.contains(&axis);
         let answer = match series.scope {
@@ -29,25 +30,25 @@ impl Answers<'_> {
             Scope::Process => self.startup(case),
             Scope::Transfer if case.choices.len() <= 1 => link(case),
             _ if varies(Axis::Buffer) || varies(Axis::Tuning) || case.choices.len() > 1 => {
+                is_of_study = self.yardsticks(case).is_some();
                 self.choices(case)
             }
             Scope::Kernel => self.peak(case),
             _ => None,
         };
-        Some(format!("{}: {}.", self.place(case), answer.filter(|answer| !answer.is_empty())?))
+        let text =
+            format!("{}: {}.", self.place(case), answer.filter(|answer| !answer.is_empty())?);
+        Some(Answer { text, about: Some(series.rivalry()), is_of_study })
     }
 
     fn choices(&self, case: &Case) -> Option<String> {
         let best = case.fastest();
         let first = case.rivals[0];
         let worst = case.rivals.iter().copied().max_by_key(|rival| rival.figures.total.median)?;
-        let versus = [("the slowest", worst), ("the first", first)]
-            .into_iter()
-            .unique_by(|(_, rival)| rival.series);
-        let versus =
-            versus.filter(|(_, rival)| rival.series != best.series).map(|(which, rival)| {
-                format!("{} {which} ({})", against(best, rival), case.name(rival))
-            });
+        let foils = [first, worst].into_iter().unique_by(|rival| rival.series);
+        let versus = foils
+            .filter(|rival| rival.series != best.series)
+            .map(|rival| format!("{} {}", against(best, rival), case.name(rival)));
         let others = case.rivals.iter().filter(|rival| rival.series != best.series);
         let close = close_rivals(others.map(|&rival| (case.name(rival), case.verdict(rival))));
         let tie = close.map(|close| format!(" ({close})"));
@@ -134,7 +135,7 @@ impl Answers<'_> {
             .filter(|other| other.series().device == series.device && other.choices.is_empty());
         let fastest = on_device.max_by(|a, b| rate(a).total_cmp(&rate(b)))?;
         (fastest.series() == series && rate(case) > 0.0)
-            .then(|| format!("memory moves {}", gbps(rate(case))))
+            .then(|| format!("the memory bandwidth is {}", gbps(rate(case))))
     }
 
     fn pinning(&self, case: &Case) -> Option<String> {
@@ -186,7 +187,12 @@ fn link(case: &Case) -> Option<String> {
     let rates = |&rival: &Entry| {
         let up = rival.figures.upload_rate()?;
         let down = rival.figures.download_rate()?;
-        Some(format!("{} moves {} up and {} down", case.name(rival), gbps(up.0), gbps(down.0)))
+        Some(format!(
+            "with {}, host to device is {}, and back {}",
+            case.name(rival),
+            gbps(up.0),
+            gbps(down.0)
+        ))
     };
     Some(case.rivals.iter().filter_map(rates).join("; "))
 }
@@ -198,20 +204,20 @@ fn waiting(case: &Case) -> Option<String> {
         Nanos(rival.figures.total.median.0.saturating_sub(commands.0))
     };
     let describe = |rival: &Entry| {
-        let cpu = rival.figures.cpu_percent.map(|percent| format!(" at {percent:.0}% CPU"));
+        let cpu = rival.figures.cpu_percent.map(|percent| format!(" ({percent:.0}% CPU)"));
         let others = case.choices.iter().copied().filter(|&axis| axis != Axis::Wait).collect_vec();
         let name = [rival.series.label(&others), rival.series.wait.to_string()];
         format!(
-            "{} {}{}",
-            name.iter().filter(|part| !part.is_empty()).join(", "),
+            "{} with `{}`{}",
             time(rival),
+            name.iter().filter(|part| !part.is_empty()).join(", "),
             cpu.unwrap_or_default()
         )
     };
-    let what = if has_events { "the time beyond the device's own" } else { "the time" };
+    let what = if has_events { "launching and waiting add" } else { "a job takes" };
     Some(format!(
-        "{what} is, with {}",
-        case.rivals.iter().sorted_by_key(|rival| time(rival)).map(describe).format("; with ")
+        "{what} {}",
+        case.rivals.iter().sorted_by_key(|rival| time(rival)).map(describe).format(", ")
     ))
 }
 

@@ -114,8 +114,11 @@ fn of_problem(
         ];
         let place =
             device.map(|device| format!(" on {}", report.device_title(device))).unwrap_or_default();
-        let title = format!("{}{size}{place}: {}", series.kernel, view.title());
-        charts.extend(paged(&name, title, subtitle(series, &drawn), leading == Some(view), &drawn));
+        let title =
+            format!("{}{size}{place}: {}", report.results.problem_label(series), view.title());
+        let about = Series { device: device.unwrap_or_default().into(), ..series.problem() };
+        let pages = paged(&name, title, subtitle(series, &drawn), leading == Some(view), &drawn);
+        charts.extend(all_about(about, pages));
     }
     charts
 }
@@ -150,7 +153,12 @@ fn of_param_sweep(
         case.size,
         report.device_title(&series.device)
     );
-    paged(&name, title, subtitle(&series, &drawn), true, &drawn)
+    all_about(case.series().rivalry(), paged(&name, title, subtitle(&series, &drawn), true, &drawn))
+}
+
+pub fn all_about(about: Series, mut charts: Vec<Chart>) -> Vec<Chart> {
+    charts.iter_mut().for_each(|chart| chart.about = Some(about.clone()));
+    charts
 }
 
 /// The most telling view comes first.
@@ -256,6 +264,7 @@ pub fn paged(
         title: title.clone(),
         subtitle: subtitle.clone(),
         is_prominent,
+        about: None,
         panels: panels.into(),
     };
     panels.chunks(MOST_PANELS).map(page).collect()
@@ -286,7 +295,7 @@ pub fn subtitle(series: &Series, panels: &[Panel]) -> Vec<String> {
         _ => false,
     };
     let figures =
-        if panels.iter().any(has_bands) { "medians; bands are 95% intervals" } else { "medians" };
+        if panels.iter().any(has_bands) { "medians with 95% intervals" } else { "medians" };
     let has_rings = |panel: &Panel| match &panel.plot {
         Plot::Lines(plot) => plot.marks.iter().any(|mark| !mark.rings.is_empty()),
         _ => false,

@@ -1,6 +1,7 @@
 //! A chart as data, with no pixels in it.
 
 use super::palette::Look;
+use crate::model::cell::Series;
 use crate::model::sample::PhaseTimes;
 use crate::model::units::{Bytes, Nanos, SizeUnit};
 
@@ -12,7 +13,16 @@ pub struct Chart {
     pub subtitle: Vec<String>,
     /// Whether the page shows it without being asked.
     pub is_prominent: bool,
+    /// It shows this problem, on this device unless that is empty.
+    pub about: Option<Series>,
     pub panels: Vec<Panel>,
+}
+
+impl Chart {
+    pub fn shows_cost(&self) -> bool {
+        let is_cost = |panel: &Panel| matches!(&panel.plot, Plot::Lines(plot) if matches!(plot.quantity, Quantity::Cost(_)));
+        self.panels.first().is_some_and(is_cost)
+    }
 }
 
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::{Itertools, chain};
 
-use super::catalog::{paged, subtitle};
+use super::catalog::{all_about, paged, subtitle};
 use super::curves::{MOST_LINES, TimeAxis, in_panels};
 use super::model::{Bar, Chart};
 use super::palette::Look;
@@ -128,7 +128,7 @@ fn overlays(report: &ComparisonReport, rankings: Vec<Vec<&SeriesResult>>) -> Vec
             results.problem_label(series),
             series.device
         );
-        paged(&name, title, subtitle(series, &panels), true, &panels)
+        all_about(series.rivalry(), paged(&name, title, subtitle(series, &panels), true, &panels))
     };
     rankings.into_iter().flat_map(chart).collect()
 }

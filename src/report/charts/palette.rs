@@ -97,6 +97,7 @@ impl Look {
 pub fn heat(share: f64) -> (RGBColor, RGBColor) {
     let depth = share.clamp(0.0, 1.0).powi(2);
     let mix = |pale: f64, deep: f64| (pale + (deep - pale) * depth) as u8;
-    let ink = if depth > 0.55 { RGBColor(255, 255, 255) } else { INK };
+    // The page's dark theme swaps the usual ink and paper, and must leave these alone.
+    let ink = if depth > 0.55 { RGBColor(254, 254, 254) } else { RGBColor(16, 16, 16) };
     (RGBColor(mix(250.0, 8.0), mix(247.0, 81.0), mix(232.0, 156.0)), ink)
 }

@@ -9,6 +9,7 @@ use super::model::{Across, Bar, Bars, Heat, Line, LinePlot, Panel, Plot, PlotPoi
 use super::palette::Look;
 use super::panels::Panels;
 use crate::analysis::cases::{Case, Entry, ParamSweep, Roofline};
+use crate::analysis::ratio::Verdict;
 use crate::analysis::results::Results;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Scope};
@@ -67,16 +68,30 @@ pub fn totals(case: &Case) -> Vec<Panel> {
         let remainder = total.as_millis() - parts.iter().map(|(length, _)| length).sum::<f64>();
         let remainder = (is_launch || parts.is_empty())
             .then_some((remainder, if parts.is_empty() { Look::of_choice(0) } else { rest.1 }));
+        let margin = rival
+            .figures
+            .total
+            .margin()
+            .map(|margin| format!(" ± {:.0}%", 100.0 * margin.exp_m1()));
+        let margin = margin.unwrap_or_default();
+        let standing = match case.verdict(*rival) {
+            _ if case.rivals.len() == 1 => None,
+            _ if rival.series == case.fastest().series => Some("fastest".to_owned()),
+            close @ (Verdict::Tie | Verdict::Unclear) => Some(close.to_string()),
+            Verdict::Slower | Verdict::Faster => None,
+        };
         let cpu = cpu_note(rival).filter(|_| case.choices.contains(&Axis::Wait));
         Bar {
             label: case.name(*rival),
             stretches: stacked(chain(parts, remainder)),
-            note: chain([total.to_string()], cpu).join(", "),
+            note: chain!([format!("{total}{margin}")], cpu, standing).join(", "),
         }
     };
     let mut key = phase_key(case.rivals.iter().flat_map(phases_of).map(|(phase, _)| phase));
     key.extend((is_launch && !key.is_empty()).then(|| rest.clone()));
-    panels_of(case.rivals.iter().map(bar).collect(), "time (ms)", key)
+    let place =
+        |rival: &&Entry| (rival.series != case.fastest().series, rival.figures.total.median);
+    panels_of(case.rivals.iter().sorted_by_key(place).map(bar).collect(), "time (ms)", key)
 }
 
 /// Draws the time that each of a pipeline's threads spends on a frame.

@@ -6,7 +6,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::text::Text;
-use super::{Area, MARGIN, Y_AXIS_WIDTH, frame, legend, pixel};
+use super::{Area, MARGIN, Spot, Y_AXIS_WIDTH, frame, legend, pixel};
 use crate::report::charts::axis::Scale;
 use crate::report::charts::model::{Bar, Bars, Panel, Plot};
 use crate::report::charts::palette::INK;
@@ -17,7 +17,7 @@ const FEWEST_SLOTS: usize = 4;
 const MOST_LABELS: usize = 24;
 
 /// A chart's panels share their axis of time.
-pub fn draw(area: &Area, bars: &Bars, panels: &[Panel]) -> Result<()> {
+pub fn draw(area: &Area, bars: &Bars, panels: &[Panel], spots: &mut Vec<Spot>) -> Result<()> {
     let all = panels
         .iter()
         .filter_map(
@@ -33,7 +33,7 @@ pub fn draw(area: &Area, bars: &Bars, panels: &[Panel]) -> Result<()> {
     )?;
     let width = area.dim_in_pixel().0 as i32;
     let labels = widest(|bar| &bar.label).min(width * 2 / 5);
-    let notes = widest(|bar| &bar.note).min(width / 3);
+    let notes = widest(|bar| &bar.note).min(width * 7 / 10 - labels);
     let (_, plot) = area.split_horizontally((labels + 14 - Y_AXIS_WIDTH).max(0));
     let room = f64::from(plot.dim_in_pixel().0 as i32 - Y_AXIS_WIDTH - 2 * MARGIN);
     let x = Scale::from_zero(
@@ -59,6 +59,8 @@ pub fn draw(area: &Area, bars: &Bars, panels: &[Panel]) -> Result<()> {
                 look.colour.filled(),
             ))?;
         }
+        let middle = (end(bar) / 2.0, (slots - 1 - row) as f64);
+        spots.push(Spot::new(&frame, middle, INK, format!("{}\n{}", bar.label, bar.note)));
         if row.is_multiple_of(bars.rows.len().div_ceil(MOST_LABELS)) {
             let (left, middle) = at(0.0, 0.0);
             let (right, _) = at(end(bar), 0.0);

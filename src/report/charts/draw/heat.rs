@@ -6,7 +6,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::text::Text;
-use super::{Area, frame, legend, pixel, size_ticks, slot_width};
+use super::{Area, Spot, frame, legend, pixel, size_ticks, slot_width};
 use crate::model::units::significant;
 use crate::report::charts::axis::Scale;
 use crate::report::charts::model::Heat;
@@ -16,7 +16,7 @@ use crate::report::charts::palette::{self, FAINT_INK, Look};
 const MOST_LABELLED_ROWS: usize = 20;
 const NARROWEST_LABELLED_CELL: i32 = 44;
 
-pub fn draw(area: &Area, heat: &Heat) -> Result<()> {
+pub fn draw(area: &Area, heat: &Heat, spots: &mut Vec<Spot>) -> Result<()> {
     let key = [
         (1.0, if heat.x_label.is_some() { "the best" } else { "the best at that size" }),
         (0.75, "75% of it"),
@@ -54,6 +54,15 @@ pub fn draw(area: &Area, heat: &Heat) -> Result<()> {
             let (fill, ink) = value.map_or((WHITE, FAINT_INK), |value| palette::heat(value / best));
             let cell = Rectangle::new([(x - 0.49, y - 0.48), (x + 0.49, y + 0.48)], fill.filled());
             frame.plotting_area().draw(&cell)?;
+            if let Some(value) = value.filter(|_| heat.rows.len() <= MOST_LABELLED_ROWS) {
+                let text = format!(
+                    "{}, work group {}\n{} GB/s",
+                    heat.columns[column],
+                    heat.rows[row].0,
+                    significant(value, 4)
+                );
+                spots.push(Spot::new(&frame, (x, y), fill, text));
+            }
             if has_room {
                 let number = value.map_or("–".into(), |value| significant(value, 3));
                 Text::new(&number, 15, ink).draw(

@@ -1,4 +1,4 @@
-//! Lines against size, with their intervals as bands and their marks.
+//! Lines against size, with their intervals and their marks.
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -6,10 +6,10 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::text::Text;
-use super::{Area, PlotFrame, frame, legend, pixel, size_ticks};
-use crate::model::units::{Bytes, SizeUnit};
+use super::{Area, PlotFrame, Spot, frame, legend, pixel, size_ticks};
+use crate::model::units::{Bytes, SizeUnit, significant};
 use crate::report::charts::axis::Scale;
-use crate::report::charts::model::{Across, Line, LinePlot, Mark, Panel, Plot};
+use crate::report::charts::model::{Across, Line, LinePlot, Mark, Panel, Plot, PlotPoint};
 use crate::report::charts::palette::{ALARM, FAINT_INK};
 
 /// With more points than this, markers would hide the line.
@@ -19,7 +19,7 @@ const LABEL_HEIGHT: i32 = 22;
 const MOST_LABELS: usize = 5;
 
 /// Panels that show the same quantity share their axes, so that they can be compared by eye.
-pub fn draw(area: &Area, plot: &LinePlot, panels: &[Panel]) -> Result<()> {
+pub fn draw(area: &Area, plot: &LinePlot, panels: &[Panel], spots: &mut Vec<Spot>) -> Result<()> {
     let peers = panels.iter().filter_map(|panel| match &panel.plot {
         Plot::Lines(other) if other.quantity == plot.quantity => Some(other),
         _ => None,
@@ -47,7 +47,18 @@ pub fn draw(area: &Area, plot: &LinePlot, panels: &[Panel]) -> Result<()> {
     let frame = frame(&area, x, y, plot.quantity.label(), true)?;
 
     plot.marks.iter().try_for_each(|mark| shade(&frame, mark))?;
-    plot.lines.iter().try_for_each(|line| band(&frame, line))?;
+    for line in &plot.lines {
+        // Several bands on top of each other cannot be told apart.
+        if plot.lines.len() > 1 && line.points.len() <= MOST_MARKERS {
+            whiskers(&frame, line)?;
+        } else {
+            band(&frame, line)?;
+        }
+        let points = line.points.iter().step_by(line.points.len().div_ceil(MOST_MARKERS).max(1));
+        spots.extend(points.map(|point| {
+            Spot::new(&frame, (point.x, point.value), line.look.colour, describe(plot, line, point))
+        }));
+    }
     plot.lines.iter().try_for_each(|line| trace(&area, &frame, line))?;
     for (row, mark) in plot.marks.iter().enumerate() {
         for &(size, value) in &mark.rings {
@@ -60,6 +71,35 @@ pub fn draw(area: &Area, plot: &LinePlot, panels: &[Panel]) -> Result<()> {
         if row < MOST_LABELS {
             label(&area, &frame, mark, row as i32)?;
         }
+    }
+    Ok(())
+}
+
+fn describe(plot: &LinePlot, line: &Line, point: &PlotPoint) -> String {
+    let place = match &plot.across {
+        Across::Size(unit) => unit.spell(Bytes(point.x as u64)),
+        Across::Other(label) => format!("{label} {}", significant(point.x, 4)),
+    };
+    let interval = point
+        .band
+        .map(|(low, high)| format!(" ({} to {})", significant(low, 4), significant(high, 4)));
+    let name = [&line.label, &place].iter().filter(|part| !part.is_empty()).join(", ");
+    format!(
+        "{name}\n{}: {}{}",
+        plot.quantity.label(),
+        significant(point.value, 4),
+        interval.unwrap_or_default()
+    )
+}
+
+fn whiskers(frame: &PlotFrame, line: &Line) -> Result<()> {
+    for point in &line.points {
+        let Some((low, high)) = point.band else { continue };
+        let whisker = PathElement::new(
+            [(point.x, low), (point.x, high)],
+            line.look.colour.mix(0.6).stroke_width(2),
+        );
+        frame.plotting_area().draw(&whisker)?;
     }
     Ok(())
 }
@@ -88,7 +128,13 @@ fn label(area: &Area, frame: &PlotFrame, mark: &Mark, row: i32) -> Result<()> {
     let y = frame.y_range();
     let [(left, top), (at, _), (right, _)] =
         [x.start, mark.to.as_f64(), x.end].map(|x| pixel(area, frame, (x, y.end)));
-    let text = Text::new(&mark.label, 15, colour(mark)).fitted((at - left).max(right - at) - 12);
+    let room = (at - left).max(right - at) - 12;
+    let mut text = Text::new(&mark.label, 15, colour(mark));
+    // In a narrow panel, the place alone is better than small print.
+    if text.width() * 4 > room * 5 {
+        text = Text::new(mark.label.split(':').next().unwrap_or_default(), 15, colour(mark));
+    }
+    let text = text.fitted(room);
     let start = if at - left > right - at { at - 6 - text.width() } else { at + 6 };
     let middle = top + 14 + row * LABEL_HEIGHT;
     area.draw(&Rectangle::new(

@@ -10,10 +10,11 @@ mod text;
 use anyhow::Result;
 use plotters::coord::Shift;
 use plotters::prelude::*;
+use serde::Serialize;
 
 use self::text::{Text, font};
 use super::axis::Scale;
-use super::model::{Chart, Plot};
+use super::model::{Chart, Panel, Plot};
 use super::palette::{FAINT_INK, GRID, INK};
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
@@ -25,9 +26,28 @@ const HEADING_HEIGHT: u32 = 80;
 const PANEL_TITLE_HEIGHT: u32 = 32;
 const LONE_PANEL: (u32, u32) = (1160, 600);
 const SMALL_PANEL: (u32, u32) = (800, 540);
+const PAGE_PANEL: (u32, u32) = (520, 420);
 const SIZE_LABEL: &str = "size of each buffer";
 /// Pixels that a label such as `128 KiB` needs on the size axis.
 const SIZE_TICK_WIDTH: u32 = 80;
+
+#[derive(Serialize)]
+pub struct DrawnPanel {
+    svg: String,
+    spots: Vec<Spot>,
+    /// Each line has its label and its colour here. The page hides a line by its colour.
+    lines: Vec<(String, String)>,
+}
+
+/// A place in the SVG, the colour drawn there, and the exact value that it stands for.
+#[derive(Serialize)]
+struct Spot((i32, i32), String, String);
+
+impl Spot {
+    fn new(frame: &PlotFrame, point: (f64, f64), colour: RGBColor, text: String) -> Self {
+        Self(frame.backend_coord(&point), hex(colour), text)
+    }
+}
 
 pub fn svg(chart: &Chart) -> Result<String> {
     text::register_font();
@@ -51,19 +71,43 @@ pub fn svg(chart: &Chart) -> Result<String> {
         for (panel, area) in
             chart.panels.iter().zip(body.split_evenly((rows as usize, columns as usize)))
         {
-            let (title, area) =
-                area.split_vertically(if panel.title.is_empty() { 0 } else { PANEL_TITLE_HEIGHT });
-            Text::new(&panel.title, 19, INK).draw_fitted(&title, 18)?;
-            match &panel.plot {
-                Plot::Lines(plot) => lines::draw(&area, plot, &chart.panels)?,
-                Plot::Stacks(stacks) => stacks::draw(&area, stacks)?,
-                Plot::Bars(plot) => bars::draw(&area, plot, &chart.panels)?,
-                Plot::Heat(plot) => heat::draw(&area, plot)?,
-            }
+            draw_panel(&area, panel, chart, &mut Vec::new())?;
         }
         root.present()?;
     }
     Ok(svg)
+}
+
+/// Draws one panel by itself, so that the page can give each the width that it has.
+pub fn for_page(panel: &Panel, chart: &Chart) -> Result<DrawnPanel> {
+    text::register_font();
+    let mut svg = String::new();
+    let mut spots = Vec::new();
+    {
+        let root = SVGBackend::with_string(&mut svg, PAGE_PANEL).into_drawing_area();
+        draw_panel(&root, panel, chart, &mut spots)?;
+        root.present()?;
+    }
+    let lines = if let Plot::Lines(plot) = &panel.plot { &plot.lines[..] } else { &[] };
+    let lines = lines.iter().map(|line| (line.label.clone(), hex(line.look.colour))).collect();
+    Ok(DrawnPanel { svg, spots, lines })
+}
+
+fn draw_panel(area: &Area, panel: &Panel, chart: &Chart, spots: &mut Vec<Spot>) -> Result<()> {
+    let (title, area) =
+        area.split_vertically(if panel.title.is_empty() { 0 } else { PANEL_TITLE_HEIGHT });
+    Text::new(&panel.title, 19, INK).draw_fitted(&title, 18)?;
+    match &panel.plot {
+        Plot::Lines(plot) => lines::draw(&area, plot, &chart.panels, spots),
+        Plot::Stacks(stacks) => stacks::draw(&area, stacks, spots),
+        Plot::Bars(plot) => bars::draw(&area, plot, &chart.panels, spots),
+        Plot::Heat(plot) => heat::draw(&area, plot, spots),
+    }
+}
+
+/// Spells a colour as plotters does in SVG.
+fn hex(RGBColor(red, green, blue): RGBColor) -> String {
+    format!("#{red:02X}{green:02X}{blue:02X}")
 }
 
 /// Returns how many labels fit along the size axis of a frame in `area`.

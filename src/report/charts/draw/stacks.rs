@@ -6,7 +6,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::text::Text;
-use super::{Area, frame, legend, pixel, size_ticks, slot_width};
+use super::{Area, Spot, frame, legend, pixel, size_ticks, slot_width};
 use crate::report::charts::axis::Scale;
 use crate::report::charts::model::Stack;
 use crate::report::charts::palette::{INK, Look};
@@ -14,7 +14,7 @@ use crate::report::charts::palette::{INK, Look};
 /// Pixels that a total such as `12.3 ms` needs.
 const TOTAL_WIDTH: i32 = 54;
 
-pub fn draw(area: &Area, stacks: &[Stack]) -> Result<()> {
+pub fn draw(area: &Area, stacks: &[Stack], spots: &mut Vec<Spot>) -> Result<()> {
     let phases = stacks
         .iter()
         .flat_map(|stack| stack.phases.iter().map(|(phase, _)| phase))
@@ -43,6 +43,13 @@ pub fn draw(area: &Area, stacks: &[Stack]) -> Result<()> {
             frame.plotting_area().draw(&bar)?;
             bottom = top;
         }
+        let phases = stack.phases.iter().map(|(phase, time)| format!("\n{phase}: {time}")).join("");
+        spots.push(Spot::new(
+            &frame,
+            (x, 50.0),
+            INK,
+            format!("{}: {}{phases}", stack.size, stack.total),
+        ));
         if (stacks.len() - 1 - slot).is_multiple_of(slots_per_total as usize) {
             Text::new(&stack.total.to_string(), 12, INK).draw(
                 &area,
