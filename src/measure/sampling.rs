@@ -13,7 +13,7 @@ use super::stopwatch::Stopwatch;
 use super::turn::{Events, Limit, Turn};
 use crate::job::Job;
 use crate::model::cell::{HostAllocator, Scope};
-use crate::model::sample::Sample;
+use crate::model::sample::{Sample, Samples};
 use crate::model::units::Nanos;
 use crate::model::visit::Measurement;
 use crate::opencl::Profiling;
@@ -123,7 +123,8 @@ impl Sampling<'_> {
         while !limit.is_reached(samples.len(), start.elapsed()) {
             samples.push(self.settled_sample(sampler)?);
         }
-        self.measurement.event_samples = samples[..].into();
+        let Samples { total_ns, event_ns, .. } = samples[..].into();
+        self.measurement.event_samples = Samples { total_ns, event_ns, ..Samples::default() };
         Ok(())
     }
 

@@ -129,7 +129,7 @@ pub struct Measurement {
     #[serde(default, skip_serializing_if = "is_default")]
     pub inherited_buffers: bool,
     pub samples: Samples,
-    /// Where events would slow the samples, these few more have them. Only their event times count.
+    /// Where events would slow the samples, these few more have them. Only their event times and totals are kept.
     #[serde(default, skip_serializing_if = "is_default")]
     pub event_samples: Samples,
     /// Each turn took this many of the samples. Rivals' turns with the same index were side by side.

@@ -62,7 +62,8 @@ pub fn gain_in_words(gains: impl Iterator<Item = Gain>) -> String {
 }
 
 fn headline(group: &[Best], strategies: &[Strategy]) -> Headline {
-    let Best { ranking, choice } = &group[0];
+    // A cliff's chart is usually the first kernel's, so this takes the last one's.
+    let Best { ranking, choice } = &group[group.len() - 1];
     let chosen = ranking.subject(choice.entrant);
     let is_device = matches!(ranking.arena, Arena::Devices | Arena::GpuClasses);
     let name = |entrant| {

@@ -33,7 +33,7 @@ pub fn draw(area: &Area, bars: &Bars, panels: &[Panel], spots: &mut Vec<Spot>) -
     )?;
     let width = area.dim_in_pixel().0 as i32;
     let labels = widest(|bar| &bar.label).min(width * 2 / 5);
-    let notes = widest(|bar| &bar.note).min(width * 7 / 10 - labels);
+    let notes = widest(|bar| &bar.note).min(width * 2 / 3 - labels);
     let (_, plot) = area.split_horizontally((labels + 14 - Y_AXIS_WIDTH).max(0));
     let room = f64::from(plot.dim_in_pixel().0 as i32 - Y_AXIS_WIDTH - 2 * MARGIN);
     let x = Scale::from_zero(
