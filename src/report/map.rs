@@ -33,11 +33,11 @@ struct Stretch {
     width: usize,
     /// This is empty where nothing competes.
     name: String,
-    /// This is the gain, or a lone series' figures at its last size.
+    gain: String,
+    /// A lone series has its last size's figures here, and so has the winner at a lone size.
     figures: String,
     /// This names the rivals that tie, or that noise hides.
     close: String,
-    is_gain: bool,
 }
 
 /// Each device gets a map, and then the devices are set against each other.
@@ -80,7 +80,10 @@ fn stretch(ranking: &Ranking, choice: &Choice, results: Option<&Results>) -> Str
         format!("{} as fast as {}", gain_in_words([gain].into_iter()), name(gain.over))
     });
     let lone = || {
-        let series = subject.series.as_ref().filter(|_| ranking.entrants.len() == 1)?;
+        let series = subject
+            .series
+            .as_ref()
+            .filter(|_| ranking.entrants.len() == 1 || curve.points.len() == 1)?;
         let figures = figures_in_words(series.scope, results?.of(series)?.at(choice.to)?);
         Some(if choice.from == choice.to {
             figures
@@ -93,8 +96,8 @@ fn stretch(ranking: &Ranking, choice: &Choice, results: Option<&Results>) -> Str
         sizes: range_in(subject.size_unit, choice.from, choice.to),
         width: curve.swept_within(choice.from, choice.to).count(),
         name: if has_rivals { subject.name.clone() } else { String::new() },
-        is_gain: gain.is_some(),
-        figures: gain.or_else(lone).unwrap_or_default(),
+        gain: gain.unwrap_or_default(),
+        figures: lone().unwrap_or_default(),
         close: close_rivals(close).unwrap_or_default(),
     }
 }
@@ -107,8 +110,7 @@ impl Map {
                 "" => stretch.sizes.clone(),
                 name => format!("{} at {}", code(name), stretch.sizes),
             };
-            let is_plain = stretch.is_gain || stretch.figures.is_empty();
-            if is_plain { place } else { format!("{place}; {}", stretch.figures) }
+            if stretch.figures.is_empty() { place } else { format!("{place}; {}", stretch.figures) }
         };
         let line = |row: &MapRow| row.stretches.iter().map(describe).join("; ");
         let lines = group_by(&self.rows, |row| line(row)).into_iter().map(|alike| {

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::compare::{edit, gate, with_runs};
+use crate::custom_kernels::{ARGS, SCALE, config, with_source};
 use crate::support::*;
 
 const COPY: &str = "[[sweep]]\nkernels = 'copy'\nsizes = 4096\n";
@@ -118,4 +119,21 @@ fn the_report_says_when_the_machine_was_busy() {
     let report = sandbox.clsweep(&["report", "0", "--no-charts"]).expect(0).stdout;
     assert_has(&report, "busy with other work in 33% of the visits. No time rests on them");
     assert!(column(&sandbox.rows("0"), "busy_rounds").iter().all(|&rounds| rounds == "1"));
+}
+
+#[test]
+fn a_winner_among_params_is_named_with_its_equals_and_its_rate() {
+    let sandbox = with_source(&format!("#if MODE\n#endif\n{SCALE}"));
+    let kernel = format!("{ARGS}\nflops = 1000000");
+    let sweep = "scope = 'kernel'\nparams.MODE = [1, 2, 3]";
+    sandbox.run(&config(&kernel, sweep).replace("samples = 1", "samples = 3"), 0);
+    sandbox.set_times(|cell| match cell["series"]["tuning"].to_string() {
+        tuning if tuning.contains('1') => 1_000_000,
+        tuning if tuning.contains('2') => 1_010_000,
+        _ => 2_000_000,
+    });
+    let terminal = sandbox.clsweep(&["report", "out", "--no-charts"]).expect(0).stdout;
+    assert_has(&terminal, "MODE=1 is 2.0 times as fast as MODE=3");
+    assert_has(&terminal, "It is not clearly faster than MODE=2.");
+    assert_has(&terminal, "GFLOP/s");
 }

@@ -119,12 +119,22 @@ fn headline(group: &[Best], strategies: &[Strategy]) -> Headline {
             }
         }
     };
+    // Without a default, the gain is over the first rival that is beaten, and others may be as fast.
+    let has_equals = choice.gain.is_some()
+        && !choice.close.is_empty()
+        && ranking.default_entrant(strategies).is_none();
+    let equals = listed(&choice.close.iter().map(|rival| name(rival.0)).collect_vec());
+    let equals = if has_equals {
+        format!(" It is not clearly faster than {equals}.")
+    } else {
+        String::new()
+    };
     let about =
         chosen.series.as_ref().map_or_else(|| ranking.problem.clone(), |series| series.rivalry());
     Headline {
         about: Some(about),
         choices: chosen.name.clone(),
-        ..Headline::new(format!("{sizes}, {finding}{work}."), action)
+        ..Headline::new(format!("{sizes}, {finding}{work}.{equals}"), action)
     }
 }
 
