@@ -53,8 +53,7 @@ impl Ranking {
                 let Some((&from, &to)) = sizes.first().zip(sizes.last()) else { continue };
                 let beaten = range.with_verdict(Verdict::Slower).next().map(|rival| rival.curve);
                 let foil = default.or(beaten).filter(|&foil| foil != entrant);
-                let unbeaten = range.rivals.iter().filter(|rival| rival.verdict != Verdict::Slower);
-                let close = unbeaten.map(|rival| {
+                let close = range.unbeaten().map(|rival| {
                     (if rival.curve == entrant { range.winner } else { rival.curve }, rival.verdict)
                 });
                 let gain = foil.and_then(|foil| self.gain(entrant, foil, from, to));

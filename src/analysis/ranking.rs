@@ -85,7 +85,8 @@ impl Ranking {
             let sizes = self.entrants[range.winner].1.swept_within(range.from, range.to);
             sizes.map(|point| point.size).all(|size| self.entrants[entrant].1.at(size).is_some())
         };
-        let candidates = [range.winner].into_iter().chain(range.unbeaten().filter(covers_range));
+        let unbeaten = range.unbeaten().map(|rival| rival.curve);
+        let candidates = [range.winner].into_iter().chain(unbeaten.filter(covers_range));
         candidates.min_by_key(changes).unwrap_or(range.winner)
     }
 

@@ -42,9 +42,8 @@ impl WinningRange {
     }
 
     /// Returns the rivals that are not clearly slower.
-    pub fn unbeaten(&self) -> impl Iterator<Item = usize> {
-        let unbeaten = self.rivals.iter().filter(|rival| rival.verdict != Verdict::Slower);
-        unbeaten.map(|rival| rival.curve)
+    pub fn unbeaten(&self) -> impl Iterator<Item = &Rival> {
+        self.rivals.iter().filter(|rival| rival.verdict != Verdict::Slower)
     }
 
     /// Whether `next` clearly takes over from this winner, by losing here or by winning there.

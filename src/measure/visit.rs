@@ -26,12 +26,12 @@ use crate::model::sample::Phase;
 use crate::model::units::Bytes;
 use crate::model::visit::{Measurement, Setup};
 use crate::opencl::{Pages, Profiling, Route};
-use crate::os::allocator;
+use crate::os::{MMAP_THRESHOLD, allocator};
 
 /// From this size on, staging saves about what its pinned memory takes to allocate.
 const WORTH_STAGING: Bytes = Bytes(32 * Bytes::MIB);
 /// From about this size on, malloc maps fresh pages for a block, unless its heap has that much free.
-const MAPPED_BY_MALLOC: Bytes = Bytes(32 * Bytes::MIB - 2 * Bytes::PAGE.0);
+const MAPPED_BY_MALLOC: Bytes = Bytes(MMAP_THRESHOLD.0 - 2 * Bytes::PAGE.0);
 
 /// One turn of a visit to a job.
 #[derive(Clone, Copy)]

@@ -13,8 +13,7 @@ use crate::model::cell::HostAllocator;
 
 pub const IS_CONTROLLABLE: bool = true;
 
-/// A long-running program's threshold ends up here, at glibc's `DEFAULT_MMAP_THRESHOLD_MAX`.
-const MMAP_THRESHOLD: usize = 32 << 20;
+const MMAP_THRESHOLD: usize = super::MMAP_THRESHOLD.0 as usize;
 
 fn tunables(allocator: HostAllocator, allocating_threads: usize) -> Vec<(&'static str, usize)> {
     // Small blocks held in these caches would pin the heap above freed buffers.

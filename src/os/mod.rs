@@ -15,6 +15,10 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::model::units::{Bytes, Nanos};
 
+/// A long-running program's malloc maps fresh pages for blocks from this size on. It is glibc's
+/// `DEFAULT_MMAP_THRESHOLD_MAX`.
+pub const MMAP_THRESHOLD: Bytes = Bytes(32 * Bytes::MIB);
+
 /// What this process has used so far, over all its threads.
 #[derive(Clone, Copy, Default)]
 pub struct Usage {

@@ -93,7 +93,8 @@ impl<'a> ComparisonReport<'a> {
         let headlines =
             chain(gate.map(|gate| conclusion::of_gate(gate, self.threshold)), conclusions)
                 .collect_vec();
-        let summary = Summary::new(HEADING, &headlines, &[], self.sections());
+        let sections = self.sections();
+        let summary = Summary::new(HEADING, &headlines, &[], sections.clone());
         let devices =
             chain([self.baseline], self.others.iter().map(|(run, _)| *run)).flat_map(|run| {
                 let devices = run.header.devices.iter();
@@ -117,7 +118,7 @@ impl<'a> ComparisonReport<'a> {
             headlines,
             warnings: Vec::new(),
             maps: Vec::new(),
-            details: self.sections(),
+            details: sections,
             cells: cells.without_empty_columns(),
             terms: terms::of(&self.baseline.header.strategies),
             aliases: Default::default(),

@@ -14,19 +14,19 @@ use crate::analysis::results::Results;
 use crate::grouping::group_by;
 use crate::opencl::Strategy;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Map {
     pub heading: String,
     pub rows: Vec<MapRow>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct MapRow {
     problem: String,
     stretches: Vec<Stretch>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Stretch {
     sizes: String,
     /// It covers this many of the row's sizes.

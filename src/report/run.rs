@@ -33,6 +33,7 @@ pub struct RunReport<'a> {
     advice: Vec<Advice>,
     answers: Vec<Answer>,
     headlines: Vec<Headline>,
+    maps: Vec<Map>,
 }
 
 impl<'a> RunReport<'a> {
@@ -51,9 +52,12 @@ impl<'a> RunReport<'a> {
             findings,
             answers: Vec::new(),
             headlines: Vec::new(),
+            maps: Vec::new(),
         };
         report.answers = answers::all(&report);
         report.headlines = headlines::of_run(&report, &report.answers);
+        let title = |label: &str| report.device_title(label);
+        report.maps = map::maps(&report.findings, Some(&report.results), &header.strategies, title);
         report
     }
 
@@ -91,7 +95,7 @@ impl<'a> RunReport<'a> {
             heading: summary.heading.clone(),
             headlines: self.headlines.clone(),
             warnings: self.header.warnings.clone(),
-            maps: self.maps(),
+            maps: self.maps.clone(),
             details: details.collect(),
             cells: cells.without_empty_columns(),
             terms: terms::of(&self.header.strategies),
@@ -103,12 +107,7 @@ impl<'a> RunReport<'a> {
 
     pub fn summary(&self) -> Summary {
         let heading = self.question().unwrap_or("What was found");
-        Summary::new(heading, &self.headlines, &self.maps(), [self.unmeasured(), self.notes(false)])
-    }
-
-    fn maps(&self) -> Vec<Map> {
-        let title = |label: &str| self.device_title(label);
-        map::maps(&self.findings, Some(&self.results), &self.header.strategies, title)
+        Summary::new(heading, &self.headlines, &self.maps, [self.unmeasured(), self.notes(false)])
     }
 
     /// Returns the question in the config's first line, if that is a comment that asks one.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Section {
     pub heading: String,
     pub items: Vec<Item>,
@@ -11,13 +11,13 @@ pub struct Section {
 }
 
 /// A statement, and what only the page has room for.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Item {
     pub lead: String,
     pub detail: String,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Table {
     pub header: Vec<String>,
     pub rows: Vec<Vec<String>>,

@@ -27,7 +27,7 @@ pub fn write(
     folder: &Path,
 ) -> Result<Summary> {
     let advice = advice::on_winners(findings, &[]);
-    let mut headlines = headlines::of_findings(findings, None);
+    let mut headlines = headlines::of_findings(findings, &[]);
     if headlines.is_empty() {
         headlines.push(headlines::Headline::new("No cliff stands out.".into(), String::new()));
     }

@@ -13,6 +13,7 @@ use crate::model::device::Device;
 use crate::model::units::Bytes;
 use crate::model::visit::Quota;
 use crate::opencl::Route;
+use crate::os::MMAP_THRESHOLD;
 use crate::stats;
 
 /// These are for each byte of a job's buffers.
@@ -20,8 +21,6 @@ const FILL_AND_CONSUME: f64 = 0.09e-9;
 const COPY: f64 = 0.13e-9;
 const CHECK: f64 = 0.1e-9;
 const COMMAND: f64 = 15e-6;
-/// From this size on, malloc maps fresh pages for a block.
-const MAPPED_BY_MALLOC: Bytes = Bytes(32 * Bytes::MIB);
 /// A visit's short samples usually reach their precision after this many calls, those with events included.
 const USUAL_CALLS: f64 = 100.0;
 const COLD_BUILD: f64 = 0.7;
@@ -59,7 +58,7 @@ impl Guesser {
         let route = FILL_AND_CONSUME * bytes + transfers + kernel;
         let first_touch = self.page_faults * bytes * blocks_on_host(job, device);
         let is_mapped =
-            job.first_part().resources.iter().any(|resource| resource.size() >= MAPPED_BY_MALLOC);
+            job.first_part().resources.iter().any(|resource| resource.size() >= MMAP_THRESHOLD);
         let pins = !device.unified_memory && !job.strategy.copies_arrays();
         let whole_job = route + if is_mapped || pins { first_touch } else { 0.0 };
 

@@ -192,12 +192,15 @@ impl Suspect {
     /// The sweep's other kernels may have the same cliff with the same choices, even where their own
     /// sizes lie too far apart to show it.
     fn try_in_other_kernels(&self, known: Knowledge, gap: [Bytes; 2]) -> Pending<()> {
+        if !is_tight(gap) {
+            return Ok(());
+        }
         let Cliff { below, above, .. } = self.cliff;
         let at_gap = known.plan.jobs().filter(|(cell, _)| cell.size == below);
         let shared = Axis::all().filter(|axis| ![Axis::Kernel, Axis::Params].contains(axis));
         for (cell, _) in at_gap {
             let is_alike = shared.clone().all(|axis| cell.series.agrees_on(axis, &self.series));
-            if is_alike && *cell.series != self.series && is_tight(gap) {
+            if is_alike && *cell.series != self.series {
                 let sizes = anchored(gap, [below, above]);
                 in_turns(known, &cell.series, Purpose::Refine, self.rounds(BORROWED_STEP), &sizes)?;
             }

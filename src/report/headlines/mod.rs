@@ -18,6 +18,7 @@ use super::words::count;
 use crate::analysis::cases::{Case, Entry};
 use crate::analysis::findings::Findings;
 use crate::model::cell::Series;
+use crate::opencl::Strategy;
 
 #[derive(Clone, Default, Serialize)]
 pub struct Headline {
@@ -59,7 +60,7 @@ pub fn of_run(report: &RunReport, answers: &[Answer]) -> Vec<Headline> {
         let rank = device.map(|device| (!report.header.devices[device].class.is_gpu(), device));
         (is_repeated, !is_chief, is_chief.then_some((rank.is_none(), rank)))
     };
-    let placed = of_findings(&report.findings, Some(report))
+    let placed = of_findings(&report.findings, &report.header.strategies)
         .into_iter()
         .map(|headline| (place(&headline), headline));
     let found = placed.sorted_by_key(|(place, _)| *place).map(|(_, headline)| headline);
@@ -70,9 +71,7 @@ pub fn of_run(report: &RunReport, answers: &[Answer]) -> Vec<Headline> {
     chain(failures(report), news).collect()
 }
 
-/// A table's findings have no report.
-pub fn of_findings(findings: &Findings, report: Option<&RunReport>) -> Vec<Headline> {
-    let strategies = report.map_or(&[][..], |report| &report.header.strategies);
+pub fn of_findings(findings: &Findings, strategies: &[Strategy]) -> Vec<Headline> {
     chain(cliffs::headlines(findings), choices::headlines(findings, strategies)).collect()
 }
 
