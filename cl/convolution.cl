@@ -2,7 +2,8 @@
 // short, and every pixel outside the image counts as zero. weights.at[0][0] meets the pixel above
 // and to the left.
 //
-// A work item makes one tile, SPAN pixels wide and ROWS high, in one of two forms:
+// A work item makes one tile, SPAN pixels wide and ROWS high, in one of three forms:
+//   IMAGES  reads its column through a sampler, which gives the zeros outside;
 //   RUNS=0  reads each pixel of the tile and its halo once, into registers (GPUs);
 //   RUNS=1  walks along one row, sixteen pixels at a step (CPUs).
 
@@ -35,7 +36,35 @@ INLINE float pixel(__global const float *in, long x, long y, long count) {
     return in_image(x, y, count) ? in[y * ROW + x] : 0.0f;
 }
 
-#if !RUNS
+#if IMAGES
+
+__constant sampler_t ZEROS_OUTSIDE = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+
+KERNEL void convolution(__read_only image2d_t in, __write_only image2d_t out, const long count,
+                        WEIGHT_ARGUMENTS) {
+    const Weights weights = UNPACKED_WEIGHTS;
+    if (!in_image(tile_left(), tile_top(), count))
+        return;
+    const int x = tile_left(), top = tile_top(), height = get_image_height(out);
+    float sums[ROWS] = {0.0f};
+#pragma unroll
+    for (int row = 0; row < ROWS + 2 * RADIUS; row++) {
+#pragma unroll
+        for (int tap = 0; tap < FILTER; tap++) {
+            const float value = read_imagef(in, ZEROS_OUTSIDE, (int2)(x + tap - RADIUS, top + row - RADIUS)).x;
+#pragma unroll
+            for (int made = 0; made < ROWS; made++)
+                if (row >= made && row < made + FILTER)
+                    sums[made] += weights.at[row - made][tap] * value;
+        }
+    }
+#pragma unroll
+    for (int row = 0; row < ROWS; row++)
+        if (top + row < height)
+            write_imagef(out, (int2)(x, top + row), (float4)(sums[row]));
+}
+
+#elif !RUNS
 
 // `whole` says that the tile and the rows of its halo lie in the image. It is a constant at each
 // call, so the common case compiles to straight code with all its loads in flight together.

@@ -1,7 +1,9 @@
 //! Writes memory that may be uninitialised, without ever lending it out to be read.
 
+use std::borrow::Cow;
 use std::mem::MaybeUninit;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 /// Threads share the memory in pieces of one huge page.
@@ -77,6 +79,11 @@ pub fn uninitialised(memory: &mut [MaybeUninit<u8>], threads: Threads, produce: 
             write_whole(piece, |writer| produce(index * PIECE, writer));
         }),
     }
+}
+
+/// Returns the pieces as one, without a copy if there is only one.
+pub fn joined<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Cow<'a, [u8]> {
+    pieces.exactly_one().map_or_else(|all| all.collect_vec().concat().into(), Cow::from)
 }
 
 pub fn slice(memory: &mut [u8], write: impl FnOnce(&mut Writer)) {

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use clsweep::model::units::Bytes;
 use clsweep::opencl::{
-    self, Access, Allocation, Binding, Blocking, Buffer, Context, Error, HostMemory, Kernel,
+    self, Access, Allocation, Binding, Blocking, Buffer, Context, Error, Grid, HostMemory, Kernel,
     Program, Queue,
 };
 use clsweep::overwrite::Threads;
@@ -35,7 +35,8 @@ fn slow_kernel() -> Kernel {
 
 fn launch(queue: &Queue, kernel: &mut Kernel, buffer: &Buffer) -> opencl::Result<()> {
     // SAFETY: the kernel takes one buffer, and writes its one word.
-    unsafe { queue.launch(kernel, [Binding::Buffer(buffer)].into_iter(), &[1], None) }.map(drop)
+    unsafe { queue.launch(kernel, [Binding::Buffer(buffer)].into_iter(), Grid::new(&[1], None)) }
+        .map(drop)
 }
 
 #[track_caller]
@@ -61,7 +62,7 @@ fn a_map_that_discards_the_contents_lends_them_out_only_once_they_are_written_ag
     buffer.map(Access::Overwrite, Blocking::Yes).unwrap();
     assert_refused(buffer.mapped(), "nothing has written it");
     buffer.overwrite(Threads::One, &|_, writer| writer.write(&[2; 4])).unwrap();
-    assert_eq!(buffer.mapped().unwrap(), [2; 4]);
+    assert_eq!(buffer.mapped().unwrap()[..], [2; 4]);
 }
 
 #[test]
@@ -70,7 +71,7 @@ fn bytes_are_lent_out_only_once_the_commands_on_them_are_complete() {
     let mut kernel = slow_kernel();
     launch(&queue, &mut kernel, &buffer).unwrap();
     buffer.map(Access::Read, Blocking::No).unwrap();
-    assert_eq!(buffer.mapped().unwrap(), 7u32.to_ne_bytes());
+    assert_eq!(buffer.mapped().unwrap()[..], 7u32.to_ne_bytes());
     buffer.unmap().unwrap();
 
     let mut array = HostMemory::from_heap(SIZE, Bytes(64)).unwrap();
@@ -99,5 +100,5 @@ fn a_buffer_that_takes_a_dropped_ones_place_is_bound_anew() {
     second.fill(Threads::One, &|_, writer| writer.write(&[0; 4])).unwrap();
     launch(&queue, &mut kernel, &second).unwrap();
     second.map(Access::Read, Blocking::Yes).unwrap();
-    assert_eq!(second.mapped().unwrap(), 7u32.to_ne_bytes());
+    assert_eq!(second.mapped().unwrap()[..], 7u32.to_ne_bytes());
 }

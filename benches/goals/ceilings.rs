@@ -5,7 +5,8 @@ use clsweep::analysis::figures::Figures;
 use clsweep::analysis::results::SeriesResult;
 use clsweep::model::cell::Axis;
 
-use clsweep::model::units::{Bytes, Rate};
+use clsweep::model::size::Size;
+use clsweep::model::units::Rate;
 
 use self::Yardstick::{Host, Other};
 use crate::tools::Tools;
@@ -66,7 +67,7 @@ pub fn measure(tools: &Tools) -> Result<()> {
     {
         println!("Kernels and transfers over their yardsticks, on {device}");
         for (sweep, name, (way, rate), yardstick, goal) in GOALS {
-            let rate_of = |device: &str, name: &str, size: Bytes| {
+            let rate_of = |device: &str, name: &str, size: Size| {
                 let sweep = if device == HOST { "native" } else { sweep };
                 Some(rate(find(device, sweep, name)?.at(size)?)?.0)
             };

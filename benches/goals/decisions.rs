@@ -151,7 +151,7 @@ fn confirmed_cliffs(run: &Run, results: &Results) -> Vec<String> {
         .filter(|shared| shared.0.iter().any(|found| found.cliff.is_confirmed()));
     let name = |found: &FoundCliff| match found.explanation.cause {
         Cause::Cache => Cause::Cache.to_string(),
-        cause => format!("{cause} up to {}", Bytes(found.cliff.above.0.next_power_of_two())),
+        cause => format!("{cause} up to {}", Bytes(found.cliff.above.amount.next_power_of_two())),
     };
     confirmed.map(|shared| name(shared.lead())).sorted().collect()
 }

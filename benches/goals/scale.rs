@@ -36,11 +36,11 @@ const SHAPES: [(&str, Relabel); 4] = [
         let items = cell.series.work_group.local_size().map_or(1, |sides| sides[0] as u32);
         Arc::make_mut(&mut cell.series).work_group = WorkGroup::Planar(items, 1 + copy);
     }),
-    ("more sizes", |cell, copy| cell.size.0 += 4 * u64::from(copy)),
+    ("more sizes", |cell, copy| cell.size.amount += 4 * u64::from(copy)),
     ("more problems, of one size each", |cell, copy| {
         Arc::make_mut(&mut cell.series).passes =
-            copy * CELLS + (cell.size.0 / Bytes::PAGE.0) as u32;
-        cell.size = Bytes::PAGE;
+            copy * CELLS + (cell.size.amount / Bytes::PAGE.0) as u32;
+        cell.size = Bytes::PAGE.into();
     }),
 ];
 

@@ -36,7 +36,8 @@ pub(super) fn add_owner(
     }
     let twins = results.with_kept_arrays(series);
     let brackets = twins.filter_map(|twin| twin.bracket(sides.cliff.below, sides.cliff.above));
-    let Some([below, above]) = brackets.min_by_key(|[(from, _), (to, _)]| to.0 - from.0) else {
+    let Some([below, above]) = brackets.min_by_key(|[(from, _), (to, _)]| to.amount - from.amount)
+    else {
         // Where the arrays are the buffers, they are all that the job allocates on the host.
         if strategy.is_none_or(Strategy::wraps_arrays) {
             explanation.owner = Some(AllocatedBy::Program);

@@ -9,7 +9,8 @@ use super::ratio::{Ratio, Verdict};
 use super::results::Results;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Scope, Series, varying};
-use crate::model::units::{Bytes, Rate};
+use crate::model::size::Size;
+use crate::model::units::Rate;
 use crate::model::work::Character;
 
 /// Fewer values of a param than this show no trend.
@@ -30,7 +31,7 @@ impl Entry<'_> {
 
 #[derive(Clone)]
 pub struct Case<'a> {
-    pub size: Bytes,
+    pub size: Size,
     /// The rivals are in the config's order, and there is at least one.
     pub rivals: Vec<Entry<'a>>,
     /// The ranking names this one at this size.
@@ -49,8 +50,11 @@ impl<'a> Case<'a> {
     }
 
     pub fn at_largest(results: &'a Results, ranking: &Ranking) -> Option<Self> {
-        let last = ranking.ranges.last()?;
-        let size = last.to;
+        Self::at(results, ranking, ranking.ranges.last()?.to)
+    }
+
+    pub fn at(results: &'a Results, ranking: &Ranking, size: Size) -> Option<Self> {
+        let range = ranking.ranges.iter().find(|range| (range.from..=range.to).contains(&size))?;
         let entry = |entrant: usize| {
             let result = results.of(ranking.subject(entrant).series.as_ref()?)?;
             let figures = result.at(size).filter(|figures| figures.is_swept())?;
@@ -59,7 +63,7 @@ impl<'a> Case<'a> {
         let rivals = (0..ranking.entrants.len()).filter_map(entry).collect_vec();
         Some(Self {
             size,
-            winner: entry(last.winner)?,
+            winner: entry(range.winner)?,
             naming_axes: results.choices(rivals[0].series),
             choices: varying(Axis::choices(), rivals.iter().map(|rival| rival.series)),
             rivals,

@@ -4,14 +4,14 @@ use itertools::Itertools;
 
 use super::ranking::Ranking;
 use super::ratio::Verdict;
-use crate::model::units::Bytes;
+use crate::model::size::Size;
 use crate::opencl::Strategy;
 
 /// The entrant to use over a range of sizes. Entrants are named by their index in the ranking.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Choice {
-    pub from: Bytes,
-    pub to: Bytes,
+    pub from: Size,
+    pub to: Size,
     pub entrant: usize,
     /// There is no gain for a choice that changes nothing, or that clearly beats no rival.
     pub gain: Option<Gain>,
@@ -37,7 +37,7 @@ impl Ranking {
             let entrant = self.advised(range, strategies);
             let sizes = self.entrants[range.winner].1.swept_within(range.from, range.to);
             let sizes = sizes.map(|point| point.size).collect_vec();
-            let pays = |size: &Bytes| {
+            let pays = |size: &Size| {
                 let verdict = default
                     .and_then(|default| Some(self.ratio(default, entrant, *size)?.verdict()));
                 verdict.is_none_or(|verdict| verdict == Verdict::Slower)
@@ -63,7 +63,7 @@ impl Ranking {
         choices.chunk_by(|a, b| a.entrant == b.entrant).map(|same| self.join(same)).collect()
     }
 
-    pub fn gain(&self, entrant: usize, over: usize, from: Bytes, to: Bytes) -> Option<Gain> {
+    pub fn gain(&self, entrant: usize, over: usize, from: Size, to: Size) -> Option<Gain> {
         let sizes = self.entrants[entrant].1.swept_within(from, to);
         let factors =
             sizes.filter_map(|point| Some(self.ratio(over, entrant, point.size)?.factor()));

@@ -10,7 +10,8 @@ use super::ratio::Ratio;
 use super::results::SeriesResult;
 use super::trend;
 use super::visits::{VisitTime, Visits};
-use crate::model::units::Bytes;
+use crate::model::size::Size;
+use crate::model::work::Work;
 use crate::stats;
 
 /// Even on a quiet machine, real times stray this far from a fixed cost plus a cost per byte.
@@ -30,7 +31,7 @@ pub struct Curve {
 
 #[derive(Clone, Debug)]
 pub struct Point {
-    pub size: Bytes,
+    pub size: Size,
     /// Time should be linear in this: bytes, or operations where those grow faster.
     pub work: f64,
     pub total: Estimate,
@@ -45,7 +46,7 @@ pub struct Point {
 }
 
 impl Point {
-    pub fn new(size: Bytes, total: Estimate, visits: Visits) -> Self {
+    pub fn new(size: Size, total: Estimate, visits: Visits) -> Self {
         let is_swept = visits.all().is_empty() || visits.is_swept();
         let time = total.time();
         Self { size, work: size.as_f64(), total, visits, is_swept, time, noise: LEAST_NOISE }
@@ -84,13 +85,18 @@ impl Curve {
 
     pub fn of_series(result: &SeriesResult) -> Self {
         let intensity =
-            |(size, figures): (Bytes, &Figures)| figures.work.flops as f64 / size.as_f64();
+            |(size, figures): (Size, &Figures)| figures.work.flops as f64 / size.as_f64();
         let ends = result.measured().next().zip(result.measured().next_back());
         let grows_faster = ends.is_some_and(|(first, last)| {
             intensity(first) > 0.0 && intensity(last) > 1.01 * intensity(first)
         });
-        let point = |(size, figures): (Bytes, &Figures)| Point {
-            work: if grows_faster { figures.work.flops as f64 } else { size.as_f64() },
+        let work = |size: Size, work: Work| match size.bytes() {
+            Some(bytes) if !grows_faster => bytes.as_f64(),
+            Some(_) => work.flops as f64,
+            None => work.own_amount().max(1) as f64,
+        };
+        let point = |(size, figures): (Size, &Figures)| Point {
+            work: work(size, figures.work),
             ..Point::new(size, figures.total, figures.visits.clone())
         };
         Self::new(result.measured().map(point).collect())
@@ -103,13 +109,13 @@ impl Curve {
         Self { points: sorted.dedup_by(|a, b| a.size == b.size).cloned().collect() }
     }
 
-    pub fn swept_within(&self, from: Bytes, to: Bytes) -> impl Iterator<Item = &Point> {
+    pub fn swept_within(&self, from: Size, to: Size) -> impl Iterator<Item = &Point> {
         let start = self.points.partition_point(|point| point.size < from);
         let within = self.points[start..].iter().take_while(move |point| point.size <= to);
         within.filter(|point| point.is_swept)
     }
 
-    pub fn at(&self, size: Bytes) -> Option<&Point> {
+    pub fn at(&self, size: Size) -> Option<&Point> {
         self.points
             .binary_search_by_key(&size, |point| point.size)
             .ok()

@@ -14,7 +14,6 @@ use super::results::Results;
 use crate::grouping::group_by;
 use crate::model::cell::{HostAllocator, Series};
 use crate::model::device::{Class, Device};
-use crate::model::units::SizeUnit;
 use crate::opencl::Strategy;
 
 #[derive(Default)]
@@ -38,7 +37,6 @@ pub struct Subject {
     pub series: Option<Series>,
     /// The fastest choices on a device, or on a class of devices, have that class here.
     pub class: Option<Class>,
-    pub size_unit: SizeUnit,
 }
 
 impl Subject {
@@ -48,7 +46,6 @@ impl Subject {
             problem: results.problem_label(series),
             series: Some(series.clone()),
             class: None,
-            size_unit: SizeUnit::Bytes,
         }
     }
 
@@ -83,9 +80,9 @@ impl SharedCliff {
 }
 
 impl Findings {
-    pub fn of_table(columns: Vec<(String, Curve)>, size_unit: SizeUnit) -> Self {
+    pub fn of_table(columns: Vec<(String, Curve)>) -> Self {
         let entrant = |(name, curve)| {
-            (Subject { name, problem: String::new(), series: None, class: None, size_unit }, curve)
+            (Subject { name, problem: String::new(), series: None, class: None }, curve)
         };
         let ranking = Ranking::new(
             Arena::Table,

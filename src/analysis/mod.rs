@@ -3,6 +3,7 @@
 pub mod allocation;
 pub mod cases;
 pub mod causes;
+pub mod challenges;
 pub mod choices;
 pub mod cliffs;
 pub mod compare;

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use statrs::distribution::{Continuous, ContinuousCDF, FisherSnedecor};
 use statrs::statistics::Statistics;
 
-use crate::model::units::Bytes;
+use crate::model::size::Size;
 use crate::stats;
 
 /// Rounds can agree more closely than this only by chance.
@@ -98,10 +98,10 @@ impl Noise {
 }
 
 /// Each band of sizes has its largest size and its noise here, ascending.
-pub struct NoiseBySize(Vec<(Bytes, Noise)>);
+pub struct NoiseBySize(Vec<(Size, Noise)>);
 
 impl NoiseBySize {
-    pub fn learn(cells: impl IntoIterator<Item = (Bytes, Variance)>) -> Self {
+    pub fn learn(cells: impl IntoIterator<Item = (Size, Variance)>) -> Self {
         let known = cells.into_iter().filter(|(_, variance)| variance.freedom > 0.0);
         let cells = known.sorted_by_key(|&(size, _)| size).collect_vec();
         let fewest = FEWEST_IN_BAND.max(cells.len() / MOST_BANDS);
@@ -120,7 +120,7 @@ impl NoiseBySize {
         Self(bands)
     }
 
-    pub fn at(&self, size: Bytes) -> Noise {
+    pub fn at(&self, size: Size) -> Noise {
         let band = self.0.iter().find(|&&(largest, _)| size <= largest).or(self.0.last());
         band.map(|&(_, noise)| noise).unwrap_or_default()
     }
@@ -170,9 +170,10 @@ mod tests {
     fn quiet_large_sizes_take_no_noise_from_small_ones() {
         let variance =
             |size| Variance { value: if size < 5 { 0.09 } else { 0.0004 }, freedom: 2.0 };
-        let noise =
-            NoiseBySize::learn((1..=6).cycle().take(24).map(|size| (Bytes(size), variance(size))));
-        let moderated = noise.at(Bytes(6)).moderate(variance(6)).unwrap();
+        let noise = NoiseBySize::learn(
+            (1..=6).cycle().take(24).map(|size| (Size::of_bytes(size), variance(size))),
+        );
+        let moderated = noise.at(Size::of_bytes(6)).moderate(variance(6)).unwrap();
         assert!(moderated.value < 0.001 && moderated.freedom > 4.0, "{moderated:?}");
     }
 

@@ -9,7 +9,7 @@ use super::results::{Results, SeriesResult, by_device};
 use super::winners::{WinningRange, winning_ranges};
 use crate::model::cell::{Axis, Series, varying};
 use crate::model::device::{Class, Device};
-use crate::model::units::{Bytes, SizeUnit};
+use crate::model::size::Size;
 use crate::opencl::Strategy;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -104,7 +104,7 @@ impl Ranking {
     }
 
     /// Returns one entrant's time over another's, if both have a figure at the size.
-    pub fn ratio(&self, entrant: usize, over: usize, size: Bytes) -> Option<Ratio> {
+    pub fn ratio(&self, entrant: usize, over: usize, size: Size) -> Option<Ratio> {
         Some(self.entrants[entrant].1.at(size)?.over(self.entrants[over].1.at(size)?))
     }
 
@@ -122,7 +122,7 @@ impl Ranking {
 
 /// How a ranking's entrants stand at one size.
 pub struct Standings {
-    pub size: Bytes,
+    pub size: Size,
     pub winner: usize,
     /// Each other entrant has its time over the winner's here, and the fastest comes first.
     pub rivals: Vec<(usize, Ratio)>,
@@ -138,6 +138,7 @@ fn departs(series: &Series, axis: Axis, strategies: &[Strategy]) -> bool {
         Axis::Buffer => {
             Strategy::of(series, strategies).is_some_and(|strategy| !strategy.is_plain())
         }
+        Axis::Options => series.options.as_ref().is_some_and(|options| !options.is_empty()),
         Axis::Blocking => series.blocking == Some(false),
         _ => !series.agrees_on(axis, &Series::default()),
     }
@@ -160,7 +161,6 @@ pub fn rankings(results: &Results, problem: &[&SeriesResult], devices: &[Device]
         problem: label.clone(),
         series: None,
         class,
-        size_unit: SizeUnit::Bytes,
     };
     let of_device = |ranking: &Ranking| {
         let label = ranking.subject(0).device();

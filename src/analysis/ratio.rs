@@ -74,6 +74,13 @@ impl Ratio {
         self.verdict() == Verdict::Tie || least > LEAST_LOSS.ln()
     }
 
+    /// Whether it is above `factor`, where the noise leaves no doubt either way.
+    pub fn exceeds(self, factor: f64) -> Option<bool> {
+        let doubt = self.error * Quantiles::at(self.freedom).bound;
+        let excess = self.log - factor.ln();
+        (excess.abs() > doubt).then_some(excess > 0.0)
+    }
+
     pub fn verdict(self) -> Verdict {
         let least = self.log.abs() - self.error * Quantiles::at(self.freedom).bound;
         if self.log.abs() + self.margin() <= TIE_MARGIN.ln() {

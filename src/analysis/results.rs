@@ -10,7 +10,7 @@ use super::noise::NoiseBySize;
 use super::visits::{Contest, VisitTime};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Cell, HostArrays, Series, varying};
-use crate::model::units::Bytes;
+use crate::model::size::Size;
 use crate::model::visit::{Purpose, Status, Unmeasured, Visit};
 use crate::stats;
 
@@ -32,7 +32,7 @@ pub struct Results {
 
 pub struct SeriesResult {
     pub series: Series,
-    pub cells: BTreeMap<Bytes, CellResult>,
+    pub cells: BTreeMap<Size, CellResult>,
 }
 
 pub struct CellResult {
@@ -174,7 +174,7 @@ impl Results {
         self.problem_label(&others)
     }
 
-    pub fn unmeasured(&self) -> impl Iterator<Item = (&Series, Bytes, &Unmeasured)> {
+    pub fn unmeasured(&self) -> impl Iterator<Item = (&Series, Size, &Unmeasured)> {
         self.series.iter().flat_map(|result| {
             let cells = result.cells.iter();
             cells.filter_map(|(&size, cell)| {
@@ -265,24 +265,24 @@ impl SeriesResult {
     }
 
     /// Returns the cells that the config asked for.
-    pub fn swept(&self) -> impl Iterator<Item = (Bytes, &Result<Figures, Unmeasured>)> {
+    pub fn swept(&self) -> impl Iterator<Item = (Size, &Result<Figures, Unmeasured>)> {
         let swept = self.cells.iter().filter(|(_, cell)| cell.purpose == Purpose::Sweep);
         swept.map(|(&size, cell)| (size, &cell.figures))
     }
 
     /// Returns the cells that have figures, ascending in size.
-    pub fn measured(&self) -> impl DoubleEndedIterator<Item = (Bytes, &Figures)> + Clone {
+    pub fn measured(&self) -> impl DoubleEndedIterator<Item = (Size, &Figures)> + Clone {
         self.cells.iter().filter_map(|(&size, cell)| Some((size, cell.figures.as_ref().ok()?)))
     }
 
     /// Returns the nearest figures at or below one size, and at or above another.
-    pub fn bracket(&self, below: Bytes, above: Bytes) -> Option<[(Bytes, &Figures); 2]> {
+    pub fn bracket(&self, below: Size, above: Size) -> Option<[(Size, &Figures); 2]> {
         let lower = self.measured().rfind(|&(size, _)| size <= below)?;
         let upper = self.measured().find(|&(size, _)| size >= above)?;
         Some([lower, upper])
     }
 
-    pub fn at(&self, size: Bytes) -> Option<&Figures> {
+    pub fn at(&self, size: Size) -> Option<&Figures> {
         self.cells.get(&size)?.figures.as_ref().ok()
     }
 }
@@ -292,7 +292,7 @@ pub fn by_device<'a>(problem: &[&'a SeriesResult]) -> Vec<Vec<&'a SeriesResult>>
 }
 
 /// Returns every size of the config at which one of the series has a figure, ascending.
-pub fn sizes_of(series: &[&SeriesResult]) -> Vec<Bytes> {
+pub fn sizes_of(series: &[&SeriesResult]) -> Vec<Size> {
     let sizes = series.iter().flat_map(|result| {
         result.swept().filter(|(_, figures)| figures.is_ok()).map(|(size, _)| size)
     });

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::curve::{Curve, Point};
 use super::ratio::{Ratio, Verdict};
-use crate::model::units::Bytes;
+use crate::model::size::Size;
 use crate::stats;
 
 /// A change of winner must gain at least this much, as a logarithm summed over sizes.
@@ -17,8 +17,8 @@ const HIGHEST_PRICE: f64 = 100.0;
 /// their index.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WinningRange {
-    pub from: Bytes,
-    pub to: Bytes,
+    pub from: Size,
+    pub to: Size,
     pub winner: usize,
     /// These other curves cover the range, and the fastest comes first.
     pub rivals: Vec<Rival>,
@@ -69,7 +69,7 @@ pub fn winning_ranges(curves: &[&Curve]) -> Vec<WinningRange> {
         let runs =
             runs.into_iter().map(|(winner, run)| (winner, run.map(|(size, _)| size).collect_vec()));
         let runs = runs.collect_vec();
-        let is_unbeaten = |(winner, sizes): &(usize, Vec<Bytes>), other: usize| {
+        let is_unbeaten = |(winner, sizes): &(usize, Vec<Size>), other: usize| {
             rival(curves, *winner, other, sizes)
                 .is_some_and(|rival| rival.verdict != Verdict::Slower)
         };
@@ -95,7 +95,7 @@ pub fn leader<'a>(points: impl Iterator<Item = &'a Point> + Clone) -> Option<&'a
 
 /// Returns the logarithm of each curve's time over the leader's. It is infinite for a curve that has
 /// no figure or is clearly beaten.
-fn losses_at(curves: &[&Curve], size: Bytes) -> Vec<f64> {
+fn losses_at(curves: &[&Curve], size: Size) -> Vec<f64> {
     let points =
         curves.iter().map(|curve| curve.at(size).filter(|point| point.is_swept)).collect_vec();
     let leader = leader(points.iter().flatten().copied());
@@ -134,7 +134,7 @@ fn cheapest_path(losses: &[Vec<f64>], price: f64) -> Vec<usize> {
     path
 }
 
-fn winning_range(curves: &[&Curve], winner: usize, sizes: &[Bytes]) -> WinningRange {
+fn winning_range(curves: &[&Curve], winner: usize, sizes: &[Size]) -> WinningRange {
     let others = (0..curves.len()).filter(|&curve| curve != winner);
     let rivals = others.filter_map(|curve| rival(curves, winner, curve, sizes));
     WinningRange {
@@ -145,8 +145,8 @@ fn winning_range(curves: &[&Curve], winner: usize, sizes: &[Bytes]) -> WinningRa
     }
 }
 
-fn rival(curves: &[&Curve], winner: usize, curve: usize, sizes: &[Bytes]) -> Option<Rival> {
-    let ratio = |&size: &Bytes| Some(curves[curve].at(size)?.over(curves[winner].at(size)?));
+fn rival(curves: &[&Curve], winner: usize, curve: usize, sizes: &[Size]) -> Option<Rival> {
+    let ratio = |&size: &Size| Some(curves[curve].at(size)?.over(curves[winner].at(size)?));
     let ratios = sizes.iter().filter_map(ratio).collect_vec();
     let factors = ratios.iter().map(|ratio| ratio.factor()).minmax().into_option()?;
     let losses = ratios.iter().filter(|ratio| ratio.verdict() == Verdict::Slower).count();
@@ -174,7 +174,7 @@ mod tests {
                 median: scaled(1.0),
                 interval: Some((scaled(1.0 / margin), scaled(margin))),
             };
-            (time > 0).then(|| Point::new(Bytes(size), total, Default::default()))
+            (time > 0).then(|| Point::new(Size::of_bytes(size), total, Default::default()))
         };
         Curve::new((1..).zip(times).filter_map(point).collect())
     }
@@ -184,7 +184,7 @@ mod tests {
             let verdict = range.rivals.first().map(|rival| rival.verdict);
             let tie = verdict.filter(|&verdict| verdict != Verdict::Slower);
             let tie = tie.map(|verdict| format!(" {verdict}")).unwrap_or_default();
-            format!("{}-{} {}{tie}", range.from.0, range.to.0, ["a", "b"][range.winner])
+            format!("{}-{} {}{tie}", range.from.amount, range.to.amount, ["a", "b"][range.winner])
         };
         winning_ranges(&[&curve(a, margin), &curve(b, margin)]).iter().map(describe).join(", ")
     }

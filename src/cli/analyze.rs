@@ -22,9 +22,8 @@ pub fn analyze(table: &Path, out: Option<&Path>) -> Result<()> {
     timings.warnings.iter().for_each(|warning| log::warn!("{warning}"));
     let name = table.file_stem().unwrap_or_default().to_string_lossy();
     let folder = ReportFolder::open(out, &name, "analyze")?;
-    let findings = Findings::of_table(timings.series, timings.size_unit);
-    let summary = folder.write(|folder| {
-        report::write(&name, &findings, timings.size_unit, &timings.warnings, folder)
-    })?;
+    let findings = Findings::of_table(timings.series);
+    let summary =
+        folder.write(|folder| report::write(&name, &findings, &timings.warnings, folder))?;
     output::print_summary(summary, folder.path())
 }

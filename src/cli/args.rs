@@ -6,10 +6,10 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 use log::LevelFilter;
 
-use crate::config::{Selector, parse_percent};
+use crate::config::{Narrowing, Selector, parse_percent};
 use crate::worker;
 
-const EXIT_STATUS: &str = "Exit status: 0 done (skipped cells are fine), 1 a cell or the gate of `compare` failed, \
+const EXIT_STATUS: &str = "Exit status: 0 done (skipped cells are fine), 1 a cell or a gate failed, \
     2 bad usage or input, or nothing to measure, 130 interrupted.";
 
 #[derive(Parser)]
@@ -45,9 +45,10 @@ pub enum CliCommand {
         #[arg(long)]
         json: bool,
     },
-    /// Write a shipped config into the current folder, or list them
+    /// Write a shipped config into the current folder, or list them; or write one for a .cl file
     Init {
-        /// The config to write, such as apu
+        /// The config to write, such as apu; or a file of kernels
+        #[arg(value_name = "NAME|FILE.cl")]
         name: Option<String>,
     },
     /// Write a stored run's tables and charts again; needs no OpenCL
@@ -55,10 +56,11 @@ pub enum CliCommand {
         /// The run's folder
         #[arg(value_name = "DIR")]
         folder: PathBuf,
-        /// Draw no charts
-        #[arg(long)]
-        no_charts: bool,
+        #[command(flatten)]
+        report: ReportOptions,
     },
+    /// Print the winner's build options and work group, for a build script; needs no OpenCL
+    Best(BestOptions),
     /// Set runs side by side, with the first as the baseline; needs no OpenCL
     Compare(CompareOptions),
     /// Find cliffs and winners in another tool's timings; needs no OpenCL
@@ -90,14 +92,53 @@ pub struct RunOptions {
     #[arg(long = "device", value_name = "SELECTOR", value_hint = ValueHint::Other)]
     pub devices: Vec<Selector>,
     /// List the cells, the skips and a time estimate, and measure nothing
-    #[arg(long)]
+    #[arg(long, conflicts_with = "json")]
     pub dry_run: bool,
     /// Measure only what the run in --out lacks, or else the config's latest run under plots
     #[arg(long)]
     pub resume: bool,
+    #[command(flatten)]
+    pub narrowing: Narrowing,
+    #[command(flatten)]
+    pub report: ReportOptions,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct ReportOptions {
     /// Draw no charts
     #[arg(long)]
     pub no_charts: bool,
+    /// Print the findings and the cells as JSON, instead of the summary
+    #[arg(long)]
+    pub json: bool,
+    /// Exit with 1 if a kernel is slower by this much (such as 5%) than the first that solves its problem
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    pub fail_slower: Option<f64>,
+    /// Also exit with 1 where noise could hide such a slowdown
+    #[arg(long, requires = "fail_slower")]
+    pub fail_unclear: bool,
+}
+
+#[derive(Args)]
+pub struct BestOptions {
+    /// The run's folder
+    #[arg(value_name = "DIR")]
+    pub folder: PathBuf,
+    /// Only on this device
+    #[arg(long, value_name = "SELECTOR", value_hint = ValueHint::Other)]
+    pub device: Option<Selector>,
+    /// Only in this sweep
+    #[arg(long, value_name = "NAME")]
+    pub sweep: Option<String>,
+    /// Only for this kernel, or for the problem that rival kernels solve
+    #[arg(long, value_name = "NAME")]
+    pub kernel: Option<String>,
+    /// At this size [default: the largest]
+    #[arg(long)]
+    pub size: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

@@ -2,6 +2,7 @@
 
 mod analyze;
 mod args;
+mod best;
 mod compare;
 mod completions;
 mod devices;
@@ -14,11 +15,12 @@ mod run;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Parser;
 
-use self::args::{Arguments, CliCommand};
+use self::args::{Arguments, CliCommand, ReportOptions};
 use crate::analysis::results::{CellResult, Results};
+use crate::model::cell::{Axis, Series, varying};
 use crate::report::run::RunReport;
 use crate::store::{Header, Lines, Salvage};
 use crate::{config, worker};
@@ -44,11 +46,12 @@ pub fn main() -> ExitCode {
 fn dispatch(command: CliCommand) -> Result<Exit> {
     match command {
         CliCommand::Run(options) => return run::run(&options),
-        CliCommand::Report { folder, no_charts } => {
+        CliCommand::Report { folder, report: options } => {
             let (header, results) = open(&folder)?;
-            return report(&folder, RunReport::new(&header, results), no_charts);
+            return report(&folder, RunReport::new(&header, results), options);
         }
         CliCommand::Compare(options) => return compare::compare(&options),
+        CliCommand::Best(options) => best::print(&options)?,
         CliCommand::Analyze { table, out } => analyze::analyze(&table, out.as_deref())?,
         CliCommand::Devices { json } => devices::list(json)?,
         CliCommand::Init { name } => init::init(name.as_deref())?,
@@ -76,9 +79,18 @@ fn warn_of_damage<T>(salvage: Salvage<T>, folder: &Path, header: &mut Header) ->
     salvage.intact
 }
 
-fn report(folder: &Path, report: RunReport, no_charts: bool) -> Result<Exit> {
-    output::print_summary(report.write(folder, !no_charts)?, folder)?;
-    Ok(match (report.results.has_failures(), report.results.problems().is_empty()) {
+fn report(folder: &Path, mut report: RunReport, options: ReportOptions) -> Result<Exit> {
+    let all_series = report.results.series.iter().map(|result| &result.series);
+    check_gate(options, all_series)?;
+    let gate = options.fail_slower.map(|threshold| report.gate(threshold, options.fail_unclear));
+    let summary = report.write(folder, !options.no_charts)?;
+    if options.json {
+        output::print(report.as_json(folder).trim_end())?;
+    } else {
+        output::print_summary(summary, folder)?;
+    }
+    let has_failed = report.results.has_failures() || gate.is_some_and(|gate| gate.fails());
+    Ok(match (has_failed, report.results.problems().is_empty()) {
         (true, _) => Exit::Failed,
         (_, true) => {
             log::error!("no cell was measured");
@@ -86,4 +98,16 @@ fn report(folder: &Path, report: RunReport, no_charts: bool) -> Result<Exit> {
         }
         _ => Exit::Done,
     })
+}
+
+/// A gate with nothing to judge would always pass.
+fn check_gate<'a>(
+    options: ReportOptions,
+    series: impl Iterator<Item = &'a Series> + Clone,
+) -> Result<()> {
+    ensure!(
+        options.fail_slower.is_none() || !varying([Axis::Solves], series).is_empty(),
+        "--fail-slower needs two kernels with the same `solves`; to gate one run on another, use `clsweep compare`"
+    );
+    Ok(())
 }

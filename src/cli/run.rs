@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
-use super::args::RunOptions;
+use super::args::{ReportOptions, RunOptions};
 use super::progress::Progress;
 use super::{Exit, devices, dry_run, output};
 use crate::analysis::results::Results;
@@ -25,13 +25,20 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
     let selectors = stored
         .filter(|_| options.devices.is_empty())
         .map_or_else(|| options.devices.clone(), stored_selectors);
-    let source = given.or(stored.map(Header::config_file)).unwrap_or_else(|| shipped::QUICK.file());
+    let narrowing = stored
+        .filter(|_| options.narrowing.is_empty())
+        .map_or(&options.narrowing, |header| &header.narrowing)
+        .clone();
+    let source = given.or(stored.map(Header::config_file)).or(narrowing.one_off());
+    let source = source.unwrap_or_else(|| shipped::QUICK.file());
     let mut config = Config::parse(&source)?;
+    narrowing.apply(&mut config)?;
     if !selectors.is_empty() {
         config.sweeps.iter_mut().for_each(|sweep| sweep.devices = selectors.clone());
     }
     let mut listing = worker::list_devices(&config.corrections, config.measure.timeout)?;
     let (plan, warnings) = make_plan(&config, &mut listing)?;
+    super::check_gate(options.report, plan.cells.iter().map(|planned| &*planned.cell.series))?;
     let mut supervisor =
         Supervisor::new(listing.drivers, plan.measure.timeout, plan.host.free_memory);
     sweep::try_custom_kernels(&plan, &mut supervisor)?;
@@ -54,7 +61,8 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
         return Ok(Exit::Done);
     }
 
-    let header = Header::new(&source.text, &selectors, &config, &plan, warnings)?;
+    let header =
+        Header { narrowing, ..Header::new(&source.text, &selectors, &config, &plan, warnings)? };
     let (mut writer, header, visits) = match resumed {
         Some((folder, mut stored)) => {
             let (writer, visits) = reopen(&folder, &mut stored, &header, &source)?;
@@ -77,9 +85,10 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
             format!("the run stopped (what it measured is kept, and {how_to_resume})")
         })?;
     // Charts would take seconds more.
-    let no_charts = options.no_charts || interrupt::was_pressed();
+    let no_charts = options.report.no_charts || interrupt::was_pressed();
     let report = RunReport::new(&header, Results::new(&header.sweeps, &visits));
-    let exit = super::report(writer.folder(), report, no_charts)?;
+    let exit =
+        super::report(writer.folder(), report, ReportOptions { no_charts, ..options.report })?;
     if interrupt::was_pressed() {
         log::warn!("interrupted; {how_to_resume}, and `clsweep report` draws the charts so far");
         return Ok(Exit::Interrupted);
@@ -130,9 +139,7 @@ fn read_source(path: &Path) -> Result<ConfigFile> {
     let file = path.display().to_string();
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     if path.extension().is_some_and(|extension| extension == "cl") {
-        bail!(
-            "{file} is a kernel, and a config must name it; `clsweep init custom` writes examples"
-        );
+        bail!("{file} is a kernel, and a config must name it; `clsweep init {file}` writes one");
     }
     if !path.exists() && shipped::ALL.iter().any(|config| config.name == stem) {
         bail!("there is no file {file}; `clsweep init {stem}` writes {stem}.toml into this folder");

@@ -4,11 +4,13 @@ use std::ops::RangeInclusive;
 
 use strum::VariantArray;
 
-use super::keys::ValueType::{Count, Flag, OneOrList, Suggested, Words};
+use super::keys::ValueType::{Count, Flag, OneOrList, Suggested, Text, Words};
 use super::keys::{Field, OR_AUTO, VALUE, ValueType, optional, words};
 use super::node::{Fault, Node};
+use super::options::BuildOptions;
 use crate::model::cell::{
-    Axis, Cache, Enqueue, HostAllocator, HostArrays, Layout, Scope, Setting, Wait, WorkGroup,
+    Axis, Cache, Enqueue, HostAllocator, HostArrays, Layout, Scope, Setting, Storage, Wait,
+    WorkGroup,
 };
 use crate::model::units::Bytes;
 use crate::workload::ELEMENT_BYTES;
@@ -38,9 +40,19 @@ pub fn key_of(axis: Axis) -> Option<AxisKey> {
         usual: Some(axis.default_setting()),
     };
     Some(match axis {
-        Axis::Sweep | Axis::Device | Axis::Kernel | Axis::Buffer | Axis::Params | Axis::Tuning => {
-            return None;
+        Axis::Sweep | Axis::Device | Axis::Kernel | Axis::Solves | Axis::Buffer => return None,
+        Axis::Params | Axis::Tuning => return None,
+        Axis::Options => {
+            key("options", &Text, "Further build options of custom kernels.", |node| {
+                Ok(Setting::Options(Some(BuildOptions::read(Some(node))?.for_driver)))
+            })
         }
+        Axis::Storage => key(
+            "storage",
+            &Words(|| words(Storage::VARIANTS)),
+            "What holds the pixels of convolution.",
+            |node| node.variant().map(Setting::Storage),
+        ),
         Axis::Scope => key(
             "scope",
             &Words(|| words(Scope::VARIANTS)),

@@ -1,7 +1,5 @@
 //! Buffer strategies: those that a config defines, and the names that a sweep uses for them.
 
-use strum::VariantArray;
-
 use super::keys;
 use super::node::{Fault, Node, check_name, nearest, pick};
 use crate::model::buffer::Role;
@@ -44,7 +42,7 @@ fn read_definition(name: &str, node: Node) -> Result<Strategy, Fault> {
     let table = node.table(keys::BUFFER)?;
     let flags = |key: &str| table.get(key).map_or(Ok(MemFlags::NONE), read_flags);
     let mut strategy = Strategy::uniform(name, flags("flags")?, table.require("route")?.variant()?);
-    for &role in Role::VARIANTS {
+    for role in Role::TRANSFERRED {
         let key = role.to_string();
         strategy.add_flags(role, flags(&key)?);
         if let Some(conflict) = strategy.conflict(role) {

@@ -16,6 +16,11 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?ms)/\*.*?\*/|//[^\n]*|^[ \t]*#[ \t]*(?:include[ \t]*["<](?<name>[^">\n]+)[">]|(?<once>pragma[ \t]+once))|"(?:\\.|[^"\\\n])*""#).expect("the pattern is valid")
 });
 
+/// Some projects wrap a whole file in a raw string of C++, so that they can include it there.
+static RAW_STRING_MARK: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?m)^(?:R"\w*\(|\)\w*")[ \t]*$"#).expect("the pattern is valid")
+});
+
 pub struct Includes<'a> {
     /// This is the config's folder.
     folder: &'a Path,
@@ -27,9 +32,14 @@ pub struct Includes<'a> {
 }
 
 impl<'a> Includes<'a> {
-    pub fn read(folder: &'a Path, searched: &'a [PathBuf], name: &Path) -> Result<String, String> {
+    /// The files follow each other in one text.
+    pub fn read<'n>(
+        folder: &'a Path,
+        searched: &'a [PathBuf],
+        mut names: impl Iterator<Item = &'n Path>,
+    ) -> Result<String, String> {
         let mut includes = Self { folder, searched, closed: HashSet::new(), text: String::new() };
-        includes.add(name).map(|()| includes.text)
+        names.try_for_each(|name| includes.add(name)).map(|()| includes.text)
     }
 
     fn add(&mut self, name: &Path) -> Result<(), String> {
@@ -37,6 +47,7 @@ impl<'a> Includes<'a> {
         let source = text_file::read(&path, MAX_FILE)
             .map_err(|error| format!("{error:#}"))?
             .replace("\r\n", "\n");
+        let source = RAW_STRING_MARK.replace_all(&source, "");
         let identity = path.canonicalize().unwrap_or(path);
         if !self.closed.insert(identity.clone()) {
             return Ok(());

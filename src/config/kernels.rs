@@ -1,21 +1,19 @@
 //! The `[kernel.NAME]` tables.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use itertools::{Itertools, chain};
 
-use super::arguments::check_arguments;
-use super::includes::Includes;
+use super::arguments::check_buffers;
 use super::node::{Fault, Key, Node, TomlTable, check_name, nearest};
 use super::options::{BuildOptions, defined_names};
+use super::types::Types;
 use super::{ConfigFile, keys};
-use crate::job::check::Tolerance;
+use crate::model::buffer::Role;
 use crate::workload::Workload;
-use crate::workload::custom::{CustomKernel, Expression, Routine, SourceText, VARIABLES};
-
-const DEFAULT_TOLERANCE: f64 = 1e-5;
+use crate::workload::custom::{BufferDefinition, CustomKernel, Expression, VARIABLES};
 
 pub fn is_identifier(name: &str) -> bool {
     !name.is_empty()
@@ -39,7 +37,8 @@ pub fn read_definitions(node: Option<Node>, file: &ConfigFile) -> Result<Vec<Wor
                 key.fault("a stored run's custom kernels are never built; name the config's file")
             );
         };
-        let kernel = KernelReader { file, folder }.kernel(&key, node)?;
+        let reader = KernelReader { file, folder, types: Types::default(), buffers: Vec::new() };
+        let kernel = reader.kernel(&key, node)?;
         kernels.push(Workload::Custom(Arc::new(kernel)));
     }
     Ok(kernels)
@@ -48,7 +47,7 @@ pub fn read_definitions(node: Option<Node>, file: &ConfigFile) -> Result<Vec<Wor
 /// Checks that a sweep's params give the kernel every variable it needs, and that none is overridden.
 pub fn check_params(kernel: &CustomKernel, params: &[&str]) -> Result<(), String> {
     let defined = kernel.definitions.iter().map(|(name, _)| name.as_str()).collect_vec();
-    let known = chain!(VARIABLES, defined.iter().copied(), params.iter().copied()).collect_vec();
+    let known = chain!(VARIABLES, kernel.own_variables(), params.iter().copied()).collect_vec();
     for expression in kernel.expressions() {
         let unknown = expression.variables().iter().filter(|name| !known.contains(&name.as_str()));
         if let Some(name) = unknown.min() {
@@ -74,118 +73,100 @@ pub fn check_params(kernel: &CustomKernel, params: &[&str]) -> Result<(), String
     Ok(())
 }
 
+/// Reads one kernel.
 pub(super) struct KernelReader<'a> {
     file: &'a ConfigFile,
     pub folder: &'a Path,
+    pub types: Types,
+    /// These are the buffers that have been read so far.
+    pub buffers: Vec<BufferDefinition>,
 }
 
 impl KernelReader<'_> {
-    fn kernel(&self, key: &Key, node: Node) -> Result<CustomKernel, Fault> {
+    fn kernel(mut self, key: &Key, node: Node) -> Result<CustomKernel, Fault> {
         let table = node.table(keys::KERNEL)?;
-        table.require("source")?;
+        let entries = |key| {
+            Ok::<_, Fault>(table.get(key).map(Node::entries).transpose()?.unwrap_or_default())
+        };
+        let items =
+            |key| Ok::<_, Fault>(table.get(key).map(Node::items).transpose()?.unwrap_or_default());
         let options = BuildOptions::read(table.get("options"))?;
         let folders = &options.include_folders;
-        let defaults = Routine {
-            source: SourceText::default(),
-            entry: key.text.into(),
-            global: vec![self.expression_at(node, "n")?],
-            local: Vec::new(),
-            is_guarded: false,
-        };
-        let main = self.routine(&table, defaults, folders)?;
+        let source = self.source(&table, folders)?;
+        let source = source.ok_or_else(|| table.fault("`source` is missing from this table"))?;
+        self.types.code = source.code();
+        for (key, node) in entries("structs")? {
+            self.types.declared.push((key.text.into(), node.text()?));
+        }
+        for (key, node) in entries("buffers")? {
+            self.define_buffer(Some(variable_name(&key)?), node)?;
+        }
+        let main = self.routine(key.text, &table, source)?;
         let reference = table.get("reference").map(|node| self.reference(node, &main, folders));
+        let buffers_node = table.get("buffers").or(table.get("args")).unwrap_or(node);
+        check_buffers(&self.buffers).map_err(|message| buffers_node.fault(message))?;
 
-        let args = table.require("args")?;
-        let arguments: Vec<_> =
-            args.items()?.into_iter().map(|node| self.argument(node)).try_collect()?;
-        check_arguments(&arguments).map_err(|message| args.fault(message))?;
-
-        let definitions = table.get("define").map(Node::entries).transpose()?.unwrap_or_default();
-        let problem = table.get("problem").map(Node::items).transpose()?.unwrap_or_default();
-        let optional = |key| table.get(key).map(|node| self.expression(node)).transpose();
+        let unit = table.get("unit").map_or(Ok("items".into()), Node::name)?;
+        let definition =
+            |(key, node): (Key, Node)| Ok((variable_name(&key)?.into(), self.expression(node)?));
         Ok(CustomKernel {
             name: key.text.into(),
+            solves: table.get("solves").map(Node::name).transpose()?,
             reference: reference.transpose()?,
             main,
-            arguments,
-            definitions: definitions
+            definitions: entries("define")?
                 .into_iter()
-                .map(|(key, node)| self.definition(&key, node))
+                .map(definition)
+                .collect::<Result<_, Fault>>()?,
+            conditions: items("where")?
+                .into_iter()
+                .map(|node| self.expression(node))
                 .try_collect()?,
-            condition: optional("where")?,
-            problem: problem.into_iter().map(identifier).try_collect()?,
-            bytes: optional("bytes")?,
-            flops: optional("flops")?,
-            tolerance: tolerance(&table)?,
+            problem: items("problem")?.into_iter().map(identifier).try_collect()?,
+            bytes: self.optional(&table, "bytes")?,
+            flops: self.optional(&table, "flops")?,
+            items: self.optional(&table, "items")?.map(|count| (count, unit)),
+            tolerance: tolerance(&table, "tolerance", 0.0..1.0, "a number from 0 up to 1")?,
+            absolute_tolerance: tolerance(
+                &table,
+                "absolute_tolerance",
+                0.0..f64::INFINITY,
+                "a number from 0 up",
+            )?
+            .unwrap_or(0.0),
             options: options.for_driver,
+            changes_its_data: self.buffers.iter().any(|buffer| buffer.role == Role::InOut),
+            buffers: self.buffers,
         })
     }
 
-    fn reference(&self, node: Node, main: &Routine, folders: &[PathBuf]) -> Result<Routine, Fault> {
-        let plain = Routine { local: Vec::new(), is_guarded: false, ..main.clone() };
-        if node.is_table() {
-            return self.routine(&node.table(keys::REFERENCE)?, plain, folders);
-        }
-        Ok(Routine { entry: identifier(node)?, ..plain })
-    }
-
-    fn routine(
-        &self,
-        table: &TomlTable,
-        defaults: Routine,
-        folders: &[PathBuf],
-    ) -> Result<Routine, Fault> {
-        let source =
-            |node: Node| match Includes::read(self.folder, folders, Path::new(&node.text()?)) {
-                Ok(text) => Ok(SourceText::new(&text)),
-                Err(message) => Err(node.fault(message)),
-            };
-        let routine = Routine {
-            source: table.get("source").map_or(Ok(defaults.source), source)?,
-            entry: table.get("entry").map_or(Ok(defaults.entry), identifier)?,
-            global: table.get("global").map_or(Ok(defaults.global), |node| self.sides(node))?,
-            local: table.get("local").map_or(Ok(defaults.local), |node| self.sides(node))?,
-            is_guarded: table.get("guarded").map_or(Ok(defaults.is_guarded), Node::boolean)?,
-        };
-        if let Some(local) = table.get("local")
-            && routine.local.len() != routine.global.len()
-        {
-            return Err(local.fault("it must have as many dimensions as `global`"));
-        }
-        if !is_identifier(&routine.entry) {
-            return Err(table.fault("the kernel's name is no function's; give `entry`"));
-        }
-        Ok(routine)
-    }
-
-    fn sides(&self, node: Node) -> Result<Vec<Expression>, Fault> {
-        let sides = node.items()?;
-        if sides.len() > 3 {
-            return Err(node.fault("a launch has at most 3 dimensions"));
-        }
-        sides.into_iter().map(|side| self.expression(side)).collect()
-    }
-
-    fn definition(&self, key: &Key, node: Node) -> Result<(String, Expression), Fault> {
-        if !is_identifier(key.text) || VARIABLES.contains(&key.text) {
-            return Err(key.fault(format!("`{}` is taken, or is no name for a variable", key.text)));
-        }
-        Ok((key.text.into(), self.expression(node)?))
+    pub fn optional(&self, table: &TomlTable, key: &str) -> Result<Option<Expression>, Fault> {
+        table.get(key).map(|node| self.expression(node)).transpose()
     }
 
     pub fn expression(&self, node: Node) -> Result<Expression, Fault> {
         self.expression_at(node, &node.text()?)
     }
 
-    /// The expression's place may end up in a stored run, and so it names no folder.
     pub fn expression_at(&self, node: Node, text: &str) -> Result<Expression, Fault> {
+        Expression::new(text, &self.place(node)).map_err(|message| node.fault(message))
+    }
+
+    /// The place may end up in a stored run, and so it names no folder.
+    pub fn place(&self, node: Node) -> String {
         let file = Path::new(&self.file.path).file_name().unwrap_or_default().display();
-        let place = format!("{file}:{}", node.line(&self.file.text));
-        Expression::new(text, &place).map_err(|message| node.fault(message))
+        format!("{file}:{}", node.line(&self.file.text))
     }
 }
 
-fn identifier(node: Node) -> Result<String, Fault> {
+pub fn variable_name<'a>(key: &Key<'a>) -> Result<&'a str, Fault> {
+    if !is_identifier(key.text) || VARIABLES.contains(&key.text) {
+        return Err(key.fault(format!("`{}` is taken, or is no name for a variable", key.text)));
+    }
+    Ok(key.text)
+}
+
+pub fn identifier(node: Node) -> Result<String, Fault> {
     let name = node.text()?;
     if !is_identifier(&name) {
         return Err(node.fault("expected a name as C spells them"));
@@ -193,14 +174,13 @@ fn identifier(node: Node) -> Result<String, Fault> {
     Ok(name)
 }
 
-fn tolerance(table: &TomlTable) -> Result<Tolerance, Fault> {
-    let number = |key, default: f64, range: Range<f64>, expected: &str| {
-        let Some(node) = table.get(key) else { return Ok(default) };
-        let number = node.text()?.parse().ok().filter(|number| range.contains(number));
-        number.ok_or_else(|| node.fault(format!("expected {expected}, such as 1e-4")))
-    };
-    Ok(Tolerance {
-        relative: number("tolerance", DEFAULT_TOLERANCE, 0.0..1.0, "a number from 0 up to 1")?,
-        absolute: number("absolute_tolerance", 0.0, 0.0..f64::INFINITY, "a number from 0 up")?,
-    })
+fn tolerance(
+    table: &TomlTable,
+    key: &str,
+    range: Range<f64>,
+    expected: &str,
+) -> Result<Option<f64>, Fault> {
+    let Some(node) = table.get(key) else { return Ok(None) };
+    let number = node.text()?.parse().ok().filter(|number| range.contains(number));
+    number.map(Some).ok_or_else(|| node.fault(format!("expected {expected}, such as 1e-4")))
 }

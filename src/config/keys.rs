@@ -94,8 +94,10 @@ const SWEEP_SUBJECTS: &[Field] = &[
     optional("min_vram", VALUE, "Leaves out the devices with less memory of their own."),
     required("kernels", OneOrList(&KERNEL_NAME), "Built-in or custom kernels."),
     optional("buffers", OneOrList(&STRATEGY), "How buffers are allocated, and how data reaches them."),
-    required("sizes", OneOrList(&Either(&[VALUE, Table(RANGE)])), "Bytes in each buffer. KB is 1024."),
-    optional("params", Named(&OneOrList(&Either(&[VALUE, Flag]))), "The kernels' own axes."),
+    optional("sizes", OneOrList(&Either(&[VALUE, Table(RANGE)])), "Bytes in each buffer. KB is 1024."),
+    optional("shapes", OneOrList(&Named(&Count)), "Instead of sizes: problems such as { M = 64, N = 32 }."),
+    optional("along", Text, "Instead of sizes: the param that is the size."),
+    optional("params", Named(&OneOrList(&Either(&[VALUE, Flag, Table(RANGE)]))), "The kernels' own axes."),
 ];
 
 /// Returns the keys of a `[[sweep]]`.
@@ -105,10 +107,10 @@ pub fn sweep() -> Vec<Field> {
 }
 
 pub const RANGE: &[Field] = &[
-    required("from", VALUE, "The first size."),
-    required("to", VALUE, "No size is larger."),
-    optional("factor", Number, "From each size to the next; 2 unless there is a step."),
-    optional("step", VALUE, "Added to each size for the next."),
+    required("from", VALUE, "The first value."),
+    required("to", VALUE, "No value is larger."),
+    optional("factor", Number, "From each value to the next; 2 unless there is a step."),
+    optional("step", VALUE, "Added to each value for the next."),
 ];
 
 pub const BUFFER: &[Field] = &[
@@ -132,31 +134,56 @@ const LOCAL: Field =
 const GUARDED: Field =
     optional("guarded", Flag, "It checks its bounds, so global may be rounded up.");
 
+const OFFSET: Field = optional("offset", OneOrList(&VALUE), "The first work item's global id.");
+const BUFFER_DEFINITION: ValueType = Either(&[Text, Table(ARGUMENT)]);
+const ARGS: Field =
+    optional("args", OneOrList(&BUFFER_DEFINITION), "Such as \"input float\" or \"int = n\".");
+const SOURCE: Field = optional(
+    "source",
+    OneOrList(&Text),
+    "OpenCL C files or one of SPIR-V, relative to the config.",
+);
+const BINARY: Field = optional("binary", Text, "A device's binary, instead of a source.");
+const REPEAT: Field =
+    optional("repeat", VALUE, "How often the launches are made; `iteration` counts.");
+
+#[rustfmt::skip]
+pub const LAUNCH: &[Field] = &[
+    ENTRY, ARGS, GLOBAL, LOCAL, OFFSET, GUARDED,
+    optional("repeat", VALUE, "How often it is made in a row; `step` counts."),
+];
+
 #[rustfmt::skip]
 pub const KERNEL: &[Field] = &[
-    required("source", Text, "The OpenCL C file, relative to the config."),
-    ENTRY,
+    SOURCE, BINARY, ENTRY, ARGS, GLOBAL, LOCAL, OFFSET, GUARDED, REPEAT,
     optional("options", OneOrList(&Text), "Build options."),
-    required("args", OneOrList(&Either(&[Text, Table(ARGUMENT)])), "Such as \"input float\" or \"int = n\"."),
-    GLOBAL,
-    LOCAL,
-    GUARDED,
+    optional("buffers", Named(&BUFFER_DEFINITION), "Buffers that `args` can name."),
+    optional("launch", OneOrList(&Table(LAUNCH)), "Several launches, in order."),
+    optional("structs", Named(&Text), "Each struct's members, where the source does not tell them."),
+    optional("solves", Text, "Kernels with the same value are rivals, and are checked against each other."),
     optional("define", Named(&VALUE), "Named expressions, each of which may use those before it."),
-    optional("where", Text, "A condition; the cells that fail it are dropped."),
+    optional("where", OneOrList(&Text), "Conditions; the cells that fail one are dropped."),
     optional("problem", OneOrList(&Text), "The params that change the result, and are never ranked."),
     optional("bytes", VALUE, "Bytes moved in one pass."),
     optional("flops", VALUE, "Operations in one pass."),
+    optional("items", VALUE, "The work in one pass, in a unit of its own."),
+    optional("unit", Text, "What `items` counts, such as \"pixels\"."),
     optional("reference", Either(&[Text, Table(REFERENCE)]), "The kernel that gives the right outputs."),
     optional("tolerance", Number, "How far a float may be off, as a fraction."),
     optional("absolute_tolerance", Number, "How much further any float may be off."),
 ];
 
 pub const REFERENCE: &[Field] =
-    &[optional("source", Text, "Its file, if that is another."), ENTRY, GLOBAL, LOCAL, GUARDED];
+    &[SOURCE, BINARY, ENTRY, ARGS, GLOBAL, LOCAL, OFFSET, GUARDED, REPEAT];
 
 pub const ARGUMENT: &[Field] = &[
     required("arg", Text, "Such as \"input uint[256]\"."),
-    optional("values", OneOrList(&VALUE), "[LOW, HIGH], a constant, \"indices\" or a .npy file."),
+    optional("name", Text, "Later arguments and expressions know the buffer by this."),
+    optional(
+        "values",
+        Either(&[OneOrList(&VALUE), Named(&OneOrList(&VALUE))]),
+        "[LOW, HIGH], a constant, \"indices\" or a .npy file; or one for each member.",
+    ),
     optional("expected", Text, "A .npy file with the right output."),
     optional(
         "check",

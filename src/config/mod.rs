@@ -7,14 +7,20 @@ mod corrections;
 mod includes;
 mod kernels;
 mod keys;
+mod launches;
 mod measure;
+mod narrowing;
 mod node;
 mod options;
+mod params;
+mod ranges;
 mod schema;
 mod selector;
 pub mod shipped;
 mod sizes;
+pub mod suggestion;
 mod sweep;
+mod types;
 
 use std::path::PathBuf;
 
@@ -24,12 +30,14 @@ use toml::de::DeTable;
 
 pub use self::corrections::Correction;
 pub use self::measure::{Measure, parse_percent};
+pub use self::narrowing::{Narrowing, size_among};
 pub use self::node::nearest;
 use self::node::{Fault, Node, TomlTable};
 pub use self::schema::schema;
 pub use self::selector::Selector;
 pub use self::sweep::Sweep;
 use crate::model::units::Bytes;
+use crate::opencl::Strategy;
 use crate::workload::Workload;
 
 /// The most cells that one run may plan.
@@ -41,6 +49,8 @@ pub struct Config {
     pub name: String,
     pub measure: Measure,
     pub corrections: Vec<Correction>,
+    /// These are the presets, and the config's own.
+    strategies: Vec<Strategy>,
     pub sweeps: Vec<Sweep>,
 }
 
@@ -99,6 +109,7 @@ impl Config {
             name,
             measure: Measure::read(root.get("measure"))?,
             corrections: Correction::read_all(root.get("device"))?,
+            strategies,
             sweeps,
         })
     }

@@ -84,9 +84,8 @@ impl<'a> Node<'a> {
                 .map_err(|_| self.fault("the number is too large")),
             DeValue::Float(number) => Ok(number.as_str().into()),
             DeValue::Boolean(flag) => Ok(flag.to_string()),
-            DeValue::Table(_) => {
-                Err(self.fault("expected a value, found a table; only `sizes` takes a range"))
-            }
+            DeValue::Table(_) => Err(self
+                .fault("expected a value, found a table; only `sizes` and `params` take a range")),
             other => {
                 Err(self.fault(format!("expected a single value, found this {}", other.type_str())))
             }

@@ -22,7 +22,7 @@ macro_rules! shipped {
 /// What `clsweep run` measures when it is given no config.
 pub const QUICK: Shipped = shipped!("quick");
 
-pub const ALL: [Shipped; 16] = [
+pub const ALL: [Shipped; 19] = [
     shipped!("apu"),
     shipped!("flags"),
     shipped!("energy"),
@@ -36,7 +36,10 @@ pub const ALL: [Shipped; 16] = [
     shipped!("wait"),
     shipped!("copy"),
     shipped!("roofline"),
+    shipped!("image"),
     shipped!("custom", "transpose.cl", "histogram.cl", "stencil.cl"),
+    shipped!("arguments", "arguments.cl"),
+    shipped!("rivals", "rivals.cl"),
     shipped!("ceilings"),
     QUICK,
 ];

@@ -1,81 +1,147 @@
-//! The `sizes` axis: single sizes and ranges.
+//! A sweep's sizes: bytes, the values of a problem param, or shapes.
 
 use itertools::Itertools;
 
 use super::MAX_CELLS;
-use super::keys;
-use super::node::{Fault, Node};
+use super::kernels::variable_name;
+use super::node::{Fault, Node, TomlTable, nearest};
+use super::ranges::{self, Quantity, too_many};
+use crate::model::cell::ParamValue;
+use crate::model::size::{Size, Term};
 use crate::model::units::Bytes;
-use crate::workload::ELEMENT_BYTES;
+use crate::workload::custom::{CustomKernel, SweptParams};
+use crate::workload::{ELEMENT_BYTES, Workload};
 
-/// Returns each size once, in ascending order.
-pub fn read(node: Node) -> Result<Vec<Bytes>, Fault> {
+const BYTES: Quantity = Quantity {
+    noun: "sizes",
+    grain: ELEMENT_BYTES,
+    read: bytes,
+    spell: |size| Bytes(size).to_string(),
+};
+
+/// Returns each size once, in ascending order. A param that becomes the size is taken out of `params`.
+pub fn read(
+    table: &TomlTable,
+    kernels: &[Workload],
+    params: &mut SweptParams,
+) -> Result<Vec<Size>, Fault> {
+    let given = ["sizes", "shapes", "along"].into_iter().filter_map(|key| table.get(key));
+    if let Some(second) = given.into_iter().nth(1) {
+        return Err(second.fault("give only one of `sizes`, `shapes` and `along`"));
+    }
+    let mut sizes = if let Some(node) = table.get("sizes") {
+        in_bytes(node)?
+    } else if let Some(kernel) =
+        kernels.iter().find(|kernel| kernel.custom().is_none_or(CustomKernel::needs_sizes))
+    {
+        let name = kernel.name();
+        return Err(table.fault(format!(
+            "`sizes` is missing from this table, and the buffers of {name} need them"
+        )));
+    } else if let Some(node) = table.get("shapes") {
+        shapes(node, kernels, params)?
+    } else {
+        along_param(table.get("along"), kernels, params)?
+    };
+    sizes.sort();
+    sizes.dedup();
+    Ok(sizes)
+}
+
+fn in_bytes(node: Node) -> Result<Vec<Size>, Fault> {
     let mut sizes = Vec::new();
     for item in node.items()? {
         if item.is_table() {
-            sizes.extend(range(item)?);
+            sizes.extend(ranges::read(item, &BYTES)?);
         } else {
-            sizes.push(size(item)?);
+            sizes.push(bytes(item)?);
         }
         if sizes.len() as u64 > MAX_CELLS {
-            return Err(too_many(item, sizes.len() as f64));
+            return Err(too_many(item, sizes.len() as f64, BYTES.noun));
         }
     }
-    Ok(sizes.into_iter().sorted().dedup().map(Bytes).collect())
+    Ok(sizes.into_iter().map(Size::of_bytes).collect())
 }
 
-fn size(node: Node) -> Result<u64, Fault> {
-    if let Some((from, to)) = node.text()?.split_once("..") {
+fn bytes(node: Node) -> Result<u64, Fault> {
+    let text = node.text()?;
+    if let Some((from, to)) = text.split_once("..") {
         return Err(node.fault(format!("write a range as {{ from = \"{from}\", to = \"{to}\" }}")));
     }
+    parse_bytes(&text).map_err(|message| node.fault(message))
+}
 
-    match node.parse()? {
-        Bytes(0) => Err(node.fault("a size cannot be 0")),
+pub fn parse_bytes(text: &str) -> Result<u64, String> {
+    match text.parse()? {
+        Bytes(0) => Err("a size cannot be 0".into()),
         Bytes(size) if size.is_multiple_of(ELEMENT_BYTES) => Ok(size),
-        Bytes(size) => Err(node.fault(format!(
+        Bytes(size) => Err(format!(
             "{size} bytes is not a whole number of {ELEMENT_BYTES}-byte elements; {} is",
             (size - size % ELEMENT_BYTES).max(ELEMENT_BYTES)
-        ))),
+        )),
     }
 }
 
-fn range(node: Node) -> Result<Vec<u64>, Fault> {
-    let table = node.table(keys::RANGE)?;
-    let from = size(table.require("from")?)?;
-    let to = size(table.require("to")?)?;
-    if from > to {
-        let from = Bytes(from);
-        let to = Bytes(to);
-        return Err(node.fault(format!("the range is reversed: `from` is {from} and `to` is {to}")));
+fn shapes(node: Node, kernels: &[Workload], params: &SweptParams) -> Result<Vec<Size>, Fault> {
+    let mut shapes: Vec<Vec<Term>> = Vec::new();
+    for item in node.items()? {
+        let mut terms = Vec::new();
+        for (key, value) in item.entries()? {
+            let name = variable_name(&key)?;
+            if params.contains_key(name) {
+                return Err(key.fault(format!("`{name}` is in `params` too")));
+            }
+            if !kernels.iter().filter_map(Workload::custom).any(|kernel| kernel.mentions(name)) {
+                return Err(key.fault(format!("no kernel of this sweep mentions `{name}`")));
+            }
+            terms.push((name.to_owned(), value.integer(1..=u64::MAX)?));
+        }
+        if let Some(first) = shapes.first() {
+            let place = |(name, _): &Term| first.iter().position(|(known, _)| known == name);
+            terms.sort_by_key(place);
+            if !terms.iter().map(place).eq((0..first.len()).map(Some)) {
+                let names = first.iter().map(|(name, _)| name).join(", ");
+                return Err(
+                    item.fault(format!("each shape must give what the first does: {names}"))
+                );
+            }
+        }
+        shapes.push(terms);
     }
-    let checked = |count: f64| {
-        (count <= MAX_CELLS as f64).then_some(count as u64).ok_or_else(|| too_many(node, count))
+    Ok(shapes.into_iter().map(Size::of_params).collect())
+}
+
+/// Unless the sweep names one, this takes the first problem param with several values, or else the first.
+fn along_param(
+    named: Option<Node>,
+    kernels: &[Workload],
+    params: &mut SweptParams,
+) -> Result<Vec<Size>, Fault> {
+    let custom = || kernels.iter().filter_map(Workload::custom);
+    let counts = |name: &String| -> Option<Vec<u64>> {
+        let count = |value: &ParamValue| match *value {
+            ParamValue::Whole(count @ 1..) => Some(count),
+            _ => None,
+        };
+        let names_file = custom().any(|kernel| kernel.file_params().contains(&name.as_str()));
+        params.get(name).filter(|_| !names_file)?.iter().map(count).collect()
     };
-    match (table.get("factor"), table.get("step")) {
-        (Some(_), Some(step)) => Err(step.fault("give `factor` or `step`, not both")),
-        (None, Some(step)) => {
-            let step = size(step)?;
-            let count = checked(((to - from) / step + 1) as f64)?;
-            Ok((0..count).map(|index| from + index * step).collect())
-        }
-        (factor, None) => {
-            let factor = factor.map_or(Ok(2.0), read_factor)?;
-            // One to spare, as rounding may bring the last size back within the range.
-            let count = checked((to as f64 / from as f64).log(factor).floor() + 1.0)? + 1;
-            let elements = |index| (from / ELEMENT_BYTES) as f64 * factor.powi(index as i32);
-            let sizes = (0..count)
-                .map(|index| (elements(index).round() as u64).saturating_mul(ELEMENT_BYTES));
-            Ok(sizes.filter(|&size| size <= to).collect())
-        }
-    }
-}
-
-fn read_factor(node: Node) -> Result<f64, Fault> {
-    let text = node.text()?;
-    let factor = text.parse().ok().filter(|factor: &f64| *factor > 1.0 && factor.is_finite());
-    factor.ok_or_else(|| node.fault(format!("`{text}` is not a number above 1")))
-}
-
-fn too_many(node: Node, count: f64) -> Fault {
-    node.fault(format!("this makes {count:.0} sizes, and a run has at most {MAX_CELLS} cells"))
+    let chosen = if let Some(node) = named {
+        let name = node.text()?;
+        let values = counts(&name).ok_or_else(|| {
+            let usable = params.keys().filter(|name| counts(name).is_some()).collect_vec();
+            node.fault(format!(
+                "`{name}` is no param with whole numbers above zero{}",
+                nearest(&name, &usable)
+            ))
+        })?;
+        Some((name, values))
+    } else {
+        let problem = custom().flat_map(|kernel| &kernel.problem);
+        let usable = problem.filter_map(|name| Some((name.clone(), counts(name)?)));
+        usable.min_by_key(|(_, values)| values.len() == 1)
+    };
+    let Some((name, values)) = chosen else { return Ok(vec![Size::of_params(Vec::new())]) };
+    params.remove(&name);
+    Ok(values.into_iter().map(|value| Size::of_params(vec![(name.clone(), value)])).collect())
 }

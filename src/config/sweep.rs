@@ -1,22 +1,20 @@
 //! A `[[sweep]]` table: the values of every axis.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
-use super::kernels::{check_params, is_identifier};
-use super::node::{Fault, Key, Node, TomlTable, pick};
-use super::{Selector, axes, buffers, keys, sizes};
-use crate::model::cell::{Axis, ParamValue, Setting};
+use super::kernels::check_params;
+use super::node::{Fault, Node, TomlTable};
+use super::{Selector, axes, buffers, keys, params, sizes};
+use crate::model::cell::{Axis, Setting};
+use crate::model::size::Size;
 use crate::model::units::Bytes;
 use crate::opencl::Strategy;
 use crate::workload::Workload;
-use crate::workload::builtin::Param;
-use crate::workload::custom::VARIABLES;
-
-pub type SweptParams = BTreeMap<String, Vec<ParamValue>>;
+use crate::workload::custom::{CustomKernel, SweptParams};
 
 /// No list has a value twice.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,7 +25,7 @@ pub struct Sweep {
     pub min_vram: Bytes,
     pub kernels: Vec<Workload>,
     pub buffers: Vec<Strategy>,
-    pub sizes: Vec<Bytes>,
+    pub sizes: Vec<Size>,
     pub built_in_params: SweptParams,
     pub custom_params: SweptParams,
     /// The other axes have their values here, unless the plan is to derive them.
@@ -53,15 +51,11 @@ impl Sweep {
                 kernels.push(kernel);
             }
         }
-        let (built_in_params, custom_params) = params(table.get("params"), &kernels)?;
-        for kernel in &mut kernels {
-            let Workload::Custom(custom) = kernel else { continue };
-            let names =
-                custom_params.keys().map(String::as_str).filter(|name| custom.mentions(name));
-            let names = names.collect_vec();
-            check_params(custom, &names).map_err(|message| listed.fault(message))?;
-            *custom = Arc::new(custom.for_params(&names));
-        }
+        let (built_in_params, mut custom_params) = params::read(table.get("params"), &kernels)?;
+        let sizes = sizes::read(&table, &kernels, &mut custom_params)?;
+        let kernels =
+            kernels.iter().map(|kernel| adapted(kernel, &kernels, &custom_params, sizes[0]));
+        let kernels = kernels.try_collect().map_err(|message| listed.fault(message))?;
         Ok(Self {
             name: table.get("name").map_or(Ok(default_name), Node::name)?,
             devices: match table.get("devices") {
@@ -73,13 +67,55 @@ impl Sweep {
                 Some(node) => values(node, buffer)?,
                 None => strategies[..1].to_vec(),
             },
-            sizes: sizes::read(table.require("sizes")?)?,
+            sizes,
             settings: settings(&table)?,
             built_in_params,
             custom_params,
             kernels,
         })
     }
+
+    /// Returns the greatest number that divides every size.
+    pub fn grain(&self) -> u64 {
+        self.sizes.iter().map(|size| size.amount).fold(0, num_integer::gcd)
+    }
+}
+
+/// Returns the kernel as this sweep runs it. Rivals must have one problem, so they share what defines it.
+fn adapted(
+    kernel: &Workload,
+    all: &[Workload],
+    params: &SweptParams,
+    size: Size,
+) -> Result<Workload, String> {
+    let is_solved = all.iter().any(|other| other.solves() == Some(kernel.name()));
+    let Some(original) = kernel.custom() else {
+        if is_solved {
+            return Err(format!(
+                "`solves` names the built-in kernel {}, which can have no rival",
+                kernel.name()
+            ));
+        }
+        return Ok(kernel.clone());
+    };
+    let terms = size.terms().iter().map(|(name, _)| name);
+    let names =
+        chain(params.keys(), terms).map(String::as_str).filter(|name| original.mentions(name));
+    let names = names.collect_vec();
+    check_params(original, &names)?;
+
+    let mut custom = original.clone();
+    custom.adapt_to(&names, params)?;
+    custom.solves = custom.solves.or(is_solved.then(|| original.name.clone()));
+    let problem = custom.solves.clone().unwrap_or_else(|| original.name.clone());
+    let is_rival = |other: &&CustomKernel| *other.solves.as_ref().unwrap_or(&other.name) == problem;
+    for rival in all.iter().filter_map(Workload::custom).filter(is_rival) {
+        custom
+            .problem
+            .extend(chain(rival.problem.iter().cloned(), rival.file_params().map(String::from)));
+        custom.changes_its_data |= rival.changes_its_data;
+    }
+    Ok(Workload::Custom(Arc::new(custom)))
 }
 
 fn settings(table: &TomlTable) -> Result<HashMap<Axis, Vec<Setting>>, Fault> {
@@ -100,60 +136,4 @@ fn values<'a, T: Clone + Eq + Hash>(
     read: impl Fn(Node<'a>) -> Result<T, Fault>,
 ) -> Result<Vec<T>, Fault> {
     node.items()?.into_iter().map(read).process_results(|values| values.unique().collect())
-}
-
-/// Reads the params of built-in kernels, and those of custom ones. Each must belong to some kernel.
-fn params(node: Option<Node>, kernels: &[Workload]) -> Result<(SweptParams, SweptParams), Fault> {
-    let declared = kernels.iter().flat_map(Workload::params).collect_vec();
-    let custom = kernels.iter().filter_map(Workload::custom).collect_vec();
-    let mut built_in_params = SweptParams::new();
-    let mut custom_params = SweptParams::new();
-    for (key, node) in node.map(Node::entries).transpose()?.unwrap_or_default() {
-        let is_custom = is_identifier(key.text)
-            && !VARIABLES.contains(&key.text)
-            && custom.iter().any(|kernel| kernel.mentions(key.text));
-        if is_custom {
-            custom_params.insert(key.text.into(), values(node, custom_value)?);
-        }
-        match pick(key.text, &declared, |param| param.name.into()) {
-            Ok(param) => {
-                built_in_params
-                    .insert(param.name.into(), values(node, |node| built_in_value(param, node))?);
-            }
-            Err(_) if is_custom => {}
-            Err(_) if !custom.is_empty() => {
-                return Err(unknown(
-                    &key,
-                    "no kernel of this sweep mentions it, in that letter case, or its name is taken",
-                ));
-            }
-            Err(_) if declared.is_empty() => {
-                return Err(unknown(&key, "this sweep's kernels have none"));
-            }
-            Err(message) => return Err(key.fault(format!("param {message}"))),
-        }
-    }
-    Ok((built_in_params, custom_params))
-}
-
-fn unknown(key: &Key, why: &str) -> Fault {
-    key.fault(format!("param `{}` is unknown: {why}", key.text))
-}
-
-fn built_in_value(param: &Param, node: Node) -> Result<ParamValue, Fault> {
-    let text = node.text()?;
-    (param.parse)(&text.to_lowercase())
-        .ok_or_else(|| node.fault(format!("`{text}` is not {}", param.valid_values)))
-}
-
-/// The value must be one word, since it goes into the build options.
-fn custom_value(node: Node) -> Result<ParamValue, Fault> {
-    let text = node.text()?;
-    let is_word =
-        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_.+-".contains(c));
-    match text.as_str() {
-        "false" | "true" => Ok(ParamValue::Whole((text == "true").into())),
-        _ if is_word => Ok(text.parse().map_or(ParamValue::Text(text), ParamValue::Whole)),
-        _ => Err(node.fault(format!("`{text}` is not a number or a name"))),
-    }
 }

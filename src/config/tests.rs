@@ -16,7 +16,7 @@ fn sweep_with(lines: &str) -> String {
 
 fn sizes(value: &str) -> Vec<u64> {
     let config = parse_text(&sweep_with(&format!("sizes = {value}"))).unwrap();
-    config.sweeps[0].sizes.iter().map(|size| size.0).collect()
+    config.sweeps[0].sizes.iter().map(|size| size.amount).collect()
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn each_fault_in_a_sweep_is_named_with_its_line() {
         ("strategies = 'pinned'", "did you mean `buffers`?"),
         ("rounds = 5", "`rounds` belongs in [measure]"),
         ("work_groups = [[16, 16]]", "such as \"16x16\""),
-        ("work_groups = { from = 16, to = 64 }", "only `sizes` takes a range"),
+        ("work_groups = { from = 16, to = 64 }", "only `sizes` and `params` take a range"),
         ("buffers = 'CL_MEM_READ_ONLY'", "`access_flags = true`"),
         ("sizes = '1MB..64MB'", "{ from = \"1MB\", to = \"64MB\" }"),
         ("sizes = 0", "cannot be 0"),
@@ -184,8 +184,12 @@ fn assert_refused_or_planned(lines: &str) {
     device.global_memory = Bytes(1 << 50);
     let host = HostLimits { has_glibc: true, free_memory: Bytes(1 << 40) };
     let Ok(plan) = Plan::new(&config, &[device], host) else { return };
-    assert!(plan.cells.iter().all(|planned| planned.cell.size.0 % 4 == 0));
-    assert!(plan.jobs().all(|(cell, _)| cell.size < host.free_memory));
+    assert!(
+        plan.cells
+            .iter()
+            .all(|planned| planned.cell.size.amount % 4 == 0 || planned.cell.size.is_in_params())
+    );
+    assert!(plan.jobs().all(|(cell, _)| cell.size.bytes() < Some(host.free_memory)));
 }
 
 proptest::proptest! {

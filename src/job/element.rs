@@ -53,6 +53,7 @@ pub enum Scalar {
     Uint,
     Long,
     Ulong,
+    Half,
     Float,
     Double,
 }
@@ -60,7 +61,7 @@ pub enum Scalar {
 /// Evaluates `$body` with `$T` as the Rust type of the scalar.
 macro_rules! with_type {
     ($scalar:expr, $T:ident => $body:expr) => {
-        with_type!(@ $scalar, $T, $body, Char i8, Uchar u8, Short i16, Ushort u16, Int i32, Uint u32, Long i64, Ulong u64, Float f32, Double f64)
+        with_type!(@ $scalar, $T, $body, Char i8, Uchar u8, Short i16, Ushort u16, Int i32, Uint u32, Long i64, Ulong u64, Half half::f16, Float f32, Double f64)
     };
     (@ $scalar:expr, $T:ident, $body:expr, $($name:ident $type:ty),*) => {
         match $scalar {
@@ -74,39 +75,63 @@ macro_rules! with_type {
 
 pub(super) use with_type;
 
+/// The Rust type of a scalar.
+pub(super) trait Primitive {
+    /// A whole number wraps round, and a real one is rounded.
+    fn from_number(number: Number) -> Self;
+    fn to_number(self) -> Number;
+}
+
+macro_rules! primitives {
+    ($kind:ident: $($type:ty),*) => {$(
+        impl Primitive for $type {
+            fn from_number(number: Number) -> Self {
+                match number {
+                    Number::Whole(whole) => whole as Self,
+                    Number::Real(real) => real as Self,
+                }
+            }
+
+            fn to_number(self) -> Number {
+                Number::$kind(self.into())
+            }
+        }
+    )*};
+}
+
+primitives!(Whole: i8, u8, i16, u16, i32, u32, i64, u64);
+primitives!(Real: f32, f64);
+
+impl Primitive for half::f16 {
+    fn from_number(number: Number) -> Self {
+        Self::from_f64(number.as_f64())
+    }
+
+    fn to_number(self) -> Number {
+        Number::Real(self.into())
+    }
+}
+
 impl Scalar {
     pub fn bytes(self) -> usize {
         with_type!(self, T => size_of::<T>())
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::Float | Self::Double)
+        matches!(self, Self::Half | Self::Float | Self::Double)
     }
 
     pub fn holds(self, number: Number) -> bool {
-        match (self, number) {
-            (Self::Float, number) => (number.as_f64() as f32).is_finite(),
-            (Self::Double, _) => true,
-            (_, Number::Whole(whole)) => with_type!(self, T => whole as T as i128 == whole),
-            (_, Number::Real(_)) => false,
-        }
+        let stored = with_type!(self, T => T::from_number(number).to_number());
+        if self.is_float() { stored.as_f64().is_finite() } else { stored == number }
     }
 
     pub fn encode(self, number: Number) -> Vec<u8> {
-        with_type!(self, T => match number {
-            Number::Whole(whole) => (whole as T).to_ne_bytes().into(),
-            Number::Real(real) => (real as T).to_ne_bytes().into(),
-        })
+        with_type!(self, T => T::from_number(number).to_ne_bytes().into())
     }
 
     pub fn decode(self, bytes: &[u8]) -> Number {
-        match self {
-            Self::Float => Number::Real(bytemuck::pod_read_unaligned::<f32>(bytes).into()),
-            Self::Double => Number::Real(bytemuck::pod_read_unaligned(bytes)),
-            _ => Number::Whole(
-                with_type!(self, T => bytemuck::pod_read_unaligned::<T>(bytes) as i128),
-            ),
-        }
+        with_type!(self, T => bytemuck::pod_read_unaligned::<T>(bytes).to_number())
     }
 
     /// The scalar with this index, with no more digits than its type has.
@@ -116,6 +141,7 @@ impl Scalar {
     }
 }
 
+/// Scalars side by side, with no padding.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Element {
     pub scalar: Scalar,
@@ -141,16 +167,16 @@ impl FromStr for Element {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let name = text.trim_end_matches(|c: char| c.is_ascii_digit());
-        let scalar = Scalar::VARIANTS
-            .iter()
-            .find(|scalar| scalar.to_string() == name.replace("unsigned ", "u"));
-        let lanes = [("", 1), ("2", 2), ("4", 4), ("8", 8), ("16", 16)]
+        let scalar = Scalar::VARIANTS.iter().find(|scalar| {
+            scalar.to_string() == name.replace("unsigned ", "u").replace("unsigned", "uint")
+        });
+        let lanes = [("", 1), ("2", 2), ("3", 3), ("4", 4), ("8", 8), ("16", 16)]
             .into_iter()
             .find(|(digits, _)| *digits == &text[name.len()..]);
         scalar.zip(lanes).map(|(&scalar, (_, lanes))| Self { scalar, lanes }).ok_or_else(|| {
             let names: Vec<_> = Scalar::VARIANTS.iter().map(Scalar::to_string).collect();
             format!(
-                "type `{text}` is unknown; write {}, or a vector of 2, 4, 8 or 16 of them",
+                "type `{text}` is unknown; write {}, or a vector of 2, 3, 4, 8 or 16 of them",
                 names.join(", ")
             )
         })

@@ -4,18 +4,24 @@
 //! with one system for [`inputs`] and one for [`check`]s, and the worker only executes it.
 
 pub mod check;
+mod data_type;
 mod element;
 pub mod formula;
 pub mod inputs;
 mod part;
+mod pinned_file;
+mod program;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::data_type::{DataType, Field, Member};
 pub use self::element::{Element, Number, Scalar};
-pub use self::part::{Command, Launch, Operand, Part, ProgramSource, Resource};
+pub use self::part::{Call, Command, Launch, Operand, Part, Resource};
+pub use self::pinned_file::PinnedFile;
+pub use self::program::{Compiled, ProgramSource};
 use crate::model::cell::{Enqueue, HostAllocator, Scope, Wait};
 use crate::model::device::{Class, Device};
 use crate::model::units::Bytes;
@@ -129,7 +135,9 @@ impl Job {
     }
 
     pub fn allocation(&self, resource: &Resource) -> Allocation {
-        self.strategy.allocation(resource.role, resource.size(), self.access_flags)
+        let allocation =
+            self.strategy.allocation(resource.role, resource.size(), self.access_flags);
+        allocation.as_image(resource.image)
     }
 
     /// Buffers are shared only in `kernel` scope, since elsewhere their first use is timed.

@@ -13,7 +13,7 @@ use super::session::Session;
 use super::stopwatch::Stopwatch;
 use super::storage::Storage;
 use super::visit::VisitPlan;
-use super::{Action, Answer, Result, Task, Turn, calibration, event_timer};
+use super::{Action, Answer, Result, Task, Turn, calibration, event_timer, type_sizes};
 use crate::job::{Calibration, Job, Screening, Share, Variant};
 use crate::model::cell::Scope;
 use crate::model::device::Class;
@@ -103,7 +103,10 @@ impl Executor {
     fn build(&self, screening: &Screening) -> Result<Answer> {
         let session = only_session(&self.sessions)?;
         for variant in [&screening.variant].into_iter().chain(&screening.reference) {
-            Commands::new(session, &session.queues[0], &variant.part)?;
+            let commands = Commands::new(session, &session.queues[0], &variant.part)?;
+            for (launch, kernel) in variant.part.launches().zip(commands.kernels()) {
+                type_sizes::check(session, &variant.part, launch, kernel)?;
+            }
         }
         Ok(Answer::Done)
     }
@@ -126,9 +129,13 @@ impl Executor {
         self.storage.release_buffers();
         let session = only_session(&self.sessions)?;
         let variant = &screening.variant;
+        let mut recording = None;
+        if let Some(other) = against {
+            // A rival kernel may take other inputs.
+            let inputs = self.inputs.checked(&other.part)?;
+            recording = Some(self.screener.recording(session, other, &inputs)?);
+        }
         let inputs = self.inputs.checked(&variant.part)?;
-        let recording =
-            against.map(|other| self.screener.recording(session, other, &inputs)).transpose()?;
         on_progress();
         self.screener.screen(session, variant, &inputs, recording.as_deref()).map(Answer::Screened)
     }

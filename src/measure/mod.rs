@@ -19,6 +19,7 @@ mod stopwatch;
 mod storage;
 mod support;
 mod turn;
+mod type_sizes;
 mod visit;
 
 use std::sync::Arc;
@@ -115,6 +116,7 @@ impl From<opencl::Error> for Failure {
             | opencl::Error::UndeclaredWorkGroup { .. }
             | opencl::Error::RequiredWorkGroup(_)
             | opencl::Error::BufferSize => Self::harmless(Status::Refused.because(reason)),
+            opencl::Error::Lacks(_) => Self::harmless(Status::Skipped.because(reason)),
             opencl::Error::Build(_) => Self::harmless(Status::Error.because(reason)),
             _ => Status::Error.because(reason).into(),
         }

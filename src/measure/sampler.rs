@@ -9,16 +9,19 @@ use super::Result;
 use super::event_timer::fits_in;
 use super::lane::Lane;
 use super::runner::{Data, Runner, Step};
+use super::session::Session;
 use super::stopwatch::Stopwatch;
 use super::storage::Slots;
 use crate::job::Job;
 use crate::model::cell::Scope;
 use crate::model::device::Class;
+use crate::model::launch::LaunchFigures;
 use crate::model::sample::{Phase, PhaseTimes, Sample, Span, busy_time};
 use crate::model::units::{Bytes, Nanos};
 use crate::opencl::Route;
 use crate::os;
 use crate::overwrite::Threads;
+use crate::stats;
 
 pub struct Sampler<'a> {
     job: &'a Job,
@@ -32,6 +35,8 @@ pub struct Sampler<'a> {
     spans: Vec<Vec<Span>>,
     /// This is a sample's longest launch on a GPU, in the sample where that was least.
     pub longest_launch: Option<Nanos>,
+    /// Each sample with events has the time of each of a custom kernel's launches here.
+    launch_times: Vec<Vec<f64>>,
 }
 
 fn route(job: &Job) -> Vec<Step> {
@@ -61,6 +66,7 @@ impl<'a> Sampler<'a> {
             data,
             spans: Vec::new(),
             longest_launch: None,
+            launch_times: Vec::new(),
         }
     }
 
@@ -245,6 +251,25 @@ impl<'a> Sampler<'a> {
             on_gpus.flat_map(|(_, spans)| spans).filter(|span| span.phase == Phase::Kernel);
         let longest = launches.map(|span| Nanos(span.end_ns.0 - span.start_ns.0)).max();
         self.longest_launch = chain(self.longest_launch, longest).min();
+        self.launch_times.extend(launch_times(self.job, &self.spans));
+    }
+
+    /// Returns what is known of a custom kernel's launches, once they have run.
+    pub fn launches(&mut self, session: &Session) -> Result<Vec<LaunchFigures>> {
+        let part = self.job.first_part();
+        let lane = self.lanes[0].get_mut().expect("no thread panics");
+        let mut launches = Vec::new();
+        for (index, (launch, kernel)) in part.launches().zip(lane.runners[0].kernels()).enumerate()
+        {
+            let times = self.launch_times.iter().map(|times| times[index]);
+            launches.push(LaunchFigures {
+                entry: launch.entry.clone(),
+                count: part.calls().filter(|&(number, _)| number == index).count(),
+                time_ns: stats::median(times).map(Nanos::from_f64),
+                usage: kernel.usage(&*session.program(&launch.program)?, &launch.entry),
+            });
+        }
+        Ok(launches)
     }
 
     fn lanes_mut(&mut self) -> impl Iterator<Item = &mut Lane<'a>> {
@@ -264,6 +289,22 @@ impl<'a> Sampler<'a> {
             Some(threads) => threads.broadcast(|thread| take(thread.index())).into_iter().collect(),
         }
     }
+}
+
+/// Returns how long each launch took in a sample, for a custom kernel that has several.
+fn launch_times(job: &Job, lanes: &[Vec<Span>]) -> Option<Vec<f64>> {
+    let part = job.first_part();
+    if job.screening.is_none() || part.commands.len() == 1 {
+        return None;
+    }
+    let spans = lanes.first()?.iter().filter(|span| span.phase == Phase::Kernel).collect_vec();
+    let mut times = vec![0.0; part.launches().count()];
+    for pass in spans.chunks(part.commands.len()) {
+        for ((launch, _), span) in part.calls().zip(pass) {
+            times[launch] += (span.end_ns.0 - span.start_ns.0) as f64;
+        }
+    }
+    (!spans.is_empty()).then_some(times)
 }
 
 /// Gives each phase the longest that a device was busy with it, unless the wall clock rules that

@@ -101,6 +101,9 @@ impl Sampling<'_> {
         }
         self.record(tally, (!is_first_steady).then_some(first));
         self.measurement.timeline = timeline;
+        if self.job.screening.is_some() && turn.events == Events::Apart {
+            self.measurement.launches = sampler.launches(self.sessions[0])?;
+        }
         self.measurement.longest_launch_ns = sampler.longest_launch;
         Ok(())
     }

@@ -18,7 +18,7 @@ use crate::job::{Resource, Variant};
 use crate::model::buffer::Role;
 use crate::model::units::Bytes;
 use crate::model::visit::Status;
-use crate::opencl::{Access, Blocking, Buffer};
+use crate::opencl::{self, Access, Allocation, Blocking, Buffer, Image, Queue};
 use crate::overwrite::{self, Threads, Writer};
 
 /// A vote needs the leader's outputs, and those of one dissenter at a time.
@@ -30,6 +30,7 @@ const CHUNK: usize = 1 << 16;
 pub struct Screener {
     /// The variants of a contest use these one after another.
     buffers: Vec<Buffer>,
+    shapes: Vec<(Bytes, Option<Image>)>,
     /// The latest that was used comes last.
     recordings: VecDeque<(Variant, Arc<Recording>)>,
 }
@@ -70,11 +71,10 @@ impl Screener {
         variant: &Variant,
         inputs: &Inputs,
     ) -> Result<Recording> {
-        let copy = |(resource, bytes): (&Resource, &&[u8])| {
-            if resource.is_checked_against_launch() { bytes.to_vec() } else { Vec::new() }
-        };
         let outputs = self.launch(session, variant, inputs, RECORDED_POISON, |_, left| {
-            Ok(variant.part.resources.iter().zip(left).map(copy).collect())
+            let all = variant.part.resources.iter().zip(left);
+            let checked = all.filter(|(resource, _)| resource.check.is_some());
+            Ok(checked.map(|(_, bytes)| bytes.to_vec()).collect())
         })?;
         Ok(Recording { name: variant.name.clone(), outputs })
     }
@@ -121,11 +121,14 @@ impl Screener {
 
         // After a failure the buffers may be in any state, so they are put back only at the end.
         let mut buffers = std::mem::take(&mut self.buffers);
-        if !buffers.iter().map(Buffer::size).eq(layouts.iter().map(Guarded::size)) {
+        let shapes =
+            layouts.iter().map(|layout| (layout.size(), layout.resource.image)).collect_vec();
+        if buffers.is_empty() || self.shapes != shapes {
             buffers.clear();
-            for resource in &variant.part.resources {
-                buffers.push(Buffer::with_margins(queue, resource.size(), variant.margin)?);
+            for layout in &layouts {
+                buffers.push(layout.allocate(queue)?);
             }
+            self.shapes = shapes;
         }
         for (buffer, layout) in buffers.iter_mut().zip(&layouts) {
             buffer.fill(Threads::All, &|offset, writer| layout.write(offset, writer))?;
@@ -135,12 +138,14 @@ impl Screener {
         }
         queue.finish()?;
 
-        let mut left = Vec::new();
-        for (buffer, layout, name) in izip!(&mut buffers, &layouts, &commands.resource_names) {
+        let mut mapped = Vec::new();
+        for buffer in &mut buffers {
             buffer.map(Access::Read, Blocking::Yes)?;
-            left.push(
-                layout.inspect(name, buffer.mapped()?).map_err(|why| Status::Wrong.because(why))?,
-            );
+            mapped.push(buffer.mapped()?);
+        }
+        let mut left = Vec::new();
+        for (bytes, layout, name) in izip!(&mapped, &layouts, &commands.resource_names) {
+            left.push(layout.inspect(name, bytes).map_err(|why| Status::Wrong.because(why))?);
         }
         let inspected = inspect(&commands.resource_names, &left);
         for buffer in &mut buffers {
@@ -172,9 +177,18 @@ impl<'a> Guarded<'a> {
     ) -> Self {
         let pattern =
             Pattern::new(Noise::Positive, u64::MAX - (index << 8 | usize::from(poison)) as u64);
-        let mut guard = vec![0; margin.as_usize()];
+        // An image has nothing before its start or past its end.
+        let mut guard = vec![0; if resource.image.is_some() { 0 } else { margin.as_usize() }];
         overwrite::slice(&mut guard, |writer| pattern.write(0, writer));
         Self { resource, filler, poison, guard }
+    }
+
+    fn allocate(&self, queue: &Arc<Queue>) -> opencl::Result<Buffer> {
+        let size = self.resource.size();
+        match self.resource.image {
+            None => Buffer::with_margins(queue, size, Bytes(self.guard.len() as u64)),
+            image => Buffer::new(queue, &Allocation::plain(size).as_image(image)),
+        }
     }
 
     fn size(&self) -> Bytes {
@@ -187,7 +201,7 @@ impl<'a> Guarded<'a> {
         writer.write(&self.guard[offset.min(margin)..]);
         let skipped = offset.saturating_sub(margin).min(size);
         writer.write_section(size - skipped, |writer| match self.resource.role {
-            Role::Output => writer.write_repeated(self.poison, size),
+            Role::Output | Role::Scratch => writer.write_repeated(self.poison, size),
             Role::Input | Role::InOut => self.filler.write(skipped, writer),
         });
         writer.write(&self.guard[offset.saturating_sub(margin + size)..]);
@@ -197,7 +211,7 @@ impl<'a> Guarded<'a> {
     fn inspect<'b>(&self, name: &str, bytes: &'b [u8]) -> std::result::Result<&'b [u8], String> {
         let (before, rest) = bytes.split_at(self.guard.len());
         let (body, after) = rest.split_at(self.resource.size().as_usize());
-        let width = self.resource.element.bytes() as usize;
+        let width = self.resource.data_type.bytes() as usize;
         let length = body.len() / width;
         if let Some(at) = first_difference(after, &self.guard) {
             let element = length + at / width;

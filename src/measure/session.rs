@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use super::stopwatch::Stopwatch;
 use super::support::Eviction;
-use crate::job::{Job, ProgramSource, Share};
+use crate::job::{Compiled, Job, PinnedFile, ProgramSource, Share};
 use crate::model::cell::Scope;
 use crate::model::device::Device;
 use crate::model::pci::PciAddress;
@@ -109,7 +109,16 @@ impl Session {
             return Ok(program.clone());
         }
         let options = format!("{}{}", source.options, self.more_options);
-        let program = Rc::new(Program::build(&self.queues[0].context, &source.text, &options)?);
+        let context = &self.queues[0].context;
+        let read = |file: &PinnedFile| file.read().map_err(opencl::Error::Build);
+        let program = Rc::new(match &source.compiled {
+            None => Program::build(context, &source.text, &options),
+            Some(Compiled::SpirV(file)) => Program::of_spirv(context, &read(file)?, &options),
+            // SAFETY: the binary is the user's code, and whatever it does ends with this process.
+            Some(Compiled::Binary(file)) => unsafe {
+                Program::of_binary(context, &read(file)?, &options)
+            },
+        }?);
         programs.insert(source.clone(), program.clone());
         Ok(program)
     }

@@ -53,6 +53,9 @@ struct SharedBuffers {
 
 /// Whether a resource of the job goes through an ordinary array on a device of this class.
 pub fn has_ordinary_array(job: &Job, resource: &Resource, class: Class) -> bool {
+    if resource.role == Role::Scratch {
+        return false;
+    }
     class == Class::Host
         || matches!(job.strategy.route, Route::Copy | Route::Staged)
         || job.allocation(resource).copies_at_creation()

@@ -7,7 +7,7 @@ use crate::job::ProgramSource;
 use crate::job::inputs::{Noise, Pattern};
 use crate::model::device::Class;
 use crate::model::units::Bytes;
-use crate::opencl::{Allocation, Binding, Buffer, Event, Kernel, Profiling, Queue, Result};
+use crate::opencl::{Allocation, Binding, Buffer, Event, Grid, Kernel, Profiling, Queue, Result};
 use crate::overwrite::Threads;
 
 /// On a CPU, a work item takes this many words, and is a work group by itself.
@@ -17,8 +17,7 @@ const SPAN_ON_GPU: u64 = 4;
 const GROUP_MULTIPLE: u64 = 256;
 
 fn kernel(session: &Session, entry: &str) -> Result<Kernel> {
-    let source =
-        ProgramSource { text: include_str!("../../cl/support.cl").into(), options: String::new() };
+    let source = ProgramSource::of_text(include_str!("../../cl/support.cl"), "");
     session.program(&source)?.kernel(entry)
 }
 
@@ -41,7 +40,7 @@ impl Spinner {
         let arguments = [Binding::Buffer(&self.result), Binding::Scalar(&steps.to_ne_bytes())];
         // SAFETY: these are the kernel's arguments, and it writes the buffer's one word.
         let event = unsafe {
-            self.queue.launch(&mut self.kernel, arguments.into_iter(), &[1], Some(&[1]))
+            self.queue.launch(&mut self.kernel, arguments.into_iter(), Grid::new(&[1], Some(&[1])))
         }?;
         self.queue.finish()?;
         Ok(event)
@@ -73,7 +72,9 @@ impl Eviction {
         let items = self.data.size().0 / size_of::<[u32; 4]>() as u64;
         let arguments = [Binding::Buffer(&self.data), Binding::Scalar(&[0; 4])];
         // SAFETY: these are the kernel's arguments, and each item has its own vector of the buffer.
-        unsafe { self.queue.launch(&mut self.kernel, arguments.into_iter(), &[items], None) }?;
+        unsafe {
+            self.queue.launch(&mut self.kernel, arguments.into_iter(), Grid::new(&[items], None))
+        }?;
         self.queue.finish()
     }
 }
@@ -95,13 +96,21 @@ impl Rewriter {
     }
 
     pub fn copy(&mut self, queue: &Queue, from: &Buffer, to: &Buffer) -> Result<()> {
+        if from.is_image() || to.is_image() {
+            return from.copy_to(to).map(drop);
+        }
         let size = from.size().min(to.size());
         let arguments = [Binding::Buffer(from), Binding::Buffer(to)];
         // SAFETY: these are the kernel's first arguments, and both buffers have that size.
         unsafe { launch_over(queue, &mut self.restore, arguments, size, self.is_on_cpu) }
     }
 
-    pub fn poison(&mut self, queue: &Queue, buffer: &Buffer, byte: u8) -> Result<()> {
+    pub fn poison(&mut self, queue: &Arc<Queue>, buffer: &Buffer, byte: u8) -> Result<()> {
+        if buffer.is_image() {
+            let poisoned = Buffer::new(queue, &Allocation::plain(buffer.size()))?;
+            self.poison(queue, &poisoned, byte)?;
+            return self.copy(queue, &poisoned, buffer);
+        }
         let arguments = [Binding::Buffer(buffer), Binding::Scalar(&[byte; 4])];
         // SAFETY: these are the kernel's first arguments, and the buffer has that size.
         unsafe { launch_over(queue, &mut self.poison, arguments, buffer.size(), self.is_on_cpu) }
@@ -129,6 +138,6 @@ unsafe fn launch_over(
         Binding::Scalar(&span.to_ne_bytes()),
     ];
     // SAFETY: the caller vouches for the arguments, and both kernels stop at `size`.
-    unsafe { queue.launch(kernel, arguments.into_iter(), &[global], local) }?;
+    unsafe { queue.launch(kernel, arguments.into_iter(), Grid::new(&[global], local)) }?;
     Ok(())
 }

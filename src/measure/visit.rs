@@ -179,7 +179,8 @@ impl VisitPlan<'_> {
         let gains = self.has_untimed_transfers()
             && is_on_discrete_gpu
             && job.strategy.is_plain()
-            && is_large;
+            && is_large
+            && job.first_part().resources.iter().all(|resource| resource.image.is_none());
         gains || job.strategy.route == Route::Staged
     }
 }
@@ -284,7 +285,7 @@ fn known_in_advance(
         work: job.work,
         setup,
         form: first_launch.map(|launch| launch.program.options.clone()).unwrap_or_default(),
-        work_group: first_launch.and_then(|launch| launch.local.clone()).unwrap_or_default(),
+        work_group: first_launch.and_then(|launch| launch.call.local.clone()).unwrap_or_default(),
         false_events: sessions.iter().flatten().find_map(|session| session.false_events.clone()),
         ..Measurement::default()
     })

@@ -10,7 +10,8 @@ use strum::{Display, VariantArray};
 
 use super::units::Bytes;
 use super::values::{
-    Cache, Enqueue, HostAllocator, HostArrays, Layout, Params, Scope, Wait, Width, WorkGroup,
+    Cache, Enqueue, HostAllocator, HostArrays, Layout, Params, Scope, Storage, Wait, Width,
+    WorkGroup,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,10 +122,15 @@ axes! {
     Problem Params, params: Params = Params::new();
     /// The number of worker threads in a pipeline, or 0 where there is no pipeline.
     Problem Stages, stages: u32 = 0;
+    /// Kernels that solve one problem have its name as their `kernel`, and their own here.
+    Choice Solves, solver: Option<String> = None;
     /// This is the strategy's name. The `host` device has none.
     Choice Buffer, buffer: Option<String> = None;
     /// These params of a custom kernel do not change its result.
     Choice Tuning, tuning: Params = Params::new();
+    /// A custom kernel is built with these further options.
+    Choice Options, options: Option<String> = None;
+    Choice Storage, storage: Storage = Storage::Buffer;
     Choice WorkGroup, work_group: WorkGroup = WorkGroup::Auto;
     Choice Width, width: Width = Width::Auto;
     Choice AccessFlags, access_flags: bool = false;
@@ -176,7 +182,7 @@ macro_rules! spelled_as_displayed {
 }
 
 spelled_as_displayed!(String, bool, u32, Scope, Cache, HostArrays, HostAllocator);
-spelled_as_displayed!(WorkGroup, Width, Layout, Enqueue, Wait);
+spelled_as_displayed!(WorkGroup, Width, Layout, Enqueue, Storage, Wait);
 
 impl Coordinate for Bytes {
     fn spelling(&self) -> String {

@@ -11,15 +11,19 @@ pub enum Role {
     Input,
     Output,
     InOut,
+    /// Launches hand data on in it, and the host never sees it.
+    Scratch,
 }
 
 impl Role {
+    pub const TRANSFERRED: [Self; 3] = [Self::Input, Self::Output, Self::InOut];
+
     pub fn is_uploaded(self) -> bool {
-        self != Self::Output
+        matches!(self, Self::Input | Self::InOut)
     }
 
     pub fn is_downloaded(self) -> bool {
-        self != Self::Input
+        matches!(self, Self::Output | Self::InOut)
     }
 
     /// How often one pass must read or write each byte.

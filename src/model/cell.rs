@@ -6,29 +6,29 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 pub use super::axis::{Axis, AxisKind, Series, Setting};
-use super::units::Bytes;
+use super::size::Size;
 pub use super::values::{
-    Cache, Enqueue, HostAllocator, HostArrays, Layout, ParamValue, Params, Scope, Wait, Width,
-    WorkGroup,
+    Cache, Enqueue, HostAllocator, HostArrays, Layout, ParamValue, Params, Scope, Storage, Wait,
+    Width, WorkGroup,
 };
 
 /// One combination of every axis.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Cell {
     pub series: Arc<Series>,
-    pub size: Bytes,
+    pub size: Size,
 }
 
 impl Cell {
     /// What the cell has in common with its rivals.
-    pub fn contest(&self) -> (Series, Bytes) {
+    pub fn contest(&self) -> (Series, Size) {
         (self.series.rivalry(), self.size)
     }
 }
 
 impl Series {
-    pub fn at(&self, size: Bytes) -> Cell {
-        Cell { series: Arc::new(self.clone()), size }
+    pub fn at(&self, size: impl Into<Size>) -> Cell {
+        Cell { series: Arc::new(self.clone()), size: size.into() }
     }
 
     /// Returns a key to group by: the series with every other axis at its default.
@@ -57,7 +57,9 @@ impl Series {
             _ if !self.has(axis) => None,
             Axis::Parts if parts_follow_queues => None,
             Axis::Sweep | Axis::Device | Axis::Kernel => Some(self.coordinate(axis)),
-            Axis::Buffer | Axis::Params | Axis::Tuning => Some(self.coordinate(axis)),
+            Axis::Options if self.options.as_deref() == Some("") => Some("no options".into()),
+            Axis::Solves | Axis::Buffer | Axis::Options => Some(self.coordinate(axis)),
+            Axis::Params | Axis::Tuning => Some(self.coordinate(axis)),
             _ => Some(format!("{axis} {}", self.coordinate(axis))),
         };
         axes.iter().filter_map(phrase).join(", ")
@@ -74,6 +76,20 @@ impl Series {
             return self.buffer.clone().unwrap_or_else(|| "native code".into());
         }
         self.label(choices)
+    }
+
+    /// Returns the name that the config knows the kernel by.
+    pub fn kernel_name(&self) -> &str {
+        self.solver.as_ref().unwrap_or(&self.kernel)
+    }
+
+    /// Returns the axis's column in a table, where `kernel` is always the kernel's own name.
+    pub fn tabulated(&self, axis: Axis) -> String {
+        match axis {
+            Axis::Kernel => self.kernel_name().into(),
+            Axis::Solves if self.solver.is_some() => self.kernel.clone(),
+            _ => self.coordinate(axis),
+        }
     }
 
     /// Whether the job is one piece on one device.

@@ -95,10 +95,22 @@ pub struct Device {
     #[serde(default)]
     pub local_memory: Bytes,
     #[serde(default)]
+    pub max_constant_buffer: Bytes,
+    /// A device without images has no limits for them.
+    #[serde(default)]
+    pub image_limits: Option<ImageLimits>,
+    #[serde(default)]
     pub sensors: Sensors,
     /// A split consists of these devices.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<Device>,
+}
+
+/// The most pixels along each side of an image. One of 1-D may be as wide as one of 2-D.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ImageLimits {
+    pub planar: [u64; 2],
+    pub solid: [u64; 3],
 }
 
 impl Device {

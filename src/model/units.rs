@@ -57,39 +57,6 @@ impl FromStr for Bytes {
     }
 }
 
-/// What a size counts. Only another tool's table can count anything but bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum SizeUnit {
-    #[default]
-    Bytes,
-    Elements,
-}
-
-impl SizeUnit {
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Bytes => "byte",
-            Self::Elements => "element",
-        }
-    }
-
-    pub fn spell(self, size: Bytes) -> String {
-        match self {
-            Self::Bytes => size.to_string(),
-            Self::Elements if size.0 == 1 => "1 element".into(),
-            Self::Elements => format!("{} elements", size.0),
-        }
-    }
-
-    /// Returns a size in few letters, for an axis that names the unit.
-    pub fn abbreviate(self, size: Bytes) -> String {
-        match self {
-            Self::Bytes => size.to_string(),
-            Self::Elements => size.to_string().trim_end_matches(['B', ' ']).into(),
-        }
-    }
-}
-
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]

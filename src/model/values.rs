@@ -161,6 +161,17 @@ pub enum Layout {
     Blocks,
 }
 
+/// What holds the pixels of `convolution`.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Display, VariantArray, Serialize, Deserialize,
+)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Storage {
+    Buffer,
+    Image,
+}
+
 /// How long a program's ordinary arrays live.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, Display, VariantArray, Serialize, Deserialize,

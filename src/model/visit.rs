@@ -7,6 +7,7 @@ use strum::Display;
 
 use super::cell::Cell;
 use super::energy::{Clock, Energy};
+use super::launch::LaunchFigures;
 use super::sample::{Phase, Samples, Span};
 use super::units::{Bytes, Nanos};
 use super::work::Work;
@@ -146,6 +147,9 @@ pub struct Measurement {
     /// The first launch had this work group. It is empty where the driver chose.
     #[serde(default, skip_serializing_if = "is_default")]
     pub work_group: Vec<u64>,
+    /// A custom kernel's first visits have these.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub launches: Vec<LaunchFigures>,
     /// Why this device's event times are false, if they are. The samples then have none.
     pub false_events: Option<String>,
     /// On a GPU, no single launch took longer than this by events, in the sample where that was least.

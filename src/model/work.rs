@@ -1,5 +1,6 @@
 //! What a job does in one sample. Rates and advice rest on this, and never on a kernel's name.
 
+use internment::Intern;
 use serde::{Deserialize, Serialize};
 
 use super::units::Bytes;
@@ -10,6 +11,9 @@ pub struct Work {
     /// Each byte that the algorithm must read or write counts once.
     pub kernel_bytes: Bytes,
     pub flops: u64,
+    /// A config may count the work in a unit of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub items: Option<Items>,
     /// This is the size of all the buffers together.
     pub buffer_bytes: Bytes,
     /// Transfers count only where the route copies explicitly.
@@ -17,6 +21,53 @@ pub struct Work {
     pub download_bytes: Bytes,
     #[serde(default)]
     pub character: Character,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Items {
+    pub count: u64,
+    /// This is a plural, such as `pixels`.
+    pub name: Intern<String>,
+}
+
+/// What a kernel's rate counts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WorkUnit {
+    Bytes,
+    Flops,
+    Items(Intern<String>),
+}
+
+impl Work {
+    /// Whoever declares a kernel's items or operations wants its rate in those.
+    pub fn own_unit(&self) -> WorkUnit {
+        let counts_operations =
+            matches!(self.character, Character::Unknown | Character::Arithmetic);
+        match self.items {
+            Some(items) => WorkUnit::Items(items.name),
+            None if counts_operations && self.flops > 0 => WorkUnit::Flops,
+            None => WorkUnit::Bytes,
+        }
+    }
+
+    pub fn own_amount(&self) -> u64 {
+        match self.own_unit() {
+            WorkUnit::Bytes => self.kernel_bytes.0,
+            WorkUnit::Flops => self.flops,
+            WorkUnit::Items(_) => self.items.map_or(0, |items| items.count),
+        }
+    }
+}
+
+impl WorkUnit {
+    /// Returns the unit of a [`Rate`](super::units::Rate) of this.
+    pub fn per_second(self) -> String {
+        match self {
+            Self::Bytes => "GB/s".into(),
+            Self::Flops => "GFLOP/s".into(),
+            Self::Items(name) => format!("G {name}/s"),
+        }
+    }
 }
 
 /// What is known of how a kernel uses the device.

@@ -7,7 +7,7 @@ use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_SUCCESS};
 use opencl3::memory::{CL_MEM_READ_WRITE, CL_MEM_SVM_FINE_GRAIN_BUFFER};
 
 use super::extensions::required;
-use super::{Context, During, MemFlags, Result, checked};
+use super::{Context, During, Image, MemFlags, Result, checked};
 use crate::model::buffer::Memory;
 use crate::model::units::Bytes;
 
@@ -17,11 +17,17 @@ pub struct Allocation {
     pub(super) memory: Memory,
     pub(super) flags: MemFlags,
     pub(super) nv_flags: Option<u64>,
+    pub(super) image: Option<Image>,
 }
 
 impl Allocation {
     pub fn plain(size: Bytes) -> Self {
-        Self { size, memory: Memory::Buffer, flags: MemFlags::NONE, nv_flags: None }
+        Self { size, memory: Memory::Buffer, flags: MemFlags::NONE, nv_flags: None, image: None }
+    }
+
+    /// The image must have the allocation's size.
+    pub fn as_image(self, image: Option<Image>) -> Self {
+        Self { image, ..self }
     }
 
     pub fn copies_at_creation(&self) -> bool {
@@ -42,6 +48,10 @@ impl Allocation {
         size: usize,
         host: *mut c_void,
     ) -> Result<*mut c_void> {
+        if let Some(image) = self.image {
+            // SAFETY: the caller vouches for `host`.
+            return unsafe { image.create(context, self.flags.0, host) };
+        }
         let raw = context.handle.get();
         let device = context.device.id();
         let functions = &context.extensions;

@@ -1,15 +1,16 @@
 //! Device memory: its creation, the commands that may still use it, and its release.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::ptr::null_mut;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use opencl3::memory::CL_BUFFER_CREATE_TYPE_REGION;
 use opencl3::types::cl_buffer_region;
 
 use super::mapping::Mapping;
-use super::{Allocation, During, Event, HostMemory, Queue, Result, allocation, require};
+use super::{Allocation, During, Event, HostMemory, Image, Queue, Result, allocation, require};
 use crate::model::buffer::Memory;
 use crate::model::units::Bytes;
 
@@ -20,8 +21,11 @@ pub struct Buffer {
     pub(super) id: u64,
     /// This is a `cl_mem`, or the address of shared memory.
     pub(super) handle: *mut c_void,
-    /// Kernels get this sub-buffer instead, where the buffer has margins.
-    interior: Option<*mut c_void>,
+    /// Kernels see none of this many bytes at either end.
+    margin: usize,
+    /// These have been made for kernels, each of a range of its bytes.
+    sub_buffers: Mutex<Vec<(Range<usize>, *mut c_void)>>,
+    pub(super) image: Option<Image>,
     pub(super) memory: Memory,
     pub(super) size: usize,
     pub(super) mapping: Option<Mapping>,
@@ -79,19 +83,7 @@ impl Buffer {
     pub fn with_margins(queue: &Arc<Queue>, size: Bytes, margin: Bytes) -> Result<Self> {
         let mut buffer =
             Self::new(queue, &Allocation::plain([margin, size, margin].into_iter().sum()))?;
-        if margin > Bytes(0) {
-            let region = cl_buffer_region { origin: margin.as_usize(), size: size.as_usize() };
-            // SAFETY: the buffer is alive, and the driver reads the region during the call.
-            let interior = unsafe {
-                cl3::memory::create_sub_buffer(
-                    buffer.handle,
-                    0,
-                    CL_BUFFER_CREATE_TYPE_REGION,
-                    (&raw const region).cast(),
-                )
-            };
-            buffer.interior = Some(interior.during("clCreateSubBuffer")?);
-        }
+        buffer.margin = margin.as_usize();
         Ok(buffer)
     }
 
@@ -107,7 +99,9 @@ impl Buffer {
             id: BUFFERS_CREATED.fetch_add(1, Ordering::Relaxed),
             // SAFETY: the caller vouches for `host`.
             handle: unsafe { allocation.create(&queue.context, created_size, host) }?,
-            interior: None,
+            margin: 0,
+            sub_buffers: Mutex::default(),
+            image: allocation.image,
             memory: allocation.memory,
             size: allocation.size.as_usize(),
             mapping: None,
@@ -122,8 +116,35 @@ impl Buffer {
         Bytes(self.size as u64)
     }
 
-    pub(super) fn handle_for_kernels(&self) -> *mut c_void {
-        self.interior.unwrap_or(self.handle)
+    pub fn is_image(&self) -> bool {
+        self.image.is_some()
+    }
+
+    /// Returns what a kernel is given for some of the bytes between the margins, or else for all.
+    pub(super) fn handle_for_kernels(&self, bytes: Option<Range<usize>>) -> Result<*mut c_void> {
+        let visible = self.size - 2 * self.margin;
+        let bytes = bytes.unwrap_or(0..visible);
+        require(bytes.start < bytes.end && bytes.end <= visible, "a sub-buffer passes its end")?;
+        let bytes = bytes.start + self.margin..bytes.end + self.margin;
+        if bytes == (0..self.size) {
+            return Ok(self.handle);
+        }
+        if self.memory != Memory::Buffer {
+            return Ok(self.handle.wrapping_byte_add(bytes.start));
+        }
+        let mut sub_buffers = self.sub_buffers.lock().expect("no thread panics");
+        if let Some(&(_, handle)) = sub_buffers.iter().find(|(known, _)| *known == bytes) {
+            return Ok(handle);
+        }
+        let region = cl_buffer_region { origin: bytes.start, size: bytes.len() };
+        let kind = CL_BUFFER_CREATE_TYPE_REGION;
+        // SAFETY: the buffer is alive, and the driver reads the region during the call.
+        let created = unsafe {
+            cl3::memory::create_sub_buffer(self.handle, 0, kind, (&raw const region).cast())
+        };
+        let handle = created.during("clCreateSubBuffer")?;
+        sub_buffers.push((bytes, handle));
+        Ok(handle)
     }
 
     /// Sends later commands to another queue of the same context, once the earlier ones are complete.
@@ -175,7 +196,8 @@ impl Buffer {
         }
         // No command may still use the memory that is freed next.
         self.queue.finish()?;
-        for handle in self.interior.into_iter().chain([self.handle]) {
+        let sub_buffers = std::mem::take(self.sub_buffers.get_mut().expect("no thread panics"));
+        for handle in sub_buffers.into_iter().map(|(_, handle)| handle).chain([self.handle]) {
             // SAFETY: this buffer is the handle's only owner, and never uses it again.
             unsafe { allocation::free(&self.queue.context, self.memory, handle) }?;
         }

@@ -1,7 +1,6 @@
 //! The calls that a program makes to follow a strategy, in words.
 
 use itertools::Itertools;
-use strum::VariantArray;
 
 use super::{MemFlags, Route, Strategy};
 use crate::model::buffer::{Memory, Role};
@@ -24,10 +23,10 @@ impl Strategy {
             return format!("clCreateBufferNV with NVIDIA's flags set to {nv_flags}");
         }
         let of_role = |&role: &Role| format!("{} for an {role}", self.flags(role));
-        match Role::VARIANTS.iter().map(|&role| self.flags(role)).all_equal_value() {
+        match Role::TRANSFERRED.iter().map(|&role| self.flags(role)).all_equal_value() {
             Ok(flags) => format!("clCreateBuffer with {flags}"),
             Err(_) => {
-                format!("clCreateBuffer with {}", Role::VARIANTS.iter().map(of_role).join(", "))
+                format!("clCreateBuffer with {}", Role::TRANSFERRED.iter().map(of_role).join(", "))
             }
         }
     }

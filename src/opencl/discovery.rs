@@ -16,7 +16,7 @@ use opencl3::platform::{Platform, get_platforms};
 
 use super::{During, Error, Result, amd, loader};
 use crate::model::buffer::Memory;
-use crate::model::device::{Class, Device};
+use crate::model::device::{Class, Device, ImageLimits};
 use crate::model::pci::PciAddress;
 use crate::model::units::Bytes;
 
@@ -139,10 +139,25 @@ fn describe(
             max_work_items: device.max_work_item_sizes()?.iter().map(|&n| n as u64).collect(),
             shared_memory: shared_memory(device),
             local_memory: Bytes(device.local_mem_size()?),
+            max_constant_buffer: Bytes(device.max_constant_buffer_size()?),
+            image_limits: image_limits(device)?,
             ..Device::default()
         })
     };
     read().during("clGetDeviceInfo")
+}
+
+fn image_limits(device: &ClDevice) -> opencl3::Result<Option<ImageLimits>> {
+    if !device.image_support()? {
+        return Ok(None);
+    }
+    let planar = [device.image2d_max_width()?, device.image2d_max_height()?];
+    let solid =
+        [device.image3d_max_width()?, device.image3d_max_height()?, device.image3d_max_depth()?];
+    Ok(Some(ImageLimits {
+        planar: planar.map(|side| side as u64),
+        solid: solid.map(|side| side as u64),
+    }))
 }
 
 /// A driver without SVM or USM refuses their queries.

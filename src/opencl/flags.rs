@@ -83,7 +83,7 @@ impl MemFlags {
         match role {
             Role::Input => Self::READ_ONLY | Self::HOST_WRITE_ONLY,
             Role::Output => Self::WRITE_ONLY | Self::HOST_READ_ONLY,
-            Role::InOut => Self::READ_WRITE,
+            Role::InOut | Role::Scratch => Self::READ_WRITE,
         }
     }
 

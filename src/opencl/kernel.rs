@@ -4,7 +4,8 @@
 //! The kernel remembers what it was last given, so that a repeated launch sets nothing.
 
 use std::ffi::c_void;
-use std::ptr::null;
+use std::ops::Range;
+use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -12,20 +13,19 @@ use itertools::Itertools;
 use opencl3::error_codes::{
     CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE, CL_OUT_OF_RESOURCES,
 };
-use opencl3::kernel::{
-    CL_KERNEL_ARG_ADDRESS_CONSTANT, CL_KERNEL_ARG_ADDRESS_GLOBAL, CL_KERNEL_ARG_ADDRESS_LOCAL,
-    Kernel as ClKernel,
-};
+use opencl3::kernel::Kernel as ClKernel;
 use opencl3::types::cl_mem;
 
 use super::extensions::required;
-use super::{Buffer, Context, During, Error, Event, Queue, Result, amd, checked, require};
+use super::{
+    Buffer, Context, During, Error, Event, ImageSampler, Queue, Result, amd, checked, require,
+};
 use crate::model::buffer::Memory;
 use crate::model::units::Bytes;
 
 pub struct Kernel {
-    handle: ClKernel,
-    context: Arc<Context>,
+    pub(super) handle: ClKernel,
+    pub(super) context: Arc<Context>,
     /// There is one entry for each parameter.
     bound: Vec<Option<Bound>>,
 }
@@ -34,30 +34,44 @@ pub struct Kernel {
 #[derive(Clone, Copy)]
 pub enum Binding<'a> {
     Buffer(&'a Buffer),
+    /// These bytes of the buffer are all that the kernel gets.
+    SubBuffer(&'a Buffer, &'a Range<u64>),
+    Null,
+    Sampler(&'a ImageSampler),
     Scalar(&'a [u8]),
     Local(Bytes),
 }
 
 enum Bound {
     Buffer { id: u64 },
+    SubBuffer { id: u64, bytes: Range<u64> },
+    Null,
+    Sampler(usize),
     Scalar(Vec<u8>),
     Local(Bytes),
 }
 
-/// One of a kernel's parameters, as its driver describes it.
-pub struct Parameter {
-    pub name: String,
-    pub space: AddressSpace,
-    /// A driver spells this like `float4*`.
-    pub type_name: String,
+/// The work items of a launch.
+#[derive(Clone, Copy)]
+pub struct Grid<'a> {
+    pub global: &'a [u64],
+    pub local: Option<&'a [u64]>,
+    pub offset: Option<&'a [u64]>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum AddressSpace {
-    Global,
-    Constant,
-    Local,
-    Private,
+impl<'a> Grid<'a> {
+    pub fn new(global: &'a [u64], local: Option<&'a [u64]>) -> Self {
+        Self { global, local, offset: None }
+    }
+}
+
+impl Binding<'_> {
+    fn buffer(&self) -> Option<&Buffer> {
+        match self {
+            Self::Buffer(buffer) | Self::SubBuffer(buffer, _) => Some(buffer),
+            _ => None,
+        }
+    }
 }
 
 impl Kernel {
@@ -66,25 +80,8 @@ impl Kernel {
         Ok(Self { handle, context: context.clone(), bound: (0..count).map(|_| None).collect() })
     }
 
-    /// A parameter that the driver does not describe is `None`.
-    pub fn parameters(&self) -> Vec<Option<Parameter>> {
-        let describe = |index| {
-            if self.context.lacks_opencl_1_2 {
-                return None;
-            }
-            let space = match self.handle.get_arg_address_qualifier(index).ok()? {
-                CL_KERNEL_ARG_ADDRESS_GLOBAL => AddressSpace::Global,
-                CL_KERNEL_ARG_ADDRESS_CONSTANT => AddressSpace::Constant,
-                CL_KERNEL_ARG_ADDRESS_LOCAL => AddressSpace::Local,
-                _ => AddressSpace::Private,
-            };
-            Some(Parameter {
-                name: self.handle.get_arg_name(index).ok()?,
-                space,
-                type_name: self.handle.get_arg_type_name(index).ok()?,
-            })
-        };
-        (0..self.bound.len() as u32).map(describe).collect()
+    pub(super) fn parameter_count(&self) -> u32 {
+        self.bound.len() as u32
     }
 
     /// # Safety
@@ -94,6 +91,11 @@ impl Kernel {
             (Some(Bound::Buffer { id }), Binding::Buffer(buffer)) => *id == buffer.id,
             (Some(Bound::Scalar(old)), Binding::Scalar(new)) => old == new,
             (Some(Bound::Local(old)), Binding::Local(new)) => *old == new,
+            (Some(Bound::SubBuffer { id, bytes }), Binding::SubBuffer(buffer, new)) => {
+                *id == buffer.id && bytes == new
+            }
+            (Some(Bound::Null), Binding::Null) => true,
+            (Some(Bound::Sampler(old)), Binding::Sampler(new)) => *old == new.handle.addr(),
             _ => false,
         };
         if is_bound {
@@ -104,6 +106,11 @@ impl Kernel {
         unsafe { self.set(index as u32, argument) }?;
         self.bound[index] = Some(match argument {
             Binding::Buffer(buffer) => Bound::Buffer { id: buffer.id },
+            Binding::SubBuffer(buffer, bytes) => {
+                Bound::SubBuffer { id: buffer.id, bytes: bytes.clone() }
+            }
+            Binding::Null => Bound::Null,
+            Binding::Sampler(sampler) => Bound::Sampler(sampler.handle.addr()),
             Binding::Scalar(bytes) => Bound::Scalar(bytes.into()),
             Binding::Local(size) => Bound::Local(size),
         });
@@ -119,14 +126,20 @@ impl Kernel {
             unsafe { cl3::kernel::set_kernel_arg(kernel, index, size, value) }
                 .during("clSetKernelArg")
         };
-        let buffer = match argument {
+        let by_handle = |handle: cl_mem| by_value(size_of::<cl_mem>(), (&raw const handle).cast());
+        let (buffer, bytes) = match argument {
+            Binding::Null => return by_handle(null_mut()),
+            Binding::Sampler(sampler) => return by_handle(sampler.handle),
             Binding::Local(size) => return by_value(size.as_usize(), null()),
             Binding::Scalar(bytes) => return by_value(bytes.len(), bytes.as_ptr().cast()),
-            Binding::Buffer(buffer) => buffer,
+            Binding::Buffer(buffer) => (buffer, None),
+            Binding::SubBuffer(buffer, bytes) => {
+                (buffer, Some(bytes.start as usize..bytes.end as usize))
+            }
         };
-        let handle = buffer.handle_for_kernels();
+        let handle = buffer.handle_for_kernels(bytes)?;
         match buffer.memory {
-            Memory::Buffer => by_value(size_of::<cl_mem>(), (&raw const handle).cast()),
+            Memory::Buffer => by_handle(handle),
             Memory::SvmCoarse | Memory::SvmFine => {
                 // SAFETY: the address is a live allocation.
                 unsafe { cl3::kernel::set_kernel_arg_svm_pointer(kernel, index, handle) }
@@ -168,7 +181,7 @@ impl Kernel {
     }
 }
 
-fn three_sides(sides: &[u64]) -> [usize; 3] {
+pub(super) fn three_sides(sides: &[u64]) -> [usize; 3] {
     std::array::from_fn(|axis| sides.get(axis).map_or(1, |&side| side as usize))
 }
 
@@ -182,13 +195,12 @@ impl Queue {
         &self,
         kernel: &mut Kernel,
         arguments: impl ExactSizeIterator<Item = Binding<'a>> + Clone,
-        global: &[u64],
-        local: Option<&[u64]>,
+        Grid { global, local, offset }: Grid,
     ) -> Result<Event> {
         require(arguments.len() == kernel.bound.len(), "it takes another number of arguments")?;
         require(global.len() <= 3, "a launch has at most 3 dimensions")?;
         for (index, argument) in arguments.clone().enumerate() {
-            if let Binding::Buffer(buffer) = argument {
+            if let Some(buffer) = argument.buffer() {
                 buffer.check_usable_on(self)?;
             }
             // SAFETY: the caller vouches for the argument's kind.
@@ -196,12 +208,13 @@ impl Queue {
         }
         let global_sides = three_sides(global);
         let local_sides = local.map(three_sides);
+        let offsets = offset.map(three_sides);
         let enqueued = self.enqueue("clEnqueueNDRangeKernel", |library, queue, event| {
             library.clEnqueueNDRangeKernel(
                 queue,
                 kernel.handle.get(),
                 global.len() as u32,
-                null(),
+                offsets.as_ref().map_or(null(), |sides| sides.as_ptr()),
                 global_sides.as_ptr(),
                 local_sides.as_ref().map_or(null(), |sides| sides.as_ptr()),
                 0,
@@ -216,7 +229,7 @@ impl Queue {
             _ => error,
         })?;
         for argument in arguments {
-            if let Binding::Buffer(buffer) = argument {
+            if let Some(buffer) = argument.buffer() {
                 buffer.note_command(&event);
                 buffer.is_written.store(true, Ordering::SeqCst);
             }

@@ -13,11 +13,14 @@ mod amd;
 mod buffer;
 mod calls;
 mod context;
+mod description;
 mod discovery;
 mod event;
 mod extensions;
 mod flags;
 mod host_memory;
+mod image;
+mod image_format;
 mod intel;
 mod kernel;
 pub mod loader;
@@ -31,12 +34,15 @@ mod transfer;
 pub use self::allocation::Allocation;
 pub use self::buffer::Buffer;
 pub use self::context::Context;
+pub use self::description::{AddressSpace, ImageAccess, Parameter};
 pub use self::discovery::{list_devices, locate};
 pub use self::event::Event;
 pub use self::flags::MemFlags;
 pub use self::host_memory::{HostMemory, Pages};
+pub use self::image::{Image, ImageSampler};
+pub use self::image_format::{ImageFormat, SamplerSettings};
 pub use self::intel::is_intels_gpu_driver;
-pub use self::kernel::{AddressSpace, Binding, Kernel, Parameter};
+pub use self::kernel::{Binding, Grid, Kernel};
 pub use self::mapping::Access;
 pub use self::program::{ARGUMENT_INFO, Program};
 pub use self::queue::{Blocking, EventsWanted, Profiling, Queue};
@@ -67,6 +73,9 @@ pub enum Error {
     RequiredWorkGroup(String),
     #[error("the host has no memory left for {0} bytes")]
     HostMemory(usize),
+    /// The device is without something that the job needs.
+    #[error("{0}")]
+    Lacks(String),
     #[error("{0}")]
     Unavailable(String),
     /// The caller asked for something that would not be sound.

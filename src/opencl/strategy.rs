@@ -97,6 +97,7 @@ impl Strategy {
             Role::Input => &mut self.input,
             Role::Output => &mut self.output,
             Role::InOut => &mut self.inout,
+            Role::Scratch => return,
         };
         *of_role = *of_role | flags;
     }
@@ -106,13 +107,18 @@ impl Strategy {
             Role::Input => self.input,
             Role::Output => self.output,
             Role::InOut => self.inout,
+            Role::Scratch => MemFlags::NONE,
         }
     }
 
     /// With `access_flags`, the role's access flags are added wherever the strategy sets none.
     pub fn allocation(&self, role: Role, size: Bytes, access_flags: bool) -> Allocation {
+        if role == Role::Scratch {
+            return Allocation::plain(size);
+        }
         let flags = self.flags(role);
         Allocation {
+            image: None,
             size,
             memory: self.memory,
             flags: if access_flags { flags.with_access_of(role) } else { flags },
@@ -132,6 +138,10 @@ impl Strategy {
     /// Whether it writes to and reads from buffers that have no flags.
     pub fn is_plain(&self) -> bool {
         self.has_plain_buffers() && self.route == Route::Copy
+    }
+
+    pub fn can_make_images(&self) -> bool {
+        self.memory == Memory::Buffer && self.nv_flags.is_none() && self.route != Route::Staged
     }
 
     /// Whether creating a buffer is what uploads it.

@@ -46,7 +46,9 @@ impl Buffer {
         require(self.id != to.id, "it is copied to itself")?;
         require(self.is_written.load(Ordering::SeqCst), "nothing has written it")?;
         to.check_usable_on(&self.queue)?;
+        require(!(self.is_image() && to.is_image()), "both are images")?;
         let event = match self.memory {
+            _ if let Some(image) = self.image.or(to.image) => self.copy_with_image(to, image),
             Memory::Buffer => self.command("clEnqueueCopyBuffer", |library, queue, event| {
                 library.clEnqueueCopyBuffer(
                     queue,
@@ -78,6 +80,11 @@ impl Buffer {
         blocking: Blocking,
     ) -> Result<Event> {
         require(offset + size <= self.size, "a write passes its end")?;
+        if let Some(image) = self.image {
+            require(size == self.size, "an image is written only whole")?;
+            // SAFETY: the caller vouches for `from`.
+            return unsafe { self.write_image(image, from, blocking) };
+        }
         let blocks = blocking.as_cl_bool();
         match self.memory {
             Memory::Buffer => self.command("clEnqueueWriteBuffer", |library, queue, event| {
@@ -111,6 +118,11 @@ impl Buffer {
     ) -> Result<Event> {
         require(offset + size <= self.size, "a read passes its end")?;
         require(self.is_written.load(Ordering::SeqCst), "nothing has written it")?;
+        if let Some(image) = self.image {
+            require(size == self.size, "an image is read only whole")?;
+            // SAFETY: the caller vouches for `to`.
+            return unsafe { self.read_image(image, to, blocking) };
+        }
         let blocks = blocking.as_cl_bool();
         match self.memory {
             Memory::Buffer => self.command("clEnqueueReadBuffer", |library, queue, event| {
@@ -133,7 +145,7 @@ impl Buffer {
         }
     }
 
-    fn command(
+    pub(super) fn command(
         &self,
         name: &'static str,
         call: impl FnOnce(&OpenCl, cl_command_queue, *mut cl_event) -> Option<cl_int>,

@@ -44,7 +44,12 @@ pub fn check_job(job: &Job) -> Result<(), String> {
     let part = job.first_part();
     let is_pipeline = job.stages > 0;
     let works_in_place = matches!(&part.resources[..], [only] if only.role == Role::InOut);
+    let has_images = part.resources.iter().any(|resource| resource.image.is_some());
     first_broken([
+        (
+            has_images && !job.strategy.can_make_images(),
+            "images come only from clCreateImage, and cannot be staged",
+        ),
         (
             is_pipeline && !(works_in_place && part.formula.is_some()),
             "stages need a built-in kernel that works in place on one buffer, such as normalize",

@@ -89,13 +89,17 @@ impl<'a> Expansion<'a> {
     /// The answer may depend on the axes before this one.
     fn applies(&self, axis: Axis, series: &Series) -> bool {
         // The host has no choices to make.
-        if self.device.class == Class::Host && axis.kind() == AxisKind::Choice {
+        if self.device.class == Class::Host
+            && axis.kind() == AxisKind::Choice
+            && axis != Axis::Solves
+        {
             return false;
         }
         match axis {
             Axis::Sweep
             | Axis::Device
             | Axis::Kernel
+            | Axis::Solves
             | Axis::Params
             | Axis::Tuning
             | Axis::Buffer => true,
@@ -106,7 +110,9 @@ impl<'a> Expansion<'a> {
             Axis::HostArrays => series.scope.allocates(),
             // In every other scope, a sample starts by filling the inputs.
             Axis::Restore => series.scope == Scope::Kernel && self.kernel.changes_its_data(),
-            Axis::WorkGroup | Axis::Width | Axis::Layout => self.kernel.lets_choose(axis),
+            Axis::WorkGroup | Axis::Width | Axis::Layout | Axis::Storage | Axis::Options => {
+                self.kernel.lets_choose(axis)
+            }
             Axis::AccessFlags => {
                 self.strategy(series).is_some_and(|strategy| strategy.memory == Memory::Buffer)
             }
@@ -124,7 +130,12 @@ impl<'a> Expansion<'a> {
         match (axis, sweep.settings.get(&axis)) {
             (Axis::Sweep, _) => vec![Setting::Sweep(sweep.name.clone())],
             (Axis::Device, _) => vec![Setting::Device(self.device.label.clone())],
-            (Axis::Kernel, _) => vec![Setting::Kernel(self.kernel.name().into())],
+            (Axis::Kernel, _) => {
+                vec![Setting::Kernel(self.kernel.solves().unwrap_or(self.kernel.name()).into())]
+            }
+            (Axis::Solves, _) => {
+                vec![Setting::Solves(self.kernel.solves().map(|_| self.kernel.name().into()))]
+            }
             (Axis::Buffer, _) => sweep
                 .buffers
                 .iter()
@@ -164,8 +175,13 @@ impl<'a> Expansion<'a> {
 
     fn custom_params(&self, of_problem: bool) -> ParamLists {
         let Some(kernel) = self.kernel.custom() else { return Vec::new() };
-        let is_wanted =
-            |name: &String| kernel.mentions(name) && kernel.problem.contains(name) == of_problem;
+        let is_wanted = |name: &String| {
+            if kernel.problem.contains(name) {
+                of_problem
+            } else {
+                !of_problem && kernel.mentions(name)
+            }
+        };
         let wanted = self.sweep.custom_params.iter().filter(|(name, _)| is_wanted(name));
         wanted.map(|(name, values)| (name.clone(), values.clone())).collect()
     }

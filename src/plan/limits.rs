@@ -1,6 +1,6 @@
 //! The limits of devices and of the host's memory, which rule a job out before it is tried.
 
-use crate::job::{Command, Job, Launch, Operand, Part, Share};
+use crate::job::{Call, Command, Job, Operand, Part, Share};
 use crate::model::cell::Scope;
 use crate::model::device::{Class, Device};
 use crate::model::units::Bytes;
@@ -67,8 +67,12 @@ fn check_share(job: &Job, share: &Share) -> Result<Bytes, String> {
             "the buffers do not fit in the device's {limit} (CL_DEVICE_GLOBAL_MEM_SIZE)"
         ));
     }
-    for launch in share.parts.iter().flat_map(|part| part.launches()) {
-        check_launch(launch, device)?;
+    for part in &share.parts {
+        part.calls().try_for_each(|(_, call)| check_call(call, device))?;
+        let images = part.resources.iter().filter_map(|resource| resource.image);
+        if let Some(obstacle) = images.filter_map(|image| image.obstacle(device)).next() {
+            return Err(obstacle);
+        }
     }
 
     if job.scope == Scope::Kernel && job.is_cold {
@@ -91,8 +95,18 @@ fn copies_on_host(job: &Job, device: &Device) -> u64 {
     u64::from(has_buffers) + u64::from(has_arrays) + for_screening
 }
 
-fn check_launch(launch: &Launch, device: &Device) -> Result<(), String> {
-    let local_memory = launch.operands.iter().filter_map(|operand| match operand {
+fn check_call(call: &Call, device: &Device) -> Result<(), String> {
+    let alignment = device.buffer_alignment;
+    let is_misaligned = |operand: &Operand| match operand {
+        Operand::SubBuffer { bytes, .. } => !bytes.start.is_multiple_of(alignment.0.max(1)),
+        _ => false,
+    };
+    if call.operands.iter().any(is_misaligned) {
+        return Err(format!(
+            "the device starts a sub-buffer only at a multiple of {alignment} (CL_DEVICE_MEM_BASE_ADDR_ALIGN)"
+        ));
+    }
+    let local_memory = call.operands.iter().filter_map(|operand| match operand {
         Operand::Local { size, .. } => Some(*size),
         _ => None,
     });
@@ -100,9 +114,9 @@ fn check_launch(launch: &Launch, device: &Device) -> Result<(), String> {
         let limit = device.local_memory;
         return Err(format!("the device's local memory is {limit} (CL_DEVICE_LOCAL_MEM_SIZE)"));
     }
-    let local = launch.local.as_deref().unwrap_or_default();
+    let local = call.local.as_deref().unwrap_or_default();
     let limit = device.largest_work_group();
-    if launch.group_items() > limit {
+    if call.group_items() > limit {
         let suffix = if limit > device.max_work_group { "_AMD" } else { "" };
         return Err(format!(
             "the device's largest work group has {limit} items (CL_DEVICE_MAX_WORK_GROUP_SIZE{suffix})"
@@ -117,7 +131,7 @@ fn check_launch(launch: &Launch, device: &Device) -> Result<(), String> {
     }
     let bits = device.address_bits;
     let overflows = |&items: &u64| items.checked_shr(bits).is_some_and(|high| high > 0);
-    if launch.global.iter().any(overflows) {
+    if call.global.iter().any(overflows) {
         return Err(format!(
             "the device counts work items in {bits} bits (CL_DEVICE_ADDRESS_BITS)"
         ));

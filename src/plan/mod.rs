@@ -170,11 +170,8 @@ fn plan_cell(resolver: &Resolver, cell: Cell) -> Result<Option<PlannedCell>> {
         Err(Unfit::Excluded) => return Ok(None),
         Err(Unfit::Mistake(mistake)) => {
             let params = cell.series.label(&[Axis::Params, Axis::Tuning]);
-            return Err(anyhow!(
-                "kernel {}: {mistake}, at {} {params}",
-                cell.series.kernel,
-                cell.size
-            ));
+            let kernel = cell.series.kernel_name();
+            return Err(anyhow!("kernel {kernel}: {mistake}, at {} {params}", cell.size));
         }
     };
     Ok(Some(PlannedCell { cell, job }))

@@ -7,12 +7,12 @@ use itertools::{Itertools, chain};
 
 use super::{HostLimits, combinations, limits};
 use crate::config::Sweep;
-use crate::job::{Calibration, Job, Launch, Part, Screening, Share, Variant};
+use crate::job::{Calibration, Job, Part, Screening, Share, Variant};
 use crate::model::buffer::Role;
 use crate::model::cell::{Axis, Cache, Cell, HostArrays, Scope, Series, Wait, WorkGroup};
 use crate::model::device::{Class, Device};
 use crate::model::units::Bytes;
-use crate::model::work::Work;
+use crate::model::work::{Items, Work};
 use crate::opencl::{Route, Strategy};
 use crate::workload::{Draft, Unfit, Workload};
 
@@ -22,7 +22,7 @@ const LARGEST_SIZE: Bytes = Bytes(1 << 46);
 const MARGIN: Bytes = Bytes(64 * Bytes::KIB);
 
 /// A custom kernel's variants differ in these.
-pub const VARIANT_AXES: [Axis; 2] = [Axis::Tuning, Axis::WorkGroup];
+pub const VARIANT_AXES: [Axis; 4] = [Axis::Solves, Axis::Tuning, Axis::Options, Axis::WorkGroup];
 
 /// All that the names in a series can stand for.
 pub struct Resolver {
@@ -33,6 +33,8 @@ pub struct Resolver {
     strategies: HashMap<String, Arc<Strategy>>,
     /// The host's job carries this, and takes no notice of it.
     plain_strategy: Arc<Strategy>,
+    /// Where a param is a sweep's size, all its values are multiples of this.
+    grains: HashMap<String, u64>,
     host: HostLimits,
 }
 
@@ -54,6 +56,7 @@ impl Resolver {
                 .map(|strategy| (strategy.name.clone(), Arc::new(strategy.clone())))
                 .collect(),
             plain_strategy: Arc::new(Strategy::presets().remove(0)),
+            grains: sweeps.iter().map(|sweep| (sweep.name.clone(), sweep.grain())).collect(),
             host,
         }
     }
@@ -66,7 +69,7 @@ impl Resolver {
     /// them itself and can do with smaller ones.
     pub fn with_smaller_groups(&self, cell: &Cell, job: &Job) -> Option<Job> {
         let launches = job.parts().flat_map(|part| part.launches());
-        let group_limit = launches.map(Launch::group_items).max()? / 2;
+        let group_limit = launches.map(|launch| launch.call.group_items()).max()? / 2;
         let is_kernels_choice =
             cell.series.work_group == WorkGroup::Auto && job.screening.is_none();
         if !is_kernels_choice || group_limit == 0 {
@@ -77,6 +80,11 @@ impl Resolver {
 
     fn resolve_within(&self, cell: &Cell, group_limit: u64) -> Result<Job, Unfit> {
         let series = &cell.series;
+        // A kernel may count on what all the config's sizes have in common, such as whole tiles.
+        if cell.size.is_in_params() && !cell.size.amount.is_multiple_of(self.grains[&series.sweep])
+        {
+            return Err(Unfit::Excluded);
+        }
         let (device, participants) = &self.devices[&series.device];
         let strategy =
             series.buffer.as_ref().map_or(&self.plain_strategy, |name| &self.strategies[name]);
@@ -85,12 +93,12 @@ impl Resolver {
             if let Some(obstacle) = drivers.find_map(|device| strategy.obstacle(device)) {
                 return Err(Unfit::Impossible(obstacle.into()));
             }
-            Unfit::unless(cell.size <= LARGEST_SIZE, || {
+            Unfit::unless(cell.size.bytes() <= Some(LARGEST_SIZE), || {
                 format!("no device has buffers over {LARGEST_SIZE}")
             })?;
             combinations::check_axes(series, device, strategy).map_err(Unfit::Impossible)
         };
-        let (drafts, reference) = match &self.kernels[&series.sweep][&series.kernel] {
+        let (drafts, reference) = match &self.kernels[&series.sweep][series.kernel_name()] {
             Workload::BuiltIn(kernel) => {
                 check_axes()?;
                 let array_alignment = series.alignment.filter(|_| strategy.wraps_arrays());
@@ -147,10 +155,13 @@ fn assemble(
         sweep: _,
         device: _,
         kernel: _,
+        solver: _,
         buffer: _,
         // These shaped the parts.
         params: _,
         tuning: _,
+        options: _,
+        storage: _,
         restore: _,
         work_group: _,
         width: _,
@@ -207,6 +218,9 @@ fn work(
     let mut work = Work {
         kernel_bytes: Bytes(kernel_bytes.0.saturating_mul(launches)),
         flops: flops.saturating_mul(launches),
+        items: drafts[0]
+            .items
+            .map(|items| Items { count: items.count.saturating_mul(launches), ..items }),
         buffer_bytes: bytes_where(|_| true),
         character: drafts[0].character,
         ..Work::default()
@@ -240,8 +254,12 @@ fn screening(series: &Series, job: &Job, reference: Option<(String, Part)>) -> S
 }
 
 fn variant_name(series: &Series) -> String {
-    let needs_no_work_group = series.has(Axis::Tuning) && series.work_group == WorkGroup::Auto;
-    series.label(if needs_no_work_group { &[Axis::Tuning] } else { &VARIANT_AXES })
+    let has_other_name =
+        [Axis::Solves, Axis::Tuning, Axis::Options].iter().any(|&axis| series.has(axis));
+    let needs_no_work_group = has_other_name && series.work_group == WorkGroup::Auto;
+    let axes =
+        VARIANT_AXES.into_iter().filter(|&axis| axis != Axis::WorkGroup || !needs_no_work_group);
+    series.label(&axes.collect_vec())
 }
 
 /// Returns the job that times one launch of the kernel. Cells that differ only in what this leaves

@@ -10,7 +10,7 @@ use super::narrative::{device_facts, run_facts};
 use super::page::Page;
 use super::section::{Section, Table};
 use super::summary::Summary;
-use super::table::axis_columns;
+use super::table::{axis_columns, size_column};
 use super::words::{count, gap, size_range};
 use super::{charts, conclusion, terms, write_file};
 use crate::analysis::cliffs::Cliff;
@@ -18,7 +18,7 @@ use crate::analysis::compare::{Comparison, Gate, Loss, Lost, Side, Verdict, odd_
 use crate::analysis::results::Results;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Series, varying};
-use crate::model::units::{SizeUnit, significant};
+use crate::model::units::significant;
 use crate::stats;
 use crate::store::Header;
 
@@ -217,7 +217,7 @@ impl<'a> ComparisonReport<'a> {
     }
 
     fn cliff_lines(&self, comparison: &Comparison) -> Vec<String> {
-        let place = |cliff: &Cliff| gap(SizeUnit::Bytes, cliff.below, cliff.above);
+        let place = |cliff: &Cliff| gap(cliff.below, cliff.above);
         let changes = comparison.moved_cliffs().into_iter().flat_map(|moved| {
             let changes = match (&moved.before[..], &moved.after[..]) {
                 ([before], [after]) => vec![format!(
@@ -300,7 +300,7 @@ impl<'a> ComparisonReport<'a> {
                 rows.push(
                     chain!(
                         [run.name.clone()],
-                        axes.iter().map(|&axis| series.coordinate(axis)),
+                        axes.iter().map(|&axis| series.tabulated(axis)),
                         figures
                     )
                     .collect(),
@@ -314,7 +314,7 @@ impl<'a> ComparisonReport<'a> {
                 push(
                     cell.series,
                     [
-                        cell.size.0.to_string(),
+                        size_column(cell.size),
                         before,
                         after,
                         significant(change.factor, 4),
@@ -326,7 +326,7 @@ impl<'a> ComparisonReport<'a> {
             }
             for Lost { series, size, loss } in &comparison.lost {
                 let mut figures: [String; 7] = Default::default();
-                figures[0] = size.0.to_string();
+                figures[0] = size_column(*size);
                 (figures[4], figures[6]) = loss_in_words(*loss);
                 push(series, figures);
             }

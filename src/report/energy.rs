@@ -9,7 +9,8 @@ use crate::analysis::results::{Results, SeriesResult, sizes_of};
 use crate::grouping::group_by;
 
 use crate::model::cell::Axis;
-use crate::model::units::{Bytes, significant};
+use crate::model::size::Size;
+use crate::model::units::significant;
 use crate::store::Header;
 
 /// An energy pass is a single reading, so a smaller saving may be noise.
@@ -121,7 +122,7 @@ struct Cost {
 
 /// A size at which the most frugal rival is not the fastest.
 struct Saving {
-    size: Bytes,
+    size: Size,
     frugal: Cost,
     fastest: Cost,
 }
@@ -132,7 +133,7 @@ impl Saving {
     }
 }
 
-fn saving_at(size: Bytes, rivals: &[&SeriesResult], choices: &[Axis]) -> Option<Saving> {
+fn saving_at(size: Size, rivals: &[&SeriesResult], choices: &[Axis]) -> Option<Saving> {
     let cost = |rival: &&SeriesResult| {
         let figures = rival.at(size)?;
         let name = rival.series.name_among(choices);

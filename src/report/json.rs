@@ -1,15 +1,15 @@
 //! `findings.json`.
 
-use anyhow::Result;
-use itertools::chain;
-use serde_json::{Map, Value, json};
+use itertools::{Itertools, chain};
+use serde_json::{Map, Number, Value, json};
 
 use super::advice::Advice;
 use super::headlines::Headline;
+use super::section::Table;
 use crate::analysis::findings::{Findings, Subject};
 use crate::analysis::ranking::{Arena, Ranking};
 use crate::model::cell::Axis;
-use crate::model::units::{Bytes, SizeUnit};
+use crate::model::size::Size;
 
 const MOST_RIVALS: usize = 16;
 
@@ -18,7 +18,7 @@ pub fn of_findings(
     headlines: &[Headline],
     advice: &[Advice],
     answers: &[String],
-) -> Result<String> {
+) -> Value {
     let cliffs = findings.cliffs.iter().enumerate().flat_map(|(number, shared)| {
         shared.0.iter().map(move |found| {
             let facts = json!({
@@ -35,16 +35,12 @@ pub fn of_findings(
                 "allocation": found.explanation.owner,
                 "evidence": found.explanation.evidence,
             });
-            with_sizes(
-                facts,
-                &found.subject,
-                [("below", found.cliff.below), ("above", found.cliff.above)],
-            )
+            with_sizes(facts, [("below", found.cliff.below), ("above", found.cliff.above)])
         })
     });
     let spikes = findings.spikes.iter().map(|(subject, spike)| {
         let facts = json!({ "series": series(subject), "factor": spike.factor });
-        with_sizes(facts, subject, [("size", spike.size)])
+        with_sizes(facts, [("size", spike.size)])
     });
     let crossovers = findings.rankings.iter().flat_map(|ranking| {
         ranking.crossovers().map(|(below, above)| {
@@ -55,10 +51,10 @@ pub fn of_findings(
                 "winner_below": winner.name,
                 "winner_above": ranking.subject(above.winner).name,
             });
-            with_sizes(facts, winner, [("below", below.to), ("above", above.from)])
+            with_sizes(facts, [("below", below.to), ("above", above.from)])
         })
     });
-    let document = json!({
+    json!({
         "cliffs": Value::from_iter(cliffs),
         "spikes": Value::from_iter(spikes),
         "crossovers": Value::from_iter(crossovers),
@@ -67,8 +63,26 @@ pub fn of_findings(
         "headlines": headlines,
         "answers": answers,
         "advice": advice,
-    });
-    Ok(serde_json::to_string_pretty(&document)? + "\n")
+    })
+}
+
+pub fn to_text(document: &Value) -> String {
+    format!("{document:#}\n")
+}
+
+/// Each row becomes an object without its empty fields, and with numbers as numbers.
+pub fn of_table(table: &Table) -> Value {
+    let names = Axis::all().map(|axis| axis.to_string()).collect_vec();
+    let field = |(name, text): (&String, &String)| {
+        let number = text.parse::<Number>().ok().filter(|_| !names.contains(name));
+        (name.clone(), number.map_or_else(|| text.as_str().into(), Value::Number))
+    };
+    let row = |row: &Vec<String>| {
+        Value::from_iter(
+            table.header.iter().zip(row).filter(|(_, text)| !text.is_empty()).map(field),
+        )
+    };
+    table.rows.iter().map(row).collect()
 }
 
 /// Only a range's closest rivals are listed, since a large table has many ranges and many columns.
@@ -84,7 +98,7 @@ fn winners(ranking: &Ranking) -> impl Iterator<Item = Value> {
             })
         });
         let winner = ranking.subject(range.winner);
-        with_sizes(standing(winner, rivals), winner, [("from", range.from), ("to", range.to)])
+        with_sizes(standing(winner, rivals), [("from", range.from), ("to", range.to)])
     })
 }
 
@@ -101,7 +115,7 @@ fn contests(ranking: &Ranking) -> impl Iterator<Item = Value> {
             })
         });
         let winner = ranking.subject(contest.winner);
-        with_sizes(standing(winner, rivals), winner, [("size", contest.size)])
+        with_sizes(standing(winner, rivals), [("size", contest.size)])
     })
 }
 
@@ -114,20 +128,20 @@ fn standing(winner: &Subject, rivals: impl Iterator<Item = Value>) -> Value {
     })
 }
 
-/// Each size's field ends in its unit, like `below_bytes`.
-pub fn sizes_as_fields<const N: usize>(
-    unit: SizeUnit,
-    sizes: [(&str, Bytes); N],
-) -> Map<String, Value> {
-    Map::from_iter(sizes.map(|(name, size)| (format!("{name}_{}s", unit.noun()), size.0.into())))
+/// Each size's field ends in its terms, like `below_bytes` or `below_params`.
+pub fn sizes_as_fields<const N: usize>(sizes: [(&str, Size); N]) -> Map<String, Value> {
+    let field = |(name, size): (&str, Size)| {
+        if size.is_in_params() {
+            (format!("{name}_params"), Value::from_iter(size.terms().iter().cloned()))
+        } else {
+            (format!("{name}_{}s", size.unit_of_cost()), size.amount.into())
+        }
+    };
+    Map::from_iter(sizes.map(field))
 }
 
-fn with_sizes<const N: usize>(
-    mut facts: Value,
-    subject: &Subject,
-    sizes: [(&str, Bytes); N],
-) -> Value {
-    for (name, size) in sizes_as_fields(subject.size_unit, sizes) {
+fn with_sizes<const N: usize>(mut facts: Value, sizes: [(&str, Size); N]) -> Value {
+    for (name, size) in sizes_as_fields(sizes) {
         facts[name] = size;
     }
     facts
@@ -138,7 +152,7 @@ fn series(subject: &Subject) -> Value {
     let axes = subject
         .series
         .iter()
-        .flat_map(|series| Axis::all().map(|axis| (axis.to_string(), series.coordinate(axis))));
+        .flat_map(|series| Axis::all().map(|axis| (axis.to_string(), series.tabulated(axis))));
     let name = subject.series.is_none().then(|| ("name".to_owned(), subject.name.clone()));
     Value::from_iter(chain(axes, name).filter(|(_, value)| !value.is_empty()))
 }

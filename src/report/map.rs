@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::headlines::gain_in_words;
 use super::narrative::figures_in_words;
 use super::section::Section;
-use super::words::{close_rivals, code, problems, range_in};
+use super::words::{close_rivals, code, problems, size_range};
 use crate::analysis::choices::Choice;
 use crate::analysis::findings::Findings;
 use crate::analysis::ranking::{Arena, Ranking};
@@ -93,7 +93,7 @@ fn stretch(ranking: &Ranking, choice: &Choice, results: Option<&Results>) -> Str
     };
     let close = choice.close.iter().map(|&(rival, verdict)| (name(rival), verdict));
     Stretch {
-        sizes: range_in(subject.size_unit, choice.from, choice.to),
+        sizes: size_range(choice.from, choice.to),
         width: curve.swept_within(choice.from, choice.to).count(),
         name: if has_rivals { subject.name.clone() } else { String::new() },
         gain: gain.unwrap_or_default(),
@@ -108,9 +108,10 @@ impl Map {
         let describe = |stretch: &Stretch| {
             let place = match stretch.name.as_str() {
                 "" => stretch.sizes.clone(),
+                name if stretch.sizes.is_empty() => code(name),
                 name => format!("{} at {}", code(name), stretch.sizes),
             };
-            if stretch.figures.is_empty() { place } else { format!("{place}; {}", stretch.figures) }
+            [&place, &stretch.figures].iter().filter(|part| !part.is_empty()).join("; ")
         };
         let line = |row: &MapRow| row.stretches.iter().map(describe).join("; ");
         let lines = group_by(&self.rows, |row| line(row)).into_iter().map(|alike| {

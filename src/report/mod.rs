@@ -8,6 +8,7 @@ mod conclusion;
 mod energy;
 pub mod headlines;
 mod json;
+pub mod kernels;
 mod map;
 pub mod narrative;
 mod page;

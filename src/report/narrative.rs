@@ -3,7 +3,7 @@
 use itertools::{Itertools, chain};
 
 use super::section::{Item, Section, Table};
-use super::words::{close_rivals, code, count, factor_range, gap, range_in};
+use super::words::{close_rivals, code, count, factor_range, gap, size_range};
 use crate::analysis::allocation::AllocatedBy;
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::{CliffShape, LEAST_RISE, Spike};
@@ -18,8 +18,8 @@ use crate::model::cell::Scope;
 use crate::model::device::Device;
 use crate::model::energy::Sensors;
 use crate::model::sample::Phase;
-use crate::model::units::{Bytes, Rate, SizeUnit, significant};
-use crate::model::work::Character;
+use crate::model::size::Size;
+use crate::model::units::{Rate, significant};
 use crate::store::Header;
 
 const NO_CLIFF: &str = "No cliff was found.";
@@ -39,8 +39,8 @@ impl<'a> CliffText<'a> {
         if self.cause() == Cause::Cache { CliffShape::Ramp } else { self.0[0].cliff.shape }
     }
 
-    pub fn size_unit(&self) -> SizeUnit {
-        self.0[0].subject.size_unit
+    pub fn unit_of_cost(&self) -> &'static str {
+        self.0[0].cliff.above.unit_of_cost()
     }
 
     pub fn cause(&self) -> Cause {
@@ -71,7 +71,7 @@ impl<'a> CliffText<'a> {
     }
 
     /// Returns a step's narrowest bracket, or all that a ramp spans.
-    pub fn sizes(&self) -> (Bytes, Bytes) {
+    pub fn sizes(&self) -> (Size, Size) {
         let brackets = self.0.iter().map(|found| (found.cliff.below, found.cliff.above));
         let first = (self.0[0].cliff.below, self.0[0].cliff.above);
         match self.shape() {
@@ -86,7 +86,7 @@ impl<'a> CliffText<'a> {
     pub fn height(&self) -> String {
         if self.0.iter().all(|found| found.cliff.factor >= LEAST_RISE) {
             let factors = factor_range(self.0.iter().map(|found| found.cliff.factor), 1);
-            format!("{factors} per {}", self.size_unit().noun())
+            format!("{factors} per {}", self.unit_of_cost())
         } else {
             factor_range(self.0.iter().map(|found| found.cliff.rise), 1)
                 + " what smaller sizes predict"
@@ -99,7 +99,7 @@ impl<'a> CliffText<'a> {
 
     fn place(&self) -> String {
         let (below, above) = self.sizes();
-        format!("{} {}{}", self.shape(), gap(self.size_unit(), below, above), self.doubt())
+        format!("{} {}{}", self.shape(), gap(below, above), self.doubt())
     }
 
     /// Returns the phases that it slows most, unless they are too many to say anything.
@@ -169,7 +169,7 @@ pub fn spikes(findings: &Findings) -> Section {
             full_name(subject),
             on_device(subject),
             spike.factor,
-            subject.size_unit.spell(spike.size)
+            spike.size
         )
     };
     let highest =
@@ -202,7 +202,7 @@ pub fn winners(
             figures.or(point.map(|point| point.total.median.to_string())).unwrap_or_default();
         [
             winner.problem.clone(),
-            range_in(winner.size_unit, range.from, range.to),
+            size_range(range.from, range.to),
             winner.name.clone(),
             lead(ranking, range),
             last,
@@ -247,14 +247,10 @@ pub fn lead(ranking: &Ranking, range: &WinningRange) -> String {
 /// Gives a cell's time, and the rates that its scope is about. Each rate stands with its own clock.
 pub fn figures_in_words(scope: Scope, figures: &Figures) -> String {
     let total = figures.total.median;
-    let rate = |rate: Option<Rate>, unit| Some(format!("{} {unit}", significant(rate?.0, 3)));
+    let rate = |rate: Option<Rate>, unit: &str| Some(format!("{} {unit}", significant(rate?.0, 3)));
     let rates = match scope {
         Scope::Kernel => {
-            // Whoever declares a kernel's operations wants its rate in those.
-            let counts_operations =
-                matches!(figures.work.character, Character::Unknown | Character::Arithmetic);
-            let arithmetic = rate(figures.kernel_flops().filter(|_| counts_operations), "GFLOP/s");
-            let rate = arithmetic.or_else(|| rate(figures.kernel_bandwidth(), "GB/s"));
+            let rate = rate(figures.own_rate(), &figures.work.own_unit().per_second());
             rate.map(|rate| match figures.event[Phase::Kernel] {
                 Some(time) => format!("on the device {time}, {rate}"),
                 None => rate,

@@ -13,13 +13,18 @@ use super::page::Page;
 use super::section::{Section, Table};
 use super::summary::Summary;
 use super::words::{count, listed, size_range, some_of};
-use super::{answers, charts, energy, json, narrative, table, terms, write_file};
+use super::{
+    answers, charts, conclusion, energy, json, kernels, narrative, table, terms, write_file,
+};
+use crate::analysis::cases::Case;
+use crate::analysis::challenges::challenges;
+use crate::analysis::compare::Gate;
 use crate::analysis::findings::Findings;
 use crate::analysis::results::Results;
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, HostAllocator, Series, varying};
 use crate::model::device::Device;
-use crate::model::units::Bytes;
+use crate::model::size::Size;
 use crate::model::visit::Unmeasured;
 use crate::store::Header;
 
@@ -65,9 +70,7 @@ impl<'a> RunReport<'a> {
     pub fn write(&self, folder: &Path, with_charts: bool) -> Result<Summary> {
         let cells = table::of_results(&self.results);
         write_file(folder, "results.csv", cells.to_csv()?)?;
-        let answers = self.answers.iter().map(|answer| answer.text.clone()).collect_vec();
-        let findings = json::of_findings(&self.findings, &self.headlines, &self.advice, &answers)?;
-        write_file(folder, "findings.json", findings)?;
+        write_file(folder, "findings.json", json::to_text(&self.findings_as_json()))?;
 
         let title = |label: &str| self.device_title(label);
         let summary = self.summary();
@@ -76,7 +79,9 @@ impl<'a> RunReport<'a> {
         let devices = self.header.devices.iter().map(|device| &device.label);
         let details = chain!(
             [narrative::cliffs_in_words(&self.findings), advice::section(&self.advice)],
-            [Section::of_items("At the largest size", answers)],
+            [Section::of_items("At the largest size", self.answer_texts())],
+            self.of_custom_kernels(),
+            [kernels::usage(&self.results, &Case::all(&self.results, &self.findings))],
             narrative::winners(&self.findings, Some(&self.results), title),
             [
                 narrative::spikes(&self.findings),
@@ -107,7 +112,49 @@ impl<'a> RunReport<'a> {
 
     pub fn summary(&self) -> Summary {
         let heading = self.question().unwrap_or("What was found");
-        Summary::new(heading, &self.headlines, &self.maps, [self.unmeasured(), self.notes(false)])
+        let sections = chain(self.of_custom_kernels(), [self.unmeasured(), self.notes(false)]);
+        Summary::new(heading, &self.headlines, &self.maps, sections)
+    }
+
+    /// Holds each rival kernel against the first, and makes the verdict the first headline.
+    pub fn gate(&mut self, threshold: f64, fails_on_doubt: bool) -> Gate<'static> {
+        let gate = Gate::of_challenges(&challenges(&self.results), threshold, fails_on_doubt);
+        let headline = conclusion::of_gate(&gate, threshold);
+        let action = if gate.fails() {
+            "See \"Against the first kernel\".".into()
+        } else {
+            headline.action.clone()
+        };
+        self.headlines.insert(0, Headline { action, ..headline });
+        gate
+    }
+
+    /// Returns the findings, with the folder and every row of `results.csv`.
+    pub fn as_json(&self, folder: &Path) -> String {
+        let mut document = self.findings_as_json();
+        document["folder"] = folder.to_string_lossy().into();
+        document["cells"] = json::of_table(&table::of_results(&self.results));
+        json::to_text(&document)
+    }
+
+    fn findings_as_json(&self) -> serde_json::Value {
+        json::of_findings(&self.findings, &self.headlines, &self.advice, &self.answer_texts())
+    }
+
+    fn answer_texts(&self) -> Vec<String> {
+        self.answers.iter().map(|answer| answer.text.clone()).collect()
+    }
+
+    fn of_custom_kernels(&self) -> Vec<Section> {
+        if self.header.checks.is_empty() {
+            return Vec::new();
+        }
+        let cases = Case::all(&self.results, &self.findings);
+        vec![
+            kernels::best_settings(&self.results, &cases),
+            kernels::challenges(&self.results, &challenges(&self.results)),
+            kernels::launch_times(&self.results, &cases),
+        ]
     }
 
     /// Returns the question in the config's first line, if that is a comment that asks one.
@@ -168,7 +215,7 @@ impl<'a> RunReport<'a> {
             chain!([Axis::Kernel], Axis::choices()),
             self.results.series.iter().map(|result| &result.series),
         );
-        let line = |cells: &Vec<(&Series, Bytes, &Unmeasured)>| {
+        let line = |cells: &Vec<(&Series, Size, &Unmeasured)>| {
             let (_, _, why) = cells[0];
             let devices =
                 cells.iter().map(|(series, _, _)| series.device.clone()).unique().collect_vec();
@@ -220,7 +267,7 @@ fn busy_note(results: &Results) -> Option<String> {
 
 /// Names some cells by their number, the values that they share, those that they do not, and their
 /// sizes.
-fn which_cells(cells: &[(&Series, Bytes, &Unmeasured)], axes: &[Axis]) -> String {
+fn which_cells(cells: &[(&Series, Size, &Unmeasured)], axes: &[Axis]) -> String {
     let all_series = cells.iter().map(|&(series, _, _)| series);
     let differing = varying(axes.iter().copied(), all_series.clone());
     let shared = axes.iter().copied().filter(|axis| !differing.contains(axis)).collect_vec();

@@ -4,11 +4,14 @@ use itertools::{Itertools, chain};
 use strum::VariantArray;
 
 use super::section::Table;
+use super::words::size_range;
 use crate::analysis::figures::Figures;
 use crate::analysis::results::{CellResult, Results, SeriesResult};
 use crate::analysis::visits::VisitTime;
 use crate::model::cell::{Axis, WorkGroup};
+use crate::model::launch::LaunchFigures;
 use crate::model::sample::Phase;
+use crate::model::size::Size;
 use crate::model::units::{Nanos, Rate, significant};
 
 /// These axes come before `size_bytes`, and the others after it.
@@ -17,6 +20,11 @@ const LEADING_AXES: [Axis; 4] = [Axis::Sweep, Axis::Device, Axis::Kernel, Axis::
 /// The axes that are most often swept have the first columns.
 pub fn axis_columns() -> impl Iterator<Item = Axis> + Clone {
     chain!(LEADING_AXES, [Axis::WorkGroup, Axis::Scope], Axis::all()).unique()
+}
+
+/// Returns a size for a table that has no column for each param.
+pub fn size_column(size: Size) -> String {
+    if size.is_in_params() { size_range(size, size) } else { size.amount.to_string() }
 }
 
 type ReadFigure = dyn Fn(&Figures) -> Option<String>;
@@ -83,7 +91,36 @@ fn figure_columns() -> Vec<Column> {
         }),
         column("memory_bytes", |figures| Some(figures.resident?.0.to_string())),
     ];
-    chain!(totals, phases, events, rest, sensor_columns()).collect()
+    chain!(totals, phases, events, rest, sensor_columns(), custom_kernel_columns()).collect()
+}
+
+fn custom_kernel_columns() -> Vec<Column> {
+    // Where there are several launches, each has its value, in order.
+    let of_launches = |name: &str, value: fn(&LaunchFigures) -> Option<String>| {
+        column(name, move |figures| {
+            let values: Option<Vec<_>> = figures.launches.iter().map(value).collect();
+            Some(values?.join(" "))
+        })
+    };
+    vec![
+        column("items_per_second", |figures| {
+            Some(significant(
+                1e9 * Rate::of(figures.work.items?.count, figures.kernel_time()?)?.0,
+                5,
+            ))
+        }),
+        of_launches("launches", |launch| Some(launch.entry.clone())),
+        of_launches("launches_ms", |launch| Some(significant(launch.time_ns?.as_millis(), 4))),
+        of_launches("local_memory_bytes", |launch| Some(launch.usage.local_memory?.0.to_string())),
+        of_launches("private_memory_bytes", |launch| {
+            Some(launch.usage.private_memory?.0.to_string())
+        }),
+        of_launches("preferred_multiple", |launch| {
+            Some(launch.usage.preferred_multiple?.to_string())
+        }),
+        of_launches("registers", |launch| Some(launch.usage.registers?.to_string())),
+        of_launches("spill_bytes", |launch| Some(launch.usage.spills?.0.to_string())),
+    ]
 }
 
 fn sensor_columns() -> Vec<Column> {
@@ -117,15 +154,16 @@ fn sensor_columns() -> Vec<Column> {
     ]
 }
 
-pub fn of_results(results: &Results) -> Table {
+pub fn of_results<'a>(results: &'a Results) -> Table {
     let columns = figure_columns();
     let (leading, others): (Vec<_>, Vec<_>) =
         axis_columns().partition(|axis| LEADING_AXES.contains(axis));
-    let all_params = results
-        .series
-        .iter()
-        .flat_map(|result| chain(&result.series.params, &result.series.tuning));
-    let params = all_params.map(|(name, _)| name).unique().collect_vec();
+    let params_of = |result: &'a SeriesResult| {
+        let terms = result.cells.keys().take(1).flat_map(|size| size.terms());
+        let series = &result.series;
+        chain!(terms.map(|(name, _)| name), series.params.keys(), series.tuning.keys())
+    };
+    let params = results.series.iter().flat_map(params_of).unique().collect_vec();
     let header = chain!(
         leading.iter().map(Axis::to_string),
         ["size_bytes".into()],
@@ -138,10 +176,12 @@ pub fn of_results(results: &Results) -> Table {
 
     let mut rows = Vec::new();
     for SeriesResult { series, cells } in &results.series {
-        let param = |&name: &&String| {
-            series.params.get(name).or(series.tuning.get(name)).map(ToString::to_string)
-        };
         for (size, CellResult { purpose, figures, .. }) in cells {
+            let param = |&name: &&String| {
+                let term = size.terms().iter().find(|(known, _)| known == name);
+                let given = series.params.get(name).or(series.tuning.get(name));
+                term.map(|(_, value)| value.to_string()).or(given.map(ToString::to_string))
+            };
             let status = match figures {
                 Ok(_) => [purpose.to_string(), "ok".into(), String::new()],
                 Err(why) => [purpose.to_string(), why.status.to_string(), why.reason.clone()],
@@ -153,11 +193,11 @@ pub fn of_results(results: &Results) -> Table {
                 Some(sides) if axis == Axis::WorkGroup && series.work_group == WorkGroup::Auto => {
                     sides.iter().join("x")
                 }
-                _ => series.coordinate(axis),
+                _ => series.tabulated(axis),
             };
             let row = chain!(
                 leading.iter().map(coordinate),
-                [size.0.to_string()],
+                [size.bytes().map(|bytes| bytes.0.to_string()).unwrap_or_default()],
                 others.iter().map(coordinate),
                 [series.coordinate(Axis::WorkGroup)],
                 params.iter().map(|name| param(name).unwrap_or_default()),

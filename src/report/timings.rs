@@ -11,7 +11,7 @@ use super::section::{Section, Table};
 use super::summary::Summary;
 use super::{advice, charts, headlines, json, narrative, terms, write_file};
 use crate::analysis::findings::Findings;
-use crate::model::units::{SizeUnit, significant};
+use crate::model::units::significant;
 
 const HEADING: &str = "What was found";
 const FINDINGS_FILE: &str = "findings.json";
@@ -22,7 +22,6 @@ const MOST_REPEATED: usize = 100_000;
 pub fn write(
     name: &str,
     findings: &Findings,
-    size_unit: SizeUnit,
     warnings: &[String],
     folder: &Path,
 ) -> Result<Summary> {
@@ -31,7 +30,11 @@ pub fn write(
     if headlines.is_empty() {
         headlines.push(headlines::Headline::new("No cliff stands out.".into(), String::new()));
     }
-    write_file(folder, FINDINGS_FILE, json::of_findings(findings, &headlines, &advice, &[])?)?;
+    write_file(
+        folder,
+        FINDINGS_FILE,
+        json::to_text(&json::of_findings(findings, &headlines, &advice, &[])),
+    )?;
     let mut maps = map::maps(findings, None, &[], str::to_owned);
     maps.retain(|_| findings.rankings[0].entrants.len() > 1);
     let cliffs = || narrative::cliffs_in_words(findings);
@@ -39,12 +42,14 @@ pub fn write(
     summary.write(folder, name, &[Section::of_items("Warnings", warnings.to_vec())])?;
 
     let columns = findings.rankings.iter().flat_map(|ranking| &ranking.entrants);
+    let mut points = columns.clone().flat_map(|(_, curve)| &curve.points);
+    let unit = points.next().map_or("byte", |point| point.size.unit_of_cost());
     let times: usize = columns.clone().map(|(_, curve)| curve.points.len()).sum();
     let rows = columns.filter(|_| times <= MOST_REPEATED).flat_map(|(subject, curve)| {
         curve.points.iter().map(|point| {
             [
                 subject.name.clone(),
-                point.size.0.to_string(),
+                point.size.amount.to_string(),
                 significant(point.total.median.as_millis(), 6),
             ]
         })
@@ -62,10 +67,10 @@ pub fn write(
             [narrative::spikes(findings)]
         )
         .collect(),
-        cells: Table::new(["series", &format!("size_{}s", size_unit.noun()), "time_ms"], rows),
+        cells: Table::new(["series", &format!("size_{}s", unit), "time_ms"], rows),
         terms: terms::of(&[]),
         aliases: Default::default(),
     };
-    page.write(charts::of_table(name, findings, size_unit), folder)?;
+    page.write(charts::of_table(name, findings, unit), folder)?;
     Ok(summary)
 }

@@ -4,14 +4,16 @@ use itertools::Itertools;
 
 use crate::analysis::ratio::Verdict;
 use crate::grouping::group_by;
-use crate::model::units::{Bytes, SizeUnit};
+use crate::model::cell::Params;
+use crate::model::size::Size;
 
-pub fn size_range(from: Bytes, to: Bytes) -> String {
-    range_in(SizeUnit::Bytes, from, to)
+pub fn size_range(from: Size, to: Size) -> String {
+    [from, to].iter().filter(|size| !size.is_nameless()).dedup().join(" to ")
 }
 
-pub fn range_in(unit: SizeUnit, from: Bytes, to: Bytes) -> String {
-    [from, to].iter().dedup().map(|&size| unit.spell(size)).join(" to ")
+/// The phrase reads like ` at 4 MiB`. It is empty where the problem has no other size.
+pub fn at_size(size: Size) -> String {
+    if size.is_nameless() { String::new() } else { format!(" at {size}") }
 }
 
 /// With one decimal, the range reads like `1.9×` or `1.6–2.4×`.
@@ -20,8 +22,8 @@ pub fn factor_range(factors: impl Iterator<Item = f64>, decimals: usize) -> Stri
     [least, most].iter().map(|factor| format!("{factor:.decimals$}")).dedup().join("–") + "×"
 }
 
-pub fn gap(unit: SizeUnit, below: Bytes, above: Bytes) -> String {
-    format!("between {} and {}", unit.spell(below), unit.spell(above))
+pub fn gap(below: Size, above: Size) -> String {
+    format!("between {below} and {above}")
 }
 
 pub fn count(number: usize, noun: &str) -> String {
@@ -94,4 +96,9 @@ pub fn problems<'a>(labels: impl Iterator<Item = &'a String>) -> String {
         listed(&group.iter().map(|(kernel, _)| kernel.to_string()).collect_vec()) + group[0].1
     };
     listed(&alike.iter().map(phrase).collect_vec())
+}
+
+/// Returns the params as a compiler takes them.
+pub fn defines(params: &Params) -> String {
+    params.iter().map(|(name, value)| format!("-D{name}={value}")).join(" ")
 }

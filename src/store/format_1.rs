@@ -10,7 +10,8 @@ use serde::Deserialize;
 
 use super::Header;
 use crate::model::cell::{Cell, Enqueue, HostArrays, Scope, Series};
-use crate::model::units::{Bytes, Nanos};
+use crate::model::size::Size;
+use crate::model::units::Nanos;
 use crate::model::visit::{Outcome, Purpose, Visit};
 use crate::model::work::Character;
 use crate::opencl::Strategy;
@@ -27,7 +28,7 @@ pub struct OldVisit {
 #[derive(Deserialize)]
 pub struct OldCell {
     series: OldSeries,
-    size: Bytes,
+    size: Size,
 }
 
 #[derive(Deserialize)]

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{HEADER_FILE, Machine};
-use crate::config::{Config, Selector};
+use crate::config::{Config, Narrowing, Selector};
 use crate::model::cell::Series;
 use crate::model::device::Device;
 use crate::opencl::Strategy;
@@ -32,6 +32,8 @@ pub struct Header {
     pub config: String,
     /// These `--device` selectors replaced the config's.
     pub device_override: Vec<String>,
+    #[serde(default, skip_serializing_if = "Narrowing::is_empty")]
+    pub narrowing: Narrowing,
     /// The sweeps' names are in the config's order.
     pub sweeps: Vec<String>,
     pub planned_cells: usize,
@@ -55,8 +57,13 @@ impl Header {
         plan: &Plan,
         warnings: Vec<String>,
     ) -> Result<Self> {
+        // Sweeps may give one kernel different files.
         let hash = |kernel: &Workload| {
-            Some((kernel.name().to_owned(), hex::encode(Sha256::digest(kernel.fingerprint()?))))
+            let in_sweeps = config.sweeps.iter().flat_map(|sweep| &sweep.kernels);
+            let same = in_sweeps.filter(|other| other.name() == kernel.name());
+            let fingerprint =
+                same.filter_map(Workload::fingerprint).unique().reduce(|a, b| a + &b)?;
+            Some((kernel.name().to_owned(), hex::encode(Sha256::digest(fingerprint))))
         };
         Ok(Self {
             format: FORMAT,
@@ -65,6 +72,7 @@ impl Header {
             started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
             config: text.into(),
             device_override: device_override.iter().map(Selector::to_string).collect_vec(),
+            narrowing: Narrowing::default(),
             sweeps: config.sweeps.iter().map(|sweep| sweep.name.clone()).collect(),
             planned_cells: plan.cells.len(),
             rounds: plan.measure.rounds,

@@ -111,7 +111,7 @@ impl Lines {
             Some(migration) => migration.visit(line.parse()?),
             None => line.parse()?,
         };
-        let is_empty = visit.cell.size.0 == 0 || visit.cell.series.passes == 0;
+        let is_empty = visit.cell.size.amount == 0 || visit.cell.series.passes == 0;
         (!is_empty).then_some(visit)
     }
 

@@ -60,6 +60,7 @@ impl Header {
         let general = [
             ("the run's name", self.name.clone()),
             ("--device", self.device_override.join(", ")),
+            ("the narrowing", self.narrowing.describe()),
             ("clsweep's version", self.clsweep.clone()),
             ("the stored format", self.format.to_string()),
             ("the CPU", format!("{}, {} threads", machine.cpu, machine.cpu_threads)),

@@ -26,7 +26,7 @@ pub fn reason(history: &History, cell: &Cell) -> Option<Unmeasured> {
     if in_series.is_empty() {
         return None;
     }
-    let kernel = &cell.series.kernel;
+    let kernel = cell.series.kernel_name();
     let what = if in_series.len() == TRIES {
         format!("this series of {kernel} is given up, after {TRIES} sizes in a row failed")
     } else if never_works(history, cell) {

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crate::model::cell::{Axis, Cell, Series};
-use crate::model::units::Bytes;
+use crate::model::size::Size;
 use crate::model::visit::{Unmeasured, Visit, VisitKey};
 
 #[derive(Default)]
 pub struct History {
     visits: Vec<Visit>,
-    by_series: HashMap<Arc<Series>, BTreeMap<Bytes, Vec<usize>>>,
-    by_kernel_on_device: HashMap<Series, BTreeMap<Bytes, OutcomeCounts>>,
+    by_series: HashMap<Arc<Series>, BTreeMap<Size, Vec<usize>>>,
+    by_kernel_on_device: HashMap<Series, BTreeMap<Size, OutcomeCounts>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -88,5 +88,5 @@ impl History {
 }
 
 fn kernel_on_device(series: &Series) -> Series {
-    series.only([Axis::Device, Axis::Kernel])
+    series.only([Axis::Device, Axis::Kernel, Axis::Solves])
 }

@@ -14,13 +14,13 @@ use super::{SweepLoop, reason_not_to_try, watchdog};
 use crate::job::Job;
 use crate::measure::{RouteCheck, Turn};
 use crate::model::cell::{Cell, Series};
-use crate::model::units::Bytes;
+use crate::model::size::Size;
 use crate::model::visit::{Measurement, Purpose, Quota, Status, Unmeasured, Visit, VisitKey};
 use crate::plan::{Plan, PlannedCell};
 use crate::worker::{Attempt, interrupt};
 
 /// Each size has what screening has said of its variants here.
-type Clearances = HashMap<Bytes, HashMap<Series, Clearance>>;
+type Clearances = HashMap<Size, HashMap<Series, Clearance>>;
 
 /// A contest's cells end in any order, and are stored in the plan's, which the report follows.
 struct Sitting {

@@ -7,7 +7,7 @@ use super::history::History;
 use crate::config::Measure;
 use crate::job::Job;
 use crate::model::cell::Cell;
-use crate::model::units::{Bytes, Nanos};
+use crate::model::units::Nanos;
 use crate::model::visit::{Measurement, Status, Unmeasured};
 
 /// Less growth than this may be noise, which a long way to the next size would magnify.
@@ -66,16 +66,16 @@ fn predict(
 ) -> Option<Nanos> {
     let mut known = history.below(cell).filter_map(|visit| {
         let time = fastest(visit.outcome.as_result().ok()?)?;
-        Some((visit.cell.size, time.as_f64()))
+        Some((visit.cell.size.as_f64(), time.as_f64()))
     });
     let (size, time) = known.next_back()?;
-    let origin = (time >= enough_alone).then_some((Bytes(0), 0.0));
+    let origin = (time >= enough_alone).then_some((0.0, 0.0));
     let (first_size, first_time) = known.next().or(origin)?;
     if time - first_time < LEAST_GROWTH {
         return None;
     }
-    let slope = ((time - first_time) / (size.0 - first_size.0) as f64).min(time / size.as_f64());
-    Some(Nanos::from_f64(time + slope * (cell.size.0 - size.0) as f64))
+    let slope = ((time - first_time) / (size - first_size)).min(time / size);
+    Some(Nanos::from_f64(time + slope * (cell.size.as_f64() - size)))
 }
 
 #[cfg(test)]

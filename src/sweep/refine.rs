@@ -16,7 +16,8 @@ use crate::analysis::results::Results;
 use crate::analysis::visits::VisitTime;
 use crate::model::cell::{Axis, HostAllocator, HostArrays, Series};
 use crate::model::sample::Phase;
-use crate::model::units::{Bytes, Nanos};
+use crate::model::size::Size;
+use crate::model::units::Nanos;
 use crate::model::visit::Purpose;
 use crate::plan::{Plan, PlannedCell};
 use crate::stats;
@@ -124,7 +125,7 @@ impl Refinement {
 }
 
 fn pursue(suspects: &[Suspect], known: Knowledge) -> Pending<()> {
-    let mut pursued: Vec<(&Suspect, [Bytes; 2])> = Vec::new();
+    let mut pursued: Vec<(&Suspect, [Size; 2])> = Vec::new();
     let mut in_doubt = Vec::new();
     for suspect in suspects {
         let mut is_bracketed = false;
@@ -167,16 +168,17 @@ impl Suspect {
         if self.is_at_last_size {
             let spacing = (above.as_f64() / below.as_f64()).clamp(1.25, 2.0);
             let beyond = [spacing, 2.0].map(|factor| {
-                Bytes(((above.as_f64() * factor) as u64).next_multiple_of(ELEMENT_BYTES))
+                above
+                    .with_amount(((above.as_f64() * factor) as u64).next_multiple_of(ELEMENT_BYTES))
             });
-            sizes.extend(beyond.into_iter().find(|&size| self.has_job(known, size)));
+            sizes.extend(beyond.into_iter().flatten().find(|&size| self.has_job(known, size)));
         }
         let rises = self.rises(known, 0, &sizes)?;
         Ok(rises.is_some_and(|rises| rises.iter().all(|&rise| rise >= HALF_RISE)))
     }
 
     /// Whether the rise lies in the tight gap that another series gave. Without one, nothing is measured.
-    fn rises_within(&self, known: Knowledge, gap: [Bytes; 2]) -> Pending<bool> {
+    fn rises_within(&self, known: Knowledge, gap: [Size; 2]) -> Pending<bool> {
         let Cliff { below, above, .. } = self.cliff;
         if !is_tight(gap)
             || self.cliff.shape == CliffShape::Ramp
@@ -191,7 +193,7 @@ impl Suspect {
 
     /// The sweep's other kernels may have the same cliff with the same choices, even where their own
     /// sizes lie too far apart to show it.
-    fn try_in_other_kernels(&self, known: Knowledge, gap: [Bytes; 2]) -> Pending<()> {
+    fn try_in_other_kernels(&self, known: Knowledge, gap: [Size; 2]) -> Pending<()> {
         if !is_tight(gap) {
             return Ok(());
         }
@@ -214,12 +216,12 @@ impl Suspect {
     }
 
     /// Whether the kernel's `where` and the device's limits allow the series this size.
-    fn has_job(&self, known: Knowledge, size: Bytes) -> bool {
+    fn has_job(&self, known: Knowledge, size: Size) -> bool {
         known.plan.measurable(&self.series.at(size)).is_some()
     }
 
     /// Narrows the gap until it is tight, or until so little of the rise is left that it is a ramp.
-    fn bisect(&self, known: Knowledge) -> Pending<[Bytes; 2]> {
+    fn bisect(&self, known: Knowledge) -> Pending<[Size; 2]> {
         let Cliff { mut below, mut above, .. } = self.cliff;
         for step in 1.. {
             let Some(middle) =
@@ -243,7 +245,7 @@ impl Suspect {
 
     /// Where page faults set in, the gap is measured again with malloc keeping its memory, and with
     /// the program keeping its arrays.
-    fn test_causes(&self, known: Knowledge, gap: [Bytes; 2]) -> Pending<()> {
+    fn test_causes(&self, known: Knowledge, gap: [Size; 2]) -> Pending<()> {
         if self.signature != Signature::PageFaults {
             return Ok(());
         }
@@ -263,7 +265,7 @@ impl Suspect {
 
     /// Returns how far each further size rises over the first, beyond the trend, as the median of
     /// the repeats. There are no rises if one of the cells has no figure.
-    fn rises(&self, known: Knowledge, step: u32, sizes: &[Bytes]) -> Pending<Option<Vec<f64>>> {
+    fn rises(&self, known: Knowledge, step: u32, sizes: &[Size]) -> Pending<Option<Vec<f64>>> {
         let Some(repeats) =
             in_turns(known, &self.series, Purpose::Refine, self.rounds(step), sizes)?
         else {
@@ -279,13 +281,13 @@ impl Suspect {
     }
 }
 
-fn is_tight([below, above]: [Bytes; 2]) -> bool {
+fn is_tight([below, above]: [Size; 2]) -> bool {
     above.as_f64() <= TIGHT_GAP * below.as_f64()
 }
 
 /// Added sizes find their place in a curve by one that the sweep has measured. This returns the gap,
 /// with one of the `swept` sizes if it has none.
-fn anchored(gap: [Bytes; 2], swept: [Bytes; 2]) -> Vec<Bytes> {
+fn anchored(gap: [Size; 2], swept: [Size; 2]) -> Vec<Size> {
     let has_anchor = gap.iter().any(|size| swept.contains(size));
     gap.into_iter().chain((!has_anchor).then_some(swept[0])).collect()
 }
@@ -296,9 +298,9 @@ fn in_turns(
     series: &Series,
     purpose: Purpose,
     rounds: Range<u32>,
-    sizes: &[Bytes],
+    sizes: &[Size],
 ) -> Pending<Option<Vec<Vec<VisitTime>>>> {
-    let open_cell = |&size: &Bytes| {
+    let open_cell = |&size: &Size| {
         plan.measurable(&series.at(size)).filter(|planned| !history.is_closed(&planned.cell))
     };
     let Some(cells) = sizes.iter().map(open_cell).collect::<Option<Vec<_>>>() else {
@@ -322,13 +324,15 @@ fn in_turns(
 /// Returns sizes in the middle half of a gap on a logarithmic scale, those with the most trailing
 /// zero bits first. Limits in drivers are round, and so is what a reader remembers. A tight gap has
 /// none.
-fn round_sizes_between(below: Bytes, above: Bytes) -> impl Iterator<Item = Bytes> {
+fn round_sizes_between(below: Size, above: Size) -> impl Iterator<Item = Size> {
     let ratio = above.as_f64() / below.as_f64();
     let from = (below.as_f64() * ratio.powf(0.25)).ceil() as u64;
     let to = (below.as_f64() * ratio.powf(0.75)) as u64;
     let multiples = move |bits: u32| (from.next_multiple_of(1 << bits)..=to).step_by(1 << bits);
     let sizes = (ELEMENT_BYTES.ilog2()..MOST_BITS).rev().flat_map(multiples).unique();
-    sizes.take(if ratio > TIGHT_GAP { MOST_CANDIDATES } else { 0 }).map(Bytes)
+    sizes
+        .take(if ratio > TIGHT_GAP { MOST_CANDIDATES } else { 0 })
+        .filter_map(move |amount| below.with_amount(amount))
 }
 
 #[cfg(test)]
@@ -342,12 +346,12 @@ mod tests {
 
         #[test]
         fn bisection_brackets_any_size_tightly_in_a_few_legal_steps(power in 10..40u32, along in 0.0..1.0) {
-            let mut below = Bytes(1 << power);
-            let mut above = Bytes(2 << power);
+            let mut below = Size::of_bytes(1 << power);
+            let mut above = Size::of_bytes(2 << power);
             let limit = below.as_f64() * (1.0 + along);
             let mut steps = 0;
             while let Some(middle) = round_sizes_between(below, above).next() {
-                prop_assert!(below < middle && middle < above && middle.0 % ELEMENT_BYTES == 0);
+                prop_assert!(below < middle && middle < above && middle.amount % ELEMENT_BYTES == 0);
                 if middle.as_f64() > limit { above = middle } else { below = middle }
                 steps += 1;
             }
@@ -357,6 +361,6 @@ mod tests {
 
     #[test]
     fn neighbouring_elements_have_nothing_between_them() {
-        assert_eq!(round_sizes_between(Bytes(8), Bytes(12)).next(), None);
+        assert_eq!(round_sizes_between(Size::of_bytes(8), Size::of_bytes(12)).next(), None);
     }
 }

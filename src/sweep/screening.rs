@@ -42,18 +42,18 @@ pub fn screen(
     cell: &Cell,
 ) -> Result<HashMap<Series, Clearance>> {
     let mut clearances = HashMap::new();
-    let mut electorates: Vec<Vec<Candidate>> = Vec::new();
-    for candidate in candidates(plan, history, cell) {
-        let Screening { variant, reference } = &candidate.screening;
-        if reference.is_some()
-            || !variant.part.resources.iter().any(Resource::is_checked_against_launch)
-        {
-            let clearance = screen_alone(supervisor, &candidate)?;
-            clearances.insert(candidate.key, clearance);
+    let mut electorates: Vec<Vec<&Candidate>> = Vec::new();
+    let candidates = candidates(plan, history, cell);
+    for candidate in &candidates {
+        if candidate.is_vouched_for() {
+            clearances.insert(candidate.key.clone(), screen_alone(supervisor, candidate)?);
             continue;
         }
-        let is_peer = |peers: &&mut Vec<Candidate>| {
-            are_comparable(&peers[0].screening.variant.part, &variant.part)
+        let is_peer = |peers: &&mut Vec<&Candidate>| {
+            let [a, b] = [peers[0], candidate].map(|peer| &*peer.screening.variant.part);
+            peers[0].key.solver == candidate.key.solver
+                && a.has_same_inputs(b)
+                && outputs_line_up(a, b)
         };
         match electorates.iter_mut().find(is_peer) {
             Some(peers) => peers.push(candidate),
@@ -61,17 +61,60 @@ pub fn screen(
         }
     }
     for peers in electorates {
-        let variant = |index: usize| &peers[index].screening.variant;
-        let names = (0..peers.len()).map(|index| variant(index).name.as_str()).collect_vec();
-        let verdicts = vote(&names, |index, against| {
-            supervisor.screen(&peers[index].job, Some(variant(against)))
-        })?;
-        for (candidate, verdict) in peers.iter().zip(verdicts) {
-            clearances
-                .insert(candidate.key.clone(), verdict.map(|leader| Some(variant(leader).clone())));
+        let keys = peers.iter().map(|peer| peer.key.clone());
+        clearances.extend(keys.zip(hold_vote(supervisor, &peers)?));
+    }
+    let cleared = candidates.iter().filter(|candidate| clearances[&candidate.key].is_ok());
+    let delegates = cleared.unique_by(|candidate| &candidate.key.solver).collect_vec();
+    for (delegate, verdict) in delegates.iter().zip(cross_check(supervisor, &delegates)?) {
+        let Err(why) = verdict else { continue };
+        let of_kernel = clearances.iter_mut().filter(|(key, _)| key.solver == delegate.key.solver);
+        for (_, clearance) in of_kernel.filter(|(_, clearance)| clearance.is_ok()) {
+            *clearance = Err(why.clone());
         }
     }
     Ok(clearances)
+}
+
+impl Candidate {
+    /// Whether a reference or files give all its outputs.
+    fn is_vouched_for(&self) -> bool {
+        let Screening { variant, reference } = &self.screening;
+        reference.is_some()
+            || !variant.part.resources.iter().any(Resource::is_checked_against_launch)
+    }
+}
+
+fn hold_vote(supervisor: &mut Supervisor, peers: &[&Candidate]) -> Result<Vec<Clearance>> {
+    let variant = |index: usize| &peers[index].screening.variant;
+    let names = (0..peers.len()).map(|index| variant(index).name.as_str()).collect_vec();
+    let verdicts = vote(&names, |index, against| {
+        supervisor.screen(&peers[index].job, Some(variant(against)))
+    })?;
+    Ok(verdicts.into_iter().map(|verdict| Ok(Some(variant(verdict?).clone()))).collect())
+}
+
+/// Checks rival kernels against each other, with one variant for each, so that none outvotes another
+/// by having more. A kernel that is vouched for is taken to be right.
+fn cross_check(supervisor: &mut Supervisor, delegates: &[&Candidate]) -> Result<Vec<Clearance>> {
+    if delegates.len() < 2 {
+        return Ok(Vec::new());
+    }
+    let parts = delegates.iter().map(|delegate| &*delegate.screening.variant.part);
+    if !parts.tuple_windows().all(|(a, b)| outputs_line_up(a, b)) {
+        let why = "rival kernels must have the same checked outputs, in the same order and of the same types and lengths";
+        return Ok(vec![Err(Status::Unverified.because(why)); delegates.len()]);
+    }
+    let Some(yardstick) = delegates.iter().find(|delegate| delegate.is_vouched_for()) else {
+        return hold_vote(supervisor, delegates);
+    };
+    let check = |delegate: &&Candidate| {
+        if delegate.key == yardstick.key {
+            return Ok(Ok(None));
+        }
+        screen_against(supervisor, delegate, Some(&yardstick.screening.variant))
+    };
+    delegates.iter().map(check).collect()
 }
 
 fn screen_alone(supervisor: &mut Supervisor, candidate: &Candidate) -> Result<Clearance> {
@@ -82,8 +125,16 @@ fn screen_alone(supervisor: &mut Supervisor, candidate: &Candidate) -> Result<Cl
         let status = if why.status == Status::Wrong { Status::Unverified } else { why.status };
         return Ok(Err(status.because(format!("in {}: {}", reference.name, why.reason))));
     }
-    Ok(match supervisor.screen(&candidate.job, reference)? {
-        Ok(Agreement::Agrees) => Ok(reference.cloned()),
+    screen_against(supervisor, candidate, reference)
+}
+
+fn screen_against(
+    supervisor: &mut Supervisor,
+    candidate: &Candidate,
+    other: Option<&Variant>,
+) -> Result<Clearance> {
+    Ok(match supervisor.screen(&candidate.job, other)? {
+        Ok(Agreement::Agrees) => Ok(other.cloned()),
         Ok(Agreement::Differs(text)) => Err(Status::Wrong.because(text)),
         Err(why) => Err(why),
     })
@@ -98,7 +149,7 @@ fn candidates(plan: &Plan, history: &History, cell: &Cell) -> Vec<Candidate> {
         })
     };
     let wanted = plan.measurable(cell);
-    let needs_voters = !wanted.as_ref().is_some_and(has_reference);
+    let needs_voters = cell.series.solver.is_some() || !wanted.as_ref().is_some_and(has_reference);
     let is_needed = |rival: &Cell| match history.closed_by(rival) {
         // A resumed vote must have the voters that it had before.
         Some(why) => needs_voters && matches!(why.status, Status::Wrong | Status::Unverified),
@@ -124,18 +175,21 @@ fn candidates(plan: &Plan, history: &History, cell: &Cell) -> Vec<Candidate> {
         Some(Candidate { key: variant_key(&planned.cell), screening: job.screening.clone()?, job })
     };
     let order = |candidate: &Candidate| {
-        (candidate.key.tuning.clone(), candidate.key.work_group.local_size())
+        let Series { solver, tuning, options, work_group, .. } = candidate.key.clone();
+        (solver, tuning, options, work_group.local_size())
     };
     variants.filter_map(candidate).sorted_by_cached_key(order).collect()
 }
 
-/// Variants can vote on each other only if they take the same inputs, and their outputs line up.
-fn are_comparable(a: &Part, b: &Part) -> bool {
+fn outputs_line_up(a: &Part, b: &Part) -> bool {
     let lines_up = |(a, b): (&Resource, &Resource)| {
         let is_summed = a.check.as_ref().is_some_and(|check| check.matching == Matching::Sum);
-        !a.is_checked_against_launch() || is_summed || a.window == b.window
+        let are_plain = a.data_type.element().zip(b.data_type.element()).is_some();
+        let has_same_type = a.data_type == b.data_type || (are_plain && a.scalar() == b.scalar());
+        has_same_type && (is_summed || a.size() == b.size())
     };
-    a.has_same_inputs(b) && a.resources.iter().zip(&b.resources).all(lines_up)
+    a.checked_outputs().count() == b.checked_outputs().count()
+        && a.checked_outputs().zip(b.checked_outputs()).all(lines_up)
 }
 
 #[cfg(test)]
@@ -161,7 +215,7 @@ mod tests {
     fn a_resumed_vote_keeps_its_dissenters_and_not_those_that_crashed() {
         let plan = plan(STENCILS);
         let mut history = History::default();
-        for planned in plan.cells.iter().filter(|planned| planned.cell.size == Bytes(1024)) {
+        for planned in plan.cells.iter().filter(|planned| planned.cell.size == Bytes(1024).into()) {
             match planned.cell.series.work_group.to_string().as_str() {
                 "1" => history.push(failed(&planned.cell, Status::Wrong)),
                 "2" => history.push(failed(&planned.cell, Status::Crashed)),

@@ -22,14 +22,14 @@ pub fn try_custom_kernels(plan: &Plan, supervisor: &mut Supervisor) -> Result<()
     let distinct = custom.unique_by(|&(cell, job)| {
         (
             &cell.series.device,
-            &cell.series.kernel,
+            cell.series.kernel_name(),
             &cell.series.sweep,
             program(job).map(|program| &program.options),
         )
     });
     // The text differs between sweeps only where it overrides the params of one.
     let kernels = group_by(distinct, |&(cell, job)| {
-        (&cell.series.kernel, program(job).map(|program| &program.text))
+        (cell.series.kernel_name(), program(job).map(|program| &program.text))
     });
     for jobs in kernels {
         try_until_one_builds(jobs, supervisor)?;
@@ -57,7 +57,7 @@ fn try_until_one_builds(jobs: Vec<(&Cell, &Arc<Job>)>, supervisor: &mut Supervis
     }
     let Some((cell, reason)) = mistakes.first() else { return Ok(()) };
     let series = &cell.series;
-    let mut place = format!("kernel {} on {}", series.kernel, series.device);
+    let mut place = format!("kernel {} on {}", series.kernel_name(), series.device);
     if series.has(Axis::Params) || series.has(Axis::Tuning) {
         place += &format!(", with {}", series.label(&[Axis::Params, Axis::Tuning]));
     }

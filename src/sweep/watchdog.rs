@@ -48,11 +48,11 @@ pub fn try_out(
             if launch.as_f64() >= telling {
                 return Ok(Some(overlong_launch(&plan.measure, Nanos::from_f64(bound))));
             }
-            next = size.0 * ((telling / launch.as_f64()).ceil() as u64).next_power_of_two();
+            next = size.amount * ((telling / launch.as_f64()).ceil() as u64).next_power_of_two();
         }
         // The kernel may need more, as a long transform does.
         let sizes = std::iter::successors(Some(next), |size| size.checked_mul(2));
-        let mut smaller = sizes.take_while(|&size| size < cell.size.0);
+        let mut smaller = sizes.take_while(|&size| size < cell.size.amount);
         let trial = smaller.find_map(|size| plan.measurable(&series.at(Bytes(size))));
         let Some(PlannedCell { cell: trial, job: Ok(trial_job) }) = trial else { return Ok(None) };
         let launch = match time(&trial, &trial_job)? {

@@ -9,7 +9,7 @@ use super::headers::{OtherColumn, has_word};
 use super::numbers::looks_numeric;
 use super::statistics::Statistic;
 use super::table::Row;
-use crate::model::units::Bytes;
+use crate::model::size::Size;
 
 /// A column with one of these words in its name counts repeats, or says something about a row.
 #[rustfmt::skip]
@@ -41,7 +41,7 @@ pub struct Label {
 
 impl<'a> Labels<'a> {
     /// `sizes` has each row's size.
-    pub fn find(columns: &'a [OtherColumn], rows: &[Row], sizes: &[Bytes]) -> Result<Self> {
+    pub fn find(columns: &'a [OtherColumn], rows: &[Row], sizes: &[Size]) -> Result<Self> {
         let roles = columns.iter().filter_map(|column| Some((column, role(column, rows, sizes)?)));
         let (unclear, sure): (Vec<_>, Vec<_>) = roles.partition(|&(_, role)| role == Role::Unclear);
         let labels = Self(sure);
@@ -91,11 +91,11 @@ fn value<'a>(row: &'a Row, column: &OtherColumn) -> Option<&'a str> {
 }
 
 /// A column that tells no series apart has no role.
-fn role(column: &OtherColumn, rows: &[Row], sizes: &[Bytes]) -> Option<Role> {
+fn role(column: &OtherColumn, rows: &[Row], sizes: &[Size]) -> Option<Role> {
     if column.name.contains(['/', '%', '#']) || has_word(&column.name, ABOUT_A_ROW) {
         return None;
     }
-    let mut sizes_by_value: HashMap<_, BTreeSet<Bytes>> = HashMap::new();
+    let mut sizes_by_value: HashMap<_, BTreeSet<Size>> = HashMap::new();
     for (row, &size) in rows.iter().zip(sizes) {
         sizes_by_value.entry(value(row, column)).or_default().insert(size);
     }

@@ -18,7 +18,8 @@ use self::numbers::DecimalMark;
 use self::statistics::{Readings, Statistic};
 use self::table::Row;
 use crate::analysis::curve::Curve;
-use crate::model::units::{Bytes, SizeUnit};
+use crate::model::size::Size;
+use crate::model::units::Bytes;
 
 pub const MAX_FILE: Bytes = Bytes(32 * Bytes::MIB);
 const MAX_SERIES: usize = 200;
@@ -29,7 +30,6 @@ const MAX_COLUMNS_EACH: usize = 20;
 #[derive(Debug)]
 pub struct Timings {
     pub series: Vec<(String, Curve)>,
-    pub size_unit: SizeUnit,
     /// About what was left out.
     pub warnings: Vec<String>,
 }
@@ -47,10 +47,15 @@ pub fn parse(text: &str) -> Result<Timings> {
         .flat_map(|column| rows.iter().filter_map(move |row| Some((row.line, row.field(column)?))));
     let mark = DecimalMark::infer(&numbers.collect_vec(), columns.delimiter)?;
 
+    // A cell such as `4 MB` outweighs a header such as `n`.
+    let names_bytes = |row: &Row| row.field(columns.size.index).is_some_and(numbers::names_bytes);
+    let counts_elements = columns.size.counts_elements && !rows.iter().any(names_bytes);
+    let in_unit = if counts_elements { Size::of_elements } else { Size::of_bytes };
     let size_of = |row: &Row| {
-        read_size(row, &header, &columns, mark).with_context(|| format!("line {}", row.line))
+        let size = read_size(row, &header, &columns, mark);
+        size.map(|amount| in_unit(amount.0)).with_context(|| format!("line {}", row.line))
     };
-    let sizes: Vec<Bytes> = rows.iter().map(size_of).try_collect()?;
+    let sizes: Vec<Size> = rows.iter().map(size_of).try_collect()?;
     ensure!(
         sizes.iter().unique().count() <= MAX_SIZES,
         "there are more than {MAX_SIZES} sizes, which is the limit"
@@ -74,11 +79,7 @@ pub fn parse(text: &str) -> Result<Timings> {
         series.len()
     );
 
-    // A cell such as `4 MB` outweighs a header such as `n`.
-    let names_bytes = |row: &Row| row.field(columns.size.index).is_some_and(numbers::names_bytes);
-    let counts_elements = columns.size.counts_elements && !rows.iter().any(names_bytes);
-    let size_unit = if counts_elements { SizeUnit::Elements } else { SizeUnit::Bytes };
-    Ok(Timings { series, size_unit, warnings })
+    Ok(Timings { series, warnings })
 }
 
 fn read_size(row: &Row, header: &Row, columns: &Columns, mark: DecimalMark) -> Result<Bytes> {
@@ -95,7 +96,7 @@ fn read_size(row: &Row, header: &Row, columns: &Columns, mark: DecimalMark) -> R
 fn read_times<'a>(
     columns: &Columns,
     labels: &Labels,
-    rows: impl Iterator<Item = (&'a Row, Bytes)>,
+    rows: impl Iterator<Item = (&'a Row, Size)>,
     mark: DecimalMark,
 ) -> Result<Vec<Readings>> {
     let mut readings: Vec<Readings> = Vec::new();

@@ -12,7 +12,8 @@ use crate::analysis::curve::{Curve, Point};
 use crate::analysis::figures::Estimate;
 use crate::analysis::visits::Visits;
 use crate::grouping::group_by;
-use crate::model::units::{Bytes, Nanos};
+use crate::model::size::Size;
+use crate::model::units::Nanos;
 use crate::stats;
 
 /// These words say no more than the column's unit does.
@@ -118,7 +119,7 @@ impl Meaning {
 pub struct Readings {
     pub label: Label,
     pub meaning: Meaning,
-    pub times: BTreeMap<Bytes, Vec<f64>>,
+    pub times: BTreeMap<Size, Vec<f64>>,
 }
 
 impl Readings {
@@ -131,7 +132,7 @@ impl Readings {
     }
 
     /// A size given more than once counts with its median.
-    fn at(&self, size: Bytes) -> Option<f64> {
+    fn at(&self, size: Size) -> Option<f64> {
         stats::median(self.times.get(&size)?.iter().copied())
     }
 
@@ -191,7 +192,7 @@ impl Family {
     }
 
     fn curve(&self) -> Curve {
-        let point = |&size: &Bytes| {
+        let point = |&size: &Size| {
             let time = self.centre.at(size)?;
             // A spread can exceed its time, and a chart's axis is logarithmic.
             let band = |spread: f64| {

@@ -10,7 +10,7 @@ fn read(text: &str) -> Result<String> {
             curve
                 .points
                 .iter()
-                .map(|point| format!("{}={}", point.size.0, point.time / 1e3))
+                .map(|point| format!("{}={}", point.size.amount, point.time / 1e3))
                 .join(" ")
         )
     };
@@ -132,14 +132,14 @@ fn a_spread_is_its_series_band_and_other_statistics_are_named_as_left_out() {
 
 #[test]
 fn sizes_count_elements_where_the_table_says_so() {
-    let unit =
-        |header: &str, size: &str| parse(&format!("{header},a (ms)\n{size},1")).unwrap().size_unit;
+    let unit_of = |table: &str| parse(table).unwrap().series[0].1.points[0].size.unit_of_cost();
+    let unit = |header: &str, size: &str| unit_of(&format!("{header},a (ms)\n{size},1"));
     for header in ["elements", "N", "size (floats)", "num_elements"] {
-        assert_eq!(unit(header, "4096"), SizeUnit::Elements, "{header}");
+        assert_eq!(unit(header, "4096"), "element", "{header}");
     }
-    assert_eq!(parse("size,a\nelements,ms\n8,1").unwrap().size_unit, SizeUnit::Elements);
+    assert_eq!(unit_of("size,a\nelements,ms\n8,1"), "element");
     for (header, size) in [("size", "4096"), ("n", "4 KB"), ("length (bytes)", "4096")] {
-        assert_eq!(unit(header, size), SizeUnit::Bytes, "{header}");
+        assert_eq!(unit(header, size), "byte", "{header}");
     }
 }
 
@@ -160,7 +160,7 @@ proptest! {
     #[test]
     fn no_table_panics_the_reader_or_the_findings(body in "([0-9]{1,4}[.,KMé]?[0-9]{0,3}[;\"]?;[0-9.,e-]{0,5}\n){0,12}") {
         if let Ok(timings) = parse(&format!("size;a (ms)\n{body}")) {
-            let findings = crate::analysis::findings::Findings::of_table(timings.series, timings.size_unit);
+            let findings = crate::analysis::findings::Findings::of_table(timings.series);
             prop_assert!(findings.cliffs.iter().all(|shared| shared.lead().cliff.factor.is_finite()));
         }
     }

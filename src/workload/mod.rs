@@ -11,7 +11,7 @@ use self::custom::CustomKernel;
 use crate::job::Part;
 use crate::model::cell::Axis;
 use crate::model::units::Bytes;
-use crate::model::work::Character;
+use crate::model::work::{Character, Items};
 
 /// Every size is a multiple of this, which is the size of a float.
 pub const ELEMENT_BYTES: u64 = 4;
@@ -30,6 +30,7 @@ pub struct Draft {
     pub bytes: Bytes,
     /// One pass makes this many floating-point operations.
     pub flops: u64,
+    pub items: Option<Items>,
     pub character: Character,
     /// The job can be cut at multiples of this size, if it can be cut at all.
     pub grain: Option<Bytes>,
@@ -73,6 +74,11 @@ impl Workload {
         }
     }
 
+    /// Returns the problem that it shares with rival kernels, if it names one.
+    pub fn solves(&self) -> Option<&str> {
+        self.custom()?.solves.as_deref()
+    }
+
     /// A custom kernel declares no params. It takes whichever its text mentions.
     pub fn params(&self) -> &'static [Param] {
         match self {
@@ -81,17 +87,19 @@ impl Workload {
         }
     }
 
-    /// Whether a sweep may choose its work group, its width or its layout.
+    /// Whether a sweep may choose this part of its form.
     pub fn lets_choose(&self, axis: Axis) -> bool {
         match self {
             Self::BuiltIn(kernel) => kernel.forms.contains(&axis),
-            Self::Custom(kernel) => axis == Axis::WorkGroup && kernel.takes_work_group(),
+            Self::Custom(kernel) => {
+                axis == Axis::Options || (axis == Axis::WorkGroup && kernel.takes_work_group())
+            }
         }
     }
 
     /// Whether a launch changes data that may steer the next launch.
     pub fn changes_its_data(&self) -> bool {
-        self.custom().is_some_and(CustomKernel::has_inout)
+        self.custom().is_some_and(|kernel| kernel.changes_its_data)
     }
 
     /// Returns all that decides what the kernel computes, beyond the config's text.

@@ -21,14 +21,6 @@ pub fn config(kernel: &str, sweep: &str) -> String {
     )
 }
 
-fn npy(dtype: &str, count: usize, data: &[u8]) -> Vec<u8> {
-    let header = format!(
-        "{:<117}\n",
-        format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({count},), }}")
-    );
-    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat()
-}
-
 #[test]
 fn a_custom_kernel_gets_every_strategy_and_scope_and_the_report_names_its_check() {
     let sandbox = with_source(SCALE);

@@ -23,7 +23,6 @@ fn the_schema_takes_every_shipped_config_and_refuses_what_a_run_refuses() {
         assert!(fits_schema(config.text), "{}", config.name);
     }
     for fault in [
-        "",
         "sizes = []",
         "sizes = { from = 4 }",
         "sizes = 4\nsize = 4",

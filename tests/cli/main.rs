@@ -4,6 +4,7 @@
 
 mod allocator;
 mod analyze;
+mod arguments;
 mod charts;
 mod commands;
 mod compare;
@@ -25,6 +26,8 @@ mod page;
 mod refinement;
 mod restoring;
 mod resume;
+mod rival_kernels;
+mod scripting;
 mod stored;
 mod strategies;
 mod studies;

@@ -144,6 +144,13 @@ impl Sandbox {
         wait_for(|| Some(self.calls("hanging").pop()?.replace("hanging ", "")))
     }
 
+    /// Runs a shipped config with one sample for each cell.
+    pub fn run_shipped(&self, name: &str, arguments: &[&str]) -> Output {
+        self.clsweep(&["init", name]).expect(0);
+        let config = self.read(&format!("{name}.toml")).replace("[measure]\nrefine = false", "");
+        self.run_with(&format!("{config}\n{ONCE}"), arguments)
+    }
+
     /// Copies a folder of `tests/runs` here.
     pub fn stored_run(&self, fixture: &str, folder: &str) {
         fs::create_dir_all(self.path(folder)).unwrap();
@@ -271,4 +278,12 @@ pub fn assert_all_ok(rows: &[Row], count: usize) {
     let bad = rows.iter().find(|row| row.text("status") != "ok");
     assert!(bad.is_none(), "{bad:?}");
     assert_eq!(rows.len(), count);
+}
+
+pub fn npy(dtype: &str, count: usize, data: &[u8]) -> Vec<u8> {
+    let header = format!(
+        "{:<117}\n",
+        format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({count},), }}")
+    );
+    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat()
 }

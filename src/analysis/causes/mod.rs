@@ -8,6 +8,7 @@ use super::cliffs::{Cliff, CliffShape, HALF_RISE, LEAST_RISE};
 use super::figures::Figures;
 use crate::model::device::{Class, Device};
 use crate::model::sample::{Phase, PhaseTimes};
+use crate::model::size::Size;
 use crate::model::units::{Bytes, Nanos};
 
 /// The operating system hands out no larger pages unasked.
@@ -249,10 +250,9 @@ impl Sides<'_> {
 }
 
 /// Whether page faults set in from one size to another.
-pub(super) fn faults_jump(
-    (from, below): (Bytes, &Figures),
-    (to, above): (Bytes, &Figures),
-) -> bool {
+pub(super) fn faults_jump((from, below): (Size, &Figures), (to, above): (Size, &Figures)) -> bool {
+    let from = from.bytes().unwrap_or(below.work.buffer_bytes);
+    let to = to.bytes().unwrap_or(above.work.buffer_bytes);
     let explained = below.page_faults * to.as_f64() / from.as_f64();
     let of_fresh_buffer = (to.as_f64() / HUGE_PAGE).max(16.0);
     above.page_faults >= 1.5 * explained && above.page_faults - explained >= of_fresh_buffer

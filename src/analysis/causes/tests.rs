@@ -30,18 +30,18 @@ fn only_explanation(
 
 /// From `edge` on, the phase takes four times as long for each byte.
 fn slowed(cell: &Cell, phase: Phase, edge: Bytes) -> Measurement {
-    let added = if cell.size >= edge { 3 * cell.size.0 } else { 0 };
+    let added = if cell.size >= edge.into() { 3 * cell.size.amount } else { 0 };
     measurement(sample(&[
-        (Phase::Upload, cell.size.0),
-        (Phase::Kernel, cell.size.0),
+        (Phase::Upload, cell.size.amount),
+        (Phase::Kernel, cell.size.amount),
         (phase, added),
     ]))
 }
 
 /// From the edge on, this many arrays or buffers fault their pages in while they are filled.
 fn faulting(cell: &Cell, blocks: u64) -> Measurement {
-    let faulted = if cell.size >= EDGE { blocks * cell.size.0 } else { 0 };
-    let sample = sample(&[(Phase::Fill, cell.size.0 + 2 * faulted)]);
+    let faulted = if cell.size >= EDGE.into() { blocks * cell.size.amount } else { 0 };
+    let sample = sample(&[(Phase::Fill, cell.size.amount + 2 * faulted)]);
     measurement(crate::model::sample::Sample { page_faults: faulted / Bytes::PAGE.0, ..sample })
 }
 
@@ -79,7 +79,7 @@ fn the_cache_is_blamed_only_on_a_cpu_and_near_its_size() {
 #[test]
 fn a_change_of_build_options_is_named() {
     let found = only_explanation(Class::Discrete, "", |cell| Measurement {
-        form: if cell.size >= EDGE { "-DA -DSTREAM" } else { "-DA" }.into(),
+        form: if cell.size >= EDGE.into() { "-DA -DSTREAM" } else { "-DA" }.into(),
         ..slowed(cell, Phase::Kernel, EDGE)
     });
     assert_eq!(found.cause, Cause::KernelForm);
@@ -90,7 +90,7 @@ fn a_change_of_build_options_is_named() {
 fn a_lowered_clock_removes_only_a_cliff_that_it_explains() {
     let cliffs = |lowered_mhz| {
         let throttled = |cell: &Cell| {
-            let mhz = if cell.size >= EDGE { lowered_mhz } else { 2000.0 };
+            let mhz = if cell.size >= EDGE.into() { lowered_mhz } else { 2000.0 };
             let clock = Some(Clock { mhz, limit: Some("power".into()) });
             Measurement { clock, ..slowed(cell, Phase::Kernel, EDGE) }
         };

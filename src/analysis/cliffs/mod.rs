@@ -4,6 +4,7 @@
 //! above both its neighbours is a spike. Where the curve climbs from one stretch to the next, that
 //! is a step if one gap between sizes takes most of the climb, and otherwise one ramp.
 
+use std::borrow::Cow;
 use std::ops::{Range, RangeInclusive};
 
 use itertools::Itertools;
@@ -13,7 +14,7 @@ use strum::Display;
 use super::curve::{Curve, Point};
 use super::trend::{self, Trend};
 use super::visits::VisitTime;
-use crate::model::units::Bytes;
+use crate::model::size::Size;
 use crate::model::visit::Purpose;
 use crate::stats;
 
@@ -53,8 +54,8 @@ pub enum Evidence {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cliff {
-    pub below: Bytes,
-    pub above: Bytes,
+    pub below: Size,
+    pub above: Size,
     pub shape: CliffShape,
     /// This is the time per unit of work above, over that below.
     pub factor: f64,
@@ -86,14 +87,14 @@ impl Cliff {
     }
 
     /// Returns the factor by which time would grow from one size to another without the cliff.
-    pub fn growth_between(&self, from: Bytes, to: Bytes) -> f64 {
+    pub fn growth_between(&self, from: Size, to: Size) -> f64 {
         (to.as_f64() / from.as_f64()).powf(self.elasticity)
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spike {
-    pub size: Bytes,
+    pub size: Size,
     /// This is its time over what its neighbours predict.
     pub factor: f64,
 }
@@ -112,9 +113,24 @@ impl Features {
 }
 
 pub fn find(curve: &Curve) -> Features {
-    let (track, spikes) = Track::new(curve);
+    let points = ascending_in_work(&curve.points);
+    let (track, spikes) = Track::new(&points);
     let suspects = track.climbs().into_iter().flat_map(|gaps| track.split(gaps));
     Features { suspects: suspects.filter_map(|gaps| track.cliff(gaps)).collect(), spikes }
+}
+
+/// A trend needs more work at each size than at the one before, which shapes need not have.
+fn ascending_in_work(points: &[Point]) -> Cow<'_, [Point]> {
+    if points.is_sorted_by(|a, b| a.work < b.work) {
+        return points.into();
+    }
+    let mut most = 0.0;
+    let is_new_high = |point: &&Point| {
+        let is_higher = point.work > most;
+        most = point.work.max(most);
+        is_higher
+    };
+    points.iter().filter(is_new_high).cloned().collect()
 }
 
 /// The curve without its spikes and dips. Gap `i` lies between nodes `i` and `i + 1`.
@@ -128,11 +144,11 @@ struct Fitted<'a> {
 }
 
 impl<'a> Track<'a> {
-    fn new(curve: &'a Curve) -> (Self, Vec<Spike>) {
-        let stretches = trend::cut(&curve.points).stretches;
+    fn new(points: &'a [Point]) -> (Self, Vec<Spike>) {
+        let stretches = trend::cut(points).stretches;
         let nodes = stretches.iter().enumerate().flat_map(|(number, stretch)| {
             let node = move |index: usize| Fitted {
-                point: &curve.points[index],
+                point: &points[index],
                 stretch: number,
                 trend: stretch.trend,
             };

@@ -6,13 +6,13 @@ use crate::analysis::visits::Visits;
 use crate::fixtures::normal;
 use crate::model::units::Nanos;
 
-fn size(index: usize) -> Bytes {
-    Bytes(65536 << index)
+fn size(index: usize) -> Size {
+    Size::of_bytes(65536 << index)
 }
 
 /// Each point's visits, one sample to a visit.
-fn curve_of(points: impl IntoIterator<Item = (Bytes, Vec<f64>)>) -> Curve {
-    let point = |(size, times): (Bytes, Vec<f64>)| {
+fn curve_of(points: impl IntoIterator<Item = (Size, Vec<f64>)>) -> Curve {
+    let point = |(size, times): (Size, Vec<f64>)| {
         let median = Nanos::from_f64(stats::median(times.iter().copied()).unwrap());
         let visit = |(median, round)| VisitTime {
             key: (Purpose::Sweep, round),
@@ -34,7 +34,7 @@ fn read(costs: &[f64]) -> String {
         .enumerate()
         .map(|(index, cost)| (size(index), vec![cost * size(index).as_f64()]));
     let features = find(&curve_of(times));
-    let index = |size: Bytes| size.0.ilog2() - 16;
+    let index = |size: Size| size.amount.ilog2() - 16;
     let doubt = |cliff: &Cliff| if cliff.is_confirmed() { "" } else { "?" };
     let cliffs = features
         .cliffs()
@@ -84,7 +84,7 @@ fn a_dense_ramp_is_one_finding() {
     let mut random = Rng::with_seed(5);
     let point = |mib: u64| {
         let cost = 1.0 + (mib as f64 - 20.0).clamp(0.0, 20.0) / 10.0;
-        (Bytes(mib << 20), vec![cost * (mib << 20) as f64 * noise(&mut random, 0.02)])
+        (Size::of_bytes(mib << 20), vec![cost * (mib << 20) as f64 * noise(&mut random, 0.02)])
     };
     let features = find(&curve_of((1..=100).map(point)));
     assert_eq!(features.cliffs().map(|cliff| cliff.shape).collect_vec(), [CliffShape::Ramp]);
@@ -185,9 +185,10 @@ fn thousands_of_noisy_sizes_give_their_one_cliff_at_its_true_height() {
     let mut random = Rng::with_seed(7);
     let point = |pages: u64| {
         let cost = if pages > 3000 { 3.0 } else { 1.0 };
-        (Bytes(4096 * pages), vec![1e3 * cost * pages as f64 * noise(&mut random, 0.12)])
+        (Size::of_bytes(4096 * pages), vec![1e3 * cost * pages as f64 * noise(&mut random, 0.12)])
     };
     let features = find(&curve_of((500..=5000).map(point)));
-    let found = features.cliffs().map(|cliff| (cliff.below.0 / 4096, cliff.factor)).collect_vec();
+    let found =
+        features.cliffs().map(|cliff| (cliff.below.amount / 4096, cliff.factor)).collect_vec();
     assert!(matches!(found[..], [(3000, 2.7..3.3)]), "{found:?}");
 }

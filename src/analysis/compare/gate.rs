@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::{Comparison, Verdict};
+use crate::analysis::challenges::Challenge;
 use crate::model::device::Device;
 
 /// All that the runs have against them, summed over their comparisons with the baseline.
@@ -24,6 +25,19 @@ impl<'a> Gate<'a> {
             lost: sum(|one| one.lost.len()),
             stand_ins: stand_ins.unique_by(|(old, new)| (&old.label, &new.label)).collect(),
             in_doubt: sum(|one| one.in_doubt()),
+            fails_on_doubt,
+        }
+    }
+
+    /// Judges rival kernels within one run. `threshold` is a fraction.
+    pub fn of_challenges(challenges: &[Challenge], threshold: f64, fails_on_doubt: bool) -> Self {
+        let ratios = challenges.iter().filter_map(|challenge| challenge.ratio);
+        let verdicts = ratios.map(|ratio| ratio.exceeds(1.0 + threshold)).collect_vec();
+        Self {
+            slower: verdicts.iter().filter(|&&verdict| verdict == Some(true)).count(),
+            lost: challenges.len() - verdicts.len(),
+            stand_ins: Vec::new(),
+            in_doubt: verdicts.iter().filter(|verdict| verdict.is_none()).count(),
             fails_on_doubt,
         }
     }

@@ -18,7 +18,7 @@ use super::figures::Figures;
 use super::results::{Results, SeriesResult};
 use crate::model::cell::Series;
 use crate::model::device::Device;
-use crate::model::units::Bytes;
+use crate::model::size::Size;
 use crate::model::visit::Unmeasured;
 use crate::stats;
 
@@ -34,7 +34,7 @@ pub struct Side<'a> {
 /// A cell with figures in both runs. `series` is the baseline's.
 pub struct Shared<'a> {
     pub series: &'a Series,
-    pub size: Bytes,
+    pub size: Size,
     pub before: &'a Figures,
     pub after: &'a Figures,
 }
@@ -58,7 +58,7 @@ pub struct Comparison<'a> {
 /// A cell with a figure in the baseline, and none in the other run. `series` is the baseline's.
 pub struct Lost<'a> {
     pub series: &'a Series,
-    pub size: Bytes,
+    pub size: Size,
     pub loss: Loss<'a>,
 }
 

@@ -2,6 +2,7 @@ use super::*;
 use crate::fixtures::{measurement, plan, results, sample};
 use crate::model::cell::Cell;
 use crate::model::sample::Phase;
+use crate::model::units::Bytes;
 use crate::plan::Plan;
 
 const SWEEP: &str = "[[sweep]]\nkernels = ['copy', 'saxpy']\nsizes = { from = '1M', to = '32M' }\n";
@@ -33,7 +34,7 @@ fn verdicts(noise: f64, factor: impl Fn(&Cell) -> f64) -> [usize; 4] {
 
 fn in_one_cell(factor: f64) -> impl Fn(&Cell) -> f64 {
     move |cell| {
-        let is_chosen = cell.series.kernel == "copy" && cell.size.0 == 4 * Bytes::MIB;
+        let is_chosen = cell.series.kernel == "copy" && cell.size.amount == 4 * Bytes::MIB;
         if is_chosen { factor } else { 1.0 }
     }
 }
@@ -93,10 +94,11 @@ fn kept_arrays_are_never_paired_with_fresh_ones() {
 fn noise_leaves_a_cell_in_doubt_only_if_it_could_be_slower() {
     let plan = plan(SWEEP);
     let before = run(&plan, 1, 0.03, |_| 1.0);
-    let after = run(&plan, 2, 0.03, |cell| if cell.size.0 == Bytes::MIB { 0.94 } else { 1.04 });
+    let after =
+        run(&plan, 2, 0.03, |cell| if cell.size.amount == Bytes::MIB { 0.94 } else { 1.04 });
     let comparison = compare(&plan, &before, &after);
     let improved =
-        comparison.cells.iter().filter(|(cell, _)| cell.size.0 == Bytes::MIB).collect_vec();
+        comparison.cells.iter().filter(|(cell, _)| cell.size.amount == Bytes::MIB).collect_vec();
     assert!(improved.iter().any(|(_, change)| change.verdict == Verdict::Unclear));
     assert!(improved.iter().all(|(_, change)| !change.may_be_slower));
     assert!((1..=10).contains(&comparison.in_doubt()));
@@ -109,8 +111,8 @@ fn beside_rivals(factor: f64) -> [usize; 2] {
     let run = |seed: u64, factor: f64| {
         let mut random = fastrand::Rng::with_seed(seed);
         results(&plan, |cell, round| {
-            let drift =
-                0.1 * fastrand::Rng::with_seed(seed + 7 * (cell.size.0 + u64::from(round))).f64();
+            let drift = 0.1
+                * fastrand::Rng::with_seed(seed + 7 * (cell.size.amount + u64::from(round))).f64();
             let own = if cell.series.work_group.to_string() == "32" {
                 in_one_cell(factor)(cell)
             } else {

@@ -6,6 +6,7 @@ use super::noise::Noise;
 use super::ratio::{self, Ratio};
 use super::visits::{VisitTime, Visits};
 use crate::model::energy::{Clock, Energy};
+use crate::model::launch::LaunchFigures;
 use crate::model::sample::{Phase, PhaseColumns, PhaseTimes, Samples, Span, busy_time};
 use crate::model::units::{Bytes, Nanos, Rate};
 use crate::model::visit::{Frame, Measurement, Purpose, Setup, Stop, VisitKey};
@@ -68,6 +69,8 @@ pub struct Figures {
     pub form: String,
     /// This is the work group that was launched, where that is known.
     pub work_group: Vec<u64>,
+    /// Each has its median time over the visits.
+    pub launches: Vec<LaunchFigures>,
     /// A job in parts on one device has one sample's commands here, from the median visit.
     pub timeline: Vec<Span>,
     /// A pipeline has its median frame here.
@@ -126,6 +129,7 @@ impl Figures {
             setup: first_visit.setup,
             form: first_visit.form.clone(),
             work_group: first_visit.work_group.clone(),
+            launches: median_launches(&all),
             timeline: by_last_sample
                 .get(evented.len().saturating_sub(1) / 2)
                 .map(|visit| visit.timeline.clone())
@@ -150,6 +154,7 @@ impl Figures {
         if !is_trusted {
             self.event = PhaseTimes::default();
             self.timeline.clear();
+            self.launches.iter_mut().for_each(|launch| launch.time_ns = None);
         }
         self.wall = PhaseTimes::from_fn(|phase| self.wall[phase].or(self.event[phase]));
     }
@@ -228,6 +233,11 @@ impl Figures {
         Rate::of(self.work.kernel_bytes.0, self.kernel_time()?)
     }
 
+    /// Returns the kernel's rate in the work's own unit.
+    pub fn own_rate(&self) -> Option<Rate> {
+        Rate::of(self.work.own_amount(), self.kernel_time()?)
+    }
+
     pub fn kernel_flops(&self) -> Option<Rate> {
         Rate::of(self.work.flops, self.kernel_time()?)
     }
@@ -270,6 +280,15 @@ fn cpu_percent(visits: &[&Samples]) -> Option<f64> {
     }
     let cpu: Nanos = cpu_times.sum();
     Some(100.0 * Rate::of(cpu.0, wall)?.0)
+}
+
+fn median_launches(visits: &[&Measurement]) -> Vec<LaunchFigures> {
+    let with_time = |(index, launch): (usize, &LaunchFigures)| {
+        let times = visits.iter().filter_map(|visit| visit.launches.get(index)?.time_ns);
+        let time_ns = stats::median(times.map(Nanos::as_f64)).map(Nanos::from_f64);
+        LaunchFigures { time_ns, ..launch.clone() }
+    };
+    visits[0].launches.iter().enumerate().map(with_time).collect()
 }
 
 fn median_frame(frames: &[&Frame]) -> Option<Frame> {

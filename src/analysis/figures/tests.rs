@@ -56,7 +56,7 @@ fn intervals_hold_the_true_time_about_19_times_in_20_though_cells_differ_in_nois
         let plan = plan(&format!("[measure]\nrounds = {rounds}\n[[sweep]]\n{sweep}"));
         let random = &mut fastrand::Rng::with_seed(1);
         let results = results(&plan, |cell, _| {
-            let deviation = [0.03, 0.05, 0.1][cell.size.as_usize() / 4096 % 3];
+            let deviation = [0.03, 0.05, 0.1][cell.size.amount as usize / 4096 % 3];
             let time = 1e6 * (deviation * normal(random)).exp();
             measurement(sample(&[(Phase::Kernel, time as u64)]))
         });

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::{CHECKED_POISON, Matching, RECORDED_POISON, Tolerance};
-use crate::job::element::with_type;
+use crate::job::element::{Primitive, with_type};
 use crate::job::{Element, Number, Scalar};
 
 /// A thread compares this many bytes at a time.
@@ -96,6 +96,16 @@ pub fn first_outside(
         Scalar::Float => among_floats!(f32),
         Scalar::Double => among_floats!(f64),
         _ if found == due => None,
+        Scalar::Half => {
+            let [found, due] = [found, due].map(|halves| -> Vec<u8> {
+                reals(scalar, halves).flat_map(|real| (real as f32).to_ne_bytes()).collect()
+            });
+            first_outside(Scalar::Float, tolerance, &found, &due)
+        }
+        _ if tolerance.steps > 0 => {
+            let mut pairs = reals(scalar, found).zip(reals(scalar, due));
+            pairs.position(|(found, due)| (found - due).abs() > tolerance.steps.into())
+        }
         _ => Some(found.iter().zip(due).position(|(a, b)| a != b)? / scalar.bytes()),
     }
 }
@@ -151,8 +161,11 @@ fn sum(scalar: Scalar, bytes: &[u8]) -> Number {
         return Number::Real(reals(scalar, bytes).sum());
     }
     with_type!(scalar, T => {
-        let terms = bytes.as_chunks().0.iter().map(|&term| T::from_ne_bytes(term) as i128);
-        Number::Whole(terms.sum::<i128>() as T as i128)
+        let whole = |&term| match T::from_ne_bytes(term).to_number() {
+            Number::Whole(whole) => whole,
+            Number::Real(real) => real as i128,
+        };
+        T::from_number(Number::Whole(bytes.as_chunks().0.iter().map(whole).sum())).to_number()
     })
 }
 

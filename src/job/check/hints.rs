@@ -5,7 +5,7 @@ use super::{Check, Matching, Tolerance};
 use crate::job::Element;
 
 /// Rounding explains no larger error than this.
-const LOOSEST: Tolerance = Tolerance { relative: 1e-3, absolute: 0.0 };
+const LOOSEST: Tolerance = Tolerance { relative: 1e-3, absolute: 0.0, steps: 0 };
 /// A sum's tolerance can hide wrong elements, so only differences that cancel speak for partial sums.
 const MOST_LEFT_OVER: f64 = 0.01;
 

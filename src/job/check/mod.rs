@@ -9,7 +9,7 @@ use strum::{Display, VariantArray};
 
 use super::formula::Formula;
 use super::inputs::{Inputs, Npy};
-use super::{Part, Resource};
+use super::{Element, Part, Resource};
 use crate::model::buffer::Role;
 
 /// An output holds the first byte before a launch that is checked, and the second before a launch
@@ -48,13 +48,15 @@ pub enum Matching {
 pub struct Tolerance {
     pub relative: f64,
     pub absolute: f64,
+    /// An integer may be off by this much, which it may only where it stands for a rounded float.
+    pub steps: u8,
 }
 
 /// The outputs of a launch that others are checked against.
 pub struct Recording {
     /// Messages call the launch this.
     pub name: String,
-    /// A resource that is not checked against a launch has no bytes here.
+    /// There is one for each resource that has a check.
     pub outputs: Vec<Vec<u8>>,
 }
 
@@ -80,7 +82,7 @@ impl Check {
     pub const BY_FORMULA: Self = Self {
         expected: Expected::Formula,
         matching: Matching::Each,
-        tolerance: Tolerance { relative: 0.0, absolute: 0.0 },
+        tolerance: Tolerance { relative: 0.0, absolute: 0.0, steps: 0 },
     };
 }
 
@@ -103,60 +105,87 @@ pub fn output(
                 .map_or(Ok(()), |text| Err(Mismatch::Wrong(format!("in {name}, {text}"))));
         }
         Expected::File(file) => {
-            (evidence.inputs.expected_file(index).ok_or_else(nothing)?, &file.name)
+            (evidence.inputs.expected_file(index).ok_or_else(nothing)?, &file.file.name)
         }
         Expected::Launch => {
             let recording = evidence.recording.ok_or_else(nothing)?;
-            (&recording.outputs[index][..], &recording.name)
+            let place = part.resources[..index].iter().filter_map(|other| other.check.as_ref());
+            (&recording.outputs[place.count()][..], &recording.name)
         }
     };
-    let Some(difference) =
-        compare::difference(resource.element, check.matching, check.tolerance, found, due)
-    else {
-        return require_substance(resource, check.matching, name, due);
-    };
-    if resource.role == Role::Output
-        && let Some(element) = compare::first_unwritten(resource.element, found, due)
-    {
-        return Err(Mismatch::Wrong(format!(
-            "in {name}, element {element} is never written; check the order of `args`, and note that a buffer that the kernel reads, or writes only in part, is an `inout`"
-        )));
+    let data_type = &resource.data_type;
+    let mut substance = Vec::new();
+    for field in data_type.fields().iter() {
+        let name = match field.name.as_str() {
+            "" => name.to_owned(),
+            field => format!("`{field}` of {name}"),
+        };
+        let found = data_type.gather(field, found);
+        // A file has no padding.
+        let is_file = matches!(check.expected, Expected::File(_));
+        let due = if is_file { due.into() } else { data_type.gather(field, due) };
+        let column = Column { element: field.element, name: &name, found: &found, due: &due };
+        column.compare(resource.role, check, source)?;
+        substance.push(column.require_substance(check.matching));
     }
-    if resource.role == Role::Output
-        && check.expected == Expected::Launch
-        && let Some(element) = compare::first_unrecorded(resource.element, found, due)
-    {
-        return Err(Mismatch::Unverifiable(format!(
-            "{source} never writes element {element} of {name}; check its `global`"
-        )));
-    }
-    let hint = hints::for_difference(resource.element, check, found, due);
-    let text = format!("in {name}, {difference} in {source}{hint}");
-    Err(if check.expected == Expected::Launch {
-        Mismatch::Disagrees(text)
-    } else {
-        Mismatch::Wrong(text)
-    })
+    substance.into_iter().reduce(Result::or).unwrap_or(Ok(()))
 }
 
-/// Two outputs that agree show nothing unless they hold a number.
-fn require_substance(
-    resource: &Resource,
-    matching: Matching,
-    name: &str,
-    due: &[u8],
-) -> Result<(), Mismatch> {
-    let scalar = resource.element.scalar;
-    let lack = if !compare::has_finite_value(scalar, due) {
-        "has no finite value"
-    } else if matching == Matching::Sum && !compare::has_finite_sum(scalar, due) {
-        "has no finite sum"
-    } else {
-        return Ok(());
-    };
-    Err(Mismatch::Unverifiable(format!(
-        "{name} {lack}, so nothing was checked; give the inputs `values` that suit the kernel"
-    )))
+/// One field of all an output's elements.
+struct Column<'a> {
+    element: Element,
+    name: &'a str,
+    found: &'a [u8],
+    due: &'a [u8],
+}
+
+impl Column<'_> {
+    fn compare(&self, role: Role, check: &Check, source: &str) -> Result<(), Mismatch> {
+        let &Self { element, name, found, due } = self;
+        let Some(difference) =
+            compare::difference(element, check.matching, check.tolerance, found, due)
+        else {
+            return Ok(());
+        };
+        if role == Role::Output
+            && let Some(index) = compare::first_unwritten(element, found, due)
+        {
+            return Err(Mismatch::Wrong(format!(
+                "in {name}, element {index} is never written; check the order of `args`, and note that a buffer that the kernel reads, or writes only in part, is an `inout`"
+            )));
+        }
+        if role == Role::Output
+            && check.expected == Expected::Launch
+            && let Some(index) = compare::first_unrecorded(element, found, due)
+        {
+            return Err(Mismatch::Unverifiable(format!(
+                "{source} never writes element {index} of {name}; check its `global`"
+            )));
+        }
+        let hint = hints::for_difference(element, check, found, due);
+        let text = format!("in {name}, {difference} in {source}{hint}");
+        Err(if check.expected == Expected::Launch {
+            Mismatch::Disagrees(text)
+        } else {
+            Mismatch::Wrong(text)
+        })
+    }
+
+    /// Two outputs that agree show nothing unless they hold a number.
+    fn require_substance(&self, matching: Matching) -> Result<(), Mismatch> {
+        let scalar = self.element.scalar;
+        let lack = if !compare::has_finite_value(scalar, self.due) {
+            "has no finite value"
+        } else if matching == Matching::Sum && !compare::has_finite_sum(scalar, self.due) {
+            "has no finite sum"
+        } else {
+            return Ok(());
+        };
+        Err(Mismatch::Unverifiable(format!(
+            "{} {lack}, so nothing was checked; give the inputs `values` that suit the kernel",
+            self.name
+        )))
+    }
 }
 
 /// The expected output is made a block at a time, so that it stays in each core's cache.
@@ -166,7 +195,7 @@ fn against_formula(
     found: &[u8],
     evidence: Evidence,
 ) -> Option<String> {
-    let scalar = resource.element.scalar;
+    let scalar = resource.scalar();
     let width = scalar.bytes();
     let interior = resource.interior();
     let start = (resource.offset() + interior.start) / width;

@@ -6,7 +6,7 @@ use crate::fixtures::plan;
 use crate::job::inputs::Draw;
 use crate::job::{Element, Scalar};
 
-const FLOAT_ROUNDING: Tolerance = Tolerance { relative: 1e-5, absolute: 0.0 };
+const FLOAT_ROUNDING: Tolerance = Tolerance { relative: 1e-5, absolute: 0.0, steps: 0 };
 
 /// Checks `found` against another launch that gave `due`.
 fn against_launch<T: Pod>(

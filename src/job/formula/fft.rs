@@ -123,7 +123,7 @@ impl Computation for Transform {
             fft.process(&mut spectrum);
             transform.store(&spectrum, bytes);
             let peak = spectrum.iter().map(Complex::l1_norm).fold(0.0, f64::max);
-            Tolerance { relative: 0.0, absolute: error * peak }
+            Tolerance { relative: 0.0, absolute: error * peak, steps: 0 }
         };
         Predictor { block, predict: Box::new(predict) }
     }

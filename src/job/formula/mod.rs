@@ -79,7 +79,7 @@ impl Predictor {
             block: USUAL_BLOCK,
             predict: Box::new(move |inputs, first, bytes| {
                 predict(inputs, first, bytemuck::cast_slice_mut(bytes));
-                Tolerance { relative, absolute: 0.0 }
+                Tolerance { relative, absolute: 0.0, steps: 0 }
             }),
         }
     }

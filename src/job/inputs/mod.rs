@@ -5,19 +5,21 @@ mod pattern;
 
 use std::f64::consts::TAU;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use self::npy::Npy;
 pub use self::pattern::{Noise, Pattern};
 use super::check::Expected;
-use super::element::with_type;
+use super::element::{Primitive, with_type};
 use super::{Number, Part, Resource, Scalar};
 use crate::overwrite::{self, Writer};
 
 /// A thread generates this many bytes at a time.
 const CHUNK: usize = 1 << 16;
+/// The seeds of a struct's fields lie further apart than those of any two resources.
+const FIELD_SEED_STEP: u64 = 1 << 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Contents {
@@ -34,6 +36,8 @@ pub enum Contents {
     File(Npy),
     /// The complex roots of unity, as an FFT needs them.
     Roots,
+    /// Each field of a struct has contents of its own.
+    Fields(Vec<Contents>),
 }
 
 /// Timed samples and checks get different inputs, so that no stale result passes a check.
@@ -62,16 +66,22 @@ pub struct Inputs {
 impl Inputs {
     /// Fails if a file cannot be read as it was when the run began.
     pub fn new(part: &Part, draw: Draw) -> Result<Self, String> {
-        let filler = |(index, resource)| Filler::new(resource, draw, index as u64);
+        // Rivals' inputs get the same data in the same order, whatever other buffers lie between.
+        let mut inputs = 0;
+        let filler = |resource: &Resource| {
+            let filler = Filler::new(resource, draw, inputs);
+            inputs += u64::from(resource.contents.is_some());
+            filler
+        };
         let expected_file =
             |resource: &Resource| match resource.check.as_ref().map(|check| &check.expected) {
                 Some(Expected::File(file)) if draw != Draw::Timed => {
-                    file.load(resource.element.scalar).map(Some)
+                    file.load(resource.scalar()).map(Some)
                 }
                 _ => Ok(None),
             };
         Ok(Self {
-            fillers: part.resources.iter().enumerate().map(filler).try_collect()?,
+            fillers: part.resources.iter().map(filler).try_collect()?,
             expected_files: part.resources.iter().map(expected_file).try_collect()?,
         })
     }
@@ -102,29 +112,61 @@ impl Filler {
             Draw::Timed => 2 * index,
             Draw::Checked { seed } => seed.wrapping_mul(1 << 12).wrapping_add(2 * index + 1),
         };
-        let pattern = |noise| Ok(Self::Pattern(Box::new(Pattern::new(noise, seed))));
-        let scalar = resource.element.scalar;
         let size = resource.size().as_usize();
-        let bytes = match &resource.contents {
-            None => Vec::new(),
-            Some(Contents::Noise(noise)) => return pattern(*noise),
-            Some(Contents::Terms { .. }) if draw == Draw::Timed => return pattern(Noise::Signed),
-            Some(Contents::Terms { count }) => return pattern(Noise::Summable { count: *count }),
-            Some(Contents::Between(range)) => {
+        match &resource.contents {
+            None => Ok(Self::Bytes(Vec::new())),
+            Some(Contents::Fields(contents)) => Self::of_fields(resource, contents, draw, seed),
+            Some(contents) => Self::of_scalars(contents, resource.scalar(), size, draw, seed),
+        }
+    }
+
+    fn of_fields(
+        resource: &Resource,
+        contents: &[Contents],
+        draw: Draw,
+        seed: u64,
+    ) -> Result<Self, String> {
+        let data_type = &resource.data_type;
+        let mut bytes = vec![0; resource.size().as_usize()];
+        for (number, field, contents) in izip!(0.., data_type.fields().iter(), contents) {
+            let mut column = vec![0; (resource.window.end * field.element.bytes()) as usize];
+            let seed = seed + FIELD_SEED_STEP * number;
+            let filler =
+                Self::of_scalars(contents, field.element.scalar, column.len(), draw, seed)?;
+            overwrite::slice(&mut column, |writer| filler.write(0, writer));
+            data_type.scatter(field, &column, &mut bytes);
+        }
+        Ok(Self::Bytes(bytes))
+    }
+
+    fn of_scalars(
+        contents: &Contents,
+        scalar: Scalar,
+        size: usize,
+        draw: Draw,
+        seed: u64,
+    ) -> Result<Self, String> {
+        let pattern = |noise| Ok(Self::Pattern(Box::new(Pattern::new(noise, seed))));
+        let bytes = match contents {
+            Contents::Noise(noise) => return pattern(*noise),
+            Contents::Terms { .. } if draw == Draw::Timed => return pattern(Noise::Signed),
+            Contents::Terms { count } => return pattern(Noise::Summable { count: *count }),
+            Contents::Between(range) => {
                 generate(scalar, size, seed, |_, random| between(*range, scalar, random))
             }
-            Some(Contents::Indices) => {
+            Contents::Indices => {
                 generate(scalar, size, seed, |index, _| Number::Whole(index as i128))
             }
-            Some(Contents::Roots) => {
+            Contents::Roots => {
                 let count = size / scalar.bytes() / 2;
                 generate(scalar, size, seed, |index, _| root_of_unity(index, count))
             }
-            Some(Contents::File(file)) => {
+            Contents::File(file) => {
                 let mut bytes = file.load(scalar)?;
                 bytes.truncate(size);
                 bytes
             }
+            Contents::Fields(_) => return Err("a field has no fields".into()),
         };
         Ok(Self::Bytes(bytes))
     }
@@ -178,11 +220,7 @@ fn generate(
         let first = chunk * CHUNK / scalar.bytes();
         with_type!(scalar, T => {
             for (index, slot) in (first..).zip(bytes.as_chunks_mut().0) {
-                let typed = match value(index, &mut random) {
-                    Number::Whole(whole) => whole as T,
-                    Number::Real(real) => real as T,
-                };
-                *slot = typed.to_ne_bytes();
+                *slot = T::from_number(value(index, &mut random)).to_ne_bytes();
             }
         });
     });

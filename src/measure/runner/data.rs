@@ -7,7 +7,7 @@ use crate::job::Part;
 use crate::job::check::{self, Evidence, Recording};
 use crate::job::inputs::Inputs;
 use crate::measure::Result;
-use crate::overwrite::{Threads, Writer};
+use crate::overwrite::{self, Threads, Writer};
 
 #[derive(Clone)]
 pub struct Data {
@@ -43,17 +43,22 @@ impl Data {
         move |offset, writer| self.inputs.of(index).write(start + offset, writer)
     }
 
-    pub(super) fn consume(
+    pub(super) fn consume<'a>(
         &self,
         part: &Part,
         index: usize,
         name: &str,
-        output: &[u8],
+        pieces: impl ExactSizeIterator<Item = &'a [u8]>,
     ) -> Result<()> {
+        let is_whole = pieces.len() == 1;
         let Some(Expectation { repeats, recording }) = &self.check else {
-            read_every_byte(&output[part.resources[index].interior()]);
+            let interior = part.resources[index].interior();
+            pieces.for_each(|piece| {
+                read_every_byte(if is_whole { &piece[interior.clone()] } else { piece })
+            });
             return Ok(());
         };
+        let output = &overwrite::joined(pieces);
         let evidence =
             Evidence { inputs: &self.inputs, repeats: *repeats, recording: recording.as_deref() };
         Ok(check::output(part, index, name, output, evidence)?)

@@ -1,5 +1,6 @@
 //! Runs a part on an OpenCL device, with its buffers and kernels on one queue.
 
+use std::iter;
 use std::sync::Arc;
 
 use itertools::{Itertools, chain};
@@ -17,8 +18,8 @@ use crate::model::cell::Wait;
 use crate::model::device::Class;
 use crate::model::sample::Phase;
 use crate::opencl::{
-    Access, Allocation, Blocking, Buffer, Event, EventsWanted, HostMemory, Profiling, Queue, Route,
-    Staging,
+    Access, Allocation, Blocking, Buffer, Event, EventsWanted, HostMemory, Kernel, Profiling,
+    Queue, Route, Staging,
 };
 
 pub struct DeviceRunner<'a> {
@@ -123,7 +124,8 @@ impl<'a> DeviceRunner<'a> {
     fn allocate(&mut self, index: usize) -> Result<()> {
         let job = self.job;
         let allocation = self.allocation(index);
-        let has_array = has_ordinary_array(job, &self.part.resources[index], self.class);
+        let resource = &self.part.resources[index];
+        let has_array = has_ordinary_array(job, resource, self.class);
         let slot = &mut self.slots[index];
         let fresh_array = || HostMemory::from_heap(allocation.size, job.alignment);
         if job.has_fresh_arrays && has_array {
@@ -135,7 +137,7 @@ impl<'a> DeviceRunner<'a> {
         } else if !allocation.copies_at_creation() {
             slot.buffer = Some(Buffer::new(&self.queue, &allocation)?);
         }
-        if job.strategy.route == Route::Pinned {
+        if job.strategy.route == Route::Pinned && resource.role != Role::Scratch {
             slot.array = Some(HostMemory::pinned(&self.queue, allocation.size)?);
         }
         Ok(())
@@ -212,11 +214,11 @@ impl<'a> DeviceRunner<'a> {
     fn consume(&mut self, index: usize, data: &Data) -> Result<()> {
         let is_mapped = self.is_mapped();
         let Slot { buffer, array, .. } = &mut self.slots[index];
-        let output = match array.as_mut().filter(|_| !is_mapped) {
-            Some(array) => array.bytes()?,
-            None => allocated(buffer).mapped()?,
-        };
-        data.consume(self.part, index, &self.commands.resource_names[index], output)
+        let name = &self.commands.resource_names[index];
+        match array.as_mut().filter(|_| !is_mapped) {
+            Some(array) => data.consume(self.part, index, name, iter::once(&*array.bytes()?)),
+            None => data.consume(self.part, index, name, allocated(buffer).mapped_pieces()?),
+        }
     }
 
     fn close(&mut self, index: usize) -> Result<()> {
@@ -246,7 +248,7 @@ impl<'a> DeviceRunner<'a> {
     fn poison_outputs(&mut self, data: &Data) -> Result<()> {
         let rewriter = self.rewriter.as_mut().expect("a job that is checked has a rewriter");
         for (resource, slot) in self.part.resources.iter().zip(&mut self.slots) {
-            if resource.role != Role::Output {
+            if resource.role.is_uploaded() {
                 continue;
             }
             if let Some(array) = &mut slot.array {
@@ -333,6 +335,10 @@ impl Runner for DeviceRunner<'_> {
         let is_profiled = self.queue.profiling == Profiling::On;
         // Draining keeps the list's room, which spares the next sample an allocation.
         self.events.drain(..).filter(|_| is_profiled).collect_vec()
+    }
+
+    fn kernels(&self) -> &[Kernel] {
+        self.commands.kernels()
     }
 
     fn take_slots(&mut self) -> Vec<Slot> {

@@ -1,5 +1,7 @@
 //! Runs a part on the `host` device, which works in the program's own arrays.
 
+use std::iter;
+
 use super::{Data, Runner, Step};
 use crate::job::formula::Native;
 use crate::job::{Job, Part};
@@ -52,7 +54,12 @@ impl Runner for HostRunner<'_> {
                     array(slot).overwrite(data.threads, &data.producer(self.part, index))?;
                 }
                 Step::Consume if resource.role.is_downloaded() => {
-                    data.consume(self.part, index, &resource.name, array(slot).bytes()?)?;
+                    data.consume(
+                        self.part,
+                        index,
+                        &resource.name,
+                        iter::once(&*array(slot).bytes()?),
+                    )?;
                 }
                 _ => {}
             }

@@ -10,7 +10,7 @@ pub use self::host::HostRunner;
 use super::Result;
 use super::storage::Slot;
 use crate::model::sample::Phase;
-use crate::opencl::Event;
+use crate::opencl::{Event, Kernel};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Step {
@@ -80,6 +80,11 @@ pub trait Runner: Send {
     /// Returns the events since the last call, each with its phase. Without profiling there are none.
     fn drain_events(&mut self) -> Vec<(Phase, Event)> {
         Vec::new()
+    }
+
+    /// Returns the kernel of each launch.
+    fn kernels(&self) -> &[Kernel] {
+        &[]
     }
 
     /// Gives up its memory, after which it takes no more steps.

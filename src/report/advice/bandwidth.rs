@@ -8,7 +8,8 @@ use crate::analysis::figures::Figures;
 use crate::analysis::findings::Findings;
 use crate::analysis::results::Results;
 use crate::model::cell::{Axis, Scope, Series};
-use crate::model::units::{Bytes, significant};
+use crate::model::size::Size;
+use crate::model::units::significant;
 use crate::model::work::Character;
 
 /// A kernel below this share of the best bandwidth on its device is worth a look.
@@ -62,12 +63,12 @@ fn diagnosis(character: Character) -> Option<&'static str> {
     })
 }
 
-fn conditions(series: &Series, size: Bytes) -> (Series, Bytes) {
+fn conditions(series: &Series, size: Size) -> (Series, Size) {
     (series.only([Axis::Device, Axis::Scope, Axis::Cache]), size)
 }
 
 /// The highest bandwidth of any launch under each set of conditions, and whose it is.
-fn ceilings(results: &Results) -> HashMap<(Series, Bytes), (f64, &Series)> {
+fn ceilings(results: &Results) -> HashMap<(Series, Size), (f64, &Series)> {
     let mut ceilings = HashMap::new();
     let launches = results
         .series

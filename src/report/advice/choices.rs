@@ -8,12 +8,12 @@ use crate::analysis::ranking::{Arena, Ranking};
 use crate::analysis::ratio::{TIE_MARGIN, Verdict};
 use crate::analysis::winners::WinningRange;
 use crate::model::buffer::Role;
-use crate::model::cell::{Axis, Enqueue, Layout, Series, Wait, Width, varying};
+use crate::model::cell::{Axis, Enqueue, Layout, Series, Storage, Wait, Width, varying};
 use crate::model::units::Nanos;
 use crate::opencl::{MemFlags, Strategy};
 use crate::report::json::sizes_as_fields;
 use crate::report::narrative::{lead, on_device};
-use crate::report::words::{count, listed, range_in};
+use crate::report::words::{count, defines, listed, size_range};
 
 pub fn on_winners(findings: &Findings, strategies: &[Strategy]) -> Vec<Advice> {
     let mut advice = Vec::new();
@@ -37,7 +37,7 @@ fn on_winner(ranking: &Ranking, range: &WinningRange, strategies: &[Strategy]) -
         range: Some(WinnerFacts {
             problem: winner.problem.clone(),
             device: winner.series.as_ref().map(|series| series.device.clone()),
-            sizes: sizes_as_fields(winner.size_unit, [("from", range.from), ("to", range.to)]),
+            sizes: sizes_as_fields([("from", range.from), ("to", range.to)]),
             winner: winner.name.clone(),
             ties: range.with_verdict(Verdict::Tie).map(|rival| name(rival.curve)).collect(),
             runner_up: runner_up.map(|rival| name(rival.curve)),
@@ -48,10 +48,7 @@ fn on_winner(ranking: &Ranking, range: &WinningRange, strategies: &[Strategy]) -
 
 fn text(ranking: &Ranking, range: &WinningRange, strategies: &[Strategy]) -> String {
     let winner = ranking.subject(range.winner);
-    let case = [
-        winner.problem.clone() + &on_device(winner),
-        range_in(winner.size_unit, range.from, range.to),
-    ];
+    let case = [winner.problem.clone() + &on_device(winner), size_range(range.from, range.to)];
     let case = case.iter().filter(|part| !part.is_empty()).join(", ");
     let advised = ranking.advised(range, strategies);
     let margin = if range.rivals.is_empty() {
@@ -93,9 +90,17 @@ fn how_to(series: &Series, axis: Axis, strategies: &[Strategy]) -> Option<String
             return None;
         }
         Axis::Buffer => Strategy::of(series, strategies)?.calls(),
-        Axis::Tuning => {
-            series.tuning.iter().map(|(name, value)| format!("-D{name}={value}")).join(" ")
-        }
+        Axis::Tuning if series.tuning.is_empty() => return None,
+        Axis::Tuning => defines(&series.tuning),
+        Axis::Solves => format!("the kernel {}", series.solver.as_ref()?),
+        Axis::Options => match series.options.as_deref()? {
+            "" => "no further build options".into(),
+            options => options.into(),
+        },
+        Axis::Storage => match series.storage {
+            Storage::Buffer => "buffers".into(),
+            Storage::Image => "images from clCreateImage, with read_imagef and write_imagef".into(),
+        },
         Axis::WorkGroup => {
             let size = series
                 .work_group

@@ -95,10 +95,10 @@ fn on_cliff(faults: impl Fn(&Cell) -> bool) -> String {
          host_arrays = ['kept', 'fresh']\nhost_allocator = ['settled', 'retain']",
     );
     let measure = |cell: &Cell| {
-        let is_mapped =
-            cell.size.0 >= 32 * Bytes::MIB && cell.series.host_allocator == HostAllocator::Settled;
-        let faulted = if is_mapped && faults(cell) { cell.size.0 } else { 0 };
-        let sample = sample(&[(Phase::Fill, cell.size.0 + 2 * faulted)]);
+        let is_mapped = cell.size.amount >= 32 * Bytes::MIB
+            && cell.series.host_allocator == HostAllocator::Settled;
+        let faulted = if is_mapped && faults(cell) { cell.size.amount } else { 0 };
+        let sample = sample(&[(Phase::Fill, cell.size.amount + 2 * faulted)]);
         measurement(Sample { page_faults: faulted / Bytes::PAGE.0, ..sample })
     };
     texts(on_cliffs(&findings(&plan, measure)))

@@ -9,11 +9,13 @@ use std::collections::{HashMap, HashSet};
 use itertools::{Itertools, chain};
 
 use super::run::RunReport;
+use super::words::at_size;
 use crate::analysis::cases::{Case, Entry, param_sweeps};
 use crate::analysis::ratio::Verdict;
 use crate::model::cell::{Scope, Series};
 use crate::model::device::Class;
-use crate::model::units::{Bytes, significant};
+use crate::model::size::Size;
+use crate::model::units::significant;
 
 pub struct Answer {
     pub text: String,
@@ -48,7 +50,7 @@ struct Answers<'a> {
     report: &'a RunReport<'a>,
     cases: &'a [Case<'a>],
     /// Each size and problem has a case for each device here.
-    on_devices: HashMap<(Bytes, Series), Vec<&'a Case<'a>>>,
+    on_devices: HashMap<(Size, Series), Vec<&'a Case<'a>>>,
     streams: Vec<&'a Case<'a>>,
 }
 
@@ -77,10 +79,10 @@ impl<'a> Answers<'a> {
     /// The place reads like `On H100, for saxpy at 64 MiB`.
     fn place(&self, case: &Case) -> String {
         format!(
-            "On {}, for {} at {}",
+            "On {}, for {}{}",
             case.series().device,
             self.report.results.problem_label(case.series()),
-            case.size
+            at_size(case.size)
         )
     }
 }
@@ -91,7 +93,7 @@ fn is_stream(case: &Case) -> bool {
     series.scope == Scope::Kernel && series.passes == 1 && case.character().measures_bandwidth()
 }
 
-fn problem(case: &Case) -> (Bytes, Series) {
+fn problem(case: &Case) -> (Size, Series) {
     (case.size, case.series().problem())
 }
 

@@ -6,7 +6,9 @@ use std::ops::Range;
 use itertools::Itertools;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 
-use crate::model::units::{Bytes, SizeUnit, significant};
+use super::model::Place;
+use crate::model::size::Size;
+use crate::model::units::significant;
 
 const MOST_TICKS: usize = 9;
 
@@ -20,9 +22,10 @@ pub struct Scale {
 impl Scale {
     /// The scale is log-2, with ticks at powers of two, or at the ends where the sizes span too few
     /// of those.
-    pub fn of_sizes(sizes: impl Iterator<Item = Bytes>, unit: SizeUnit, most_ticks: usize) -> Self {
-        let (least, most) =
-            sizes.map(|size| size.0.max(1)).minmax().into_option().unwrap_or((1, 1));
+    pub fn of_sizes(sizes: &[Size], most_ticks: usize) -> Self {
+        let amounts = sizes.iter().map(|size| size.amount.max(1));
+        let (least, most) = amounts.minmax().into_option().unwrap_or((1, 1));
+        let label = |amount| Some(sizes.first()?.with_amount(amount)?.abbreviated());
         let powers =
             (0..u64::BITS).filter(|power| (least..=most).contains(&(1 << power))).collect_vec();
         let ticks = match powers.len() {
@@ -38,7 +41,7 @@ impl Scale {
             is_logarithmic: true,
             ticks: ticks
                 .into_iter()
-                .map(|size| (size as f64, unit.abbreviate(Bytes(size))))
+                .map(|size| (size as f64, label(size).unwrap_or_default()))
                 .collect(),
         }
     }
@@ -125,6 +128,43 @@ impl Scale {
     }
 }
 
+/// Turns places into numbers on a scale. Shapes have no scale of their own, and stand in a row.
+pub struct Places {
+    /// These are all the sizes among the places, ascending.
+    sizes: Vec<Size>,
+}
+
+impl Places {
+    pub fn new(places: impl Iterator<Item = Place>) -> Self {
+        let sizes = places.filter_map(|place| match place {
+            Place::Size(size) => Some(size),
+            Place::Number(_) => None,
+        });
+        Self { sizes: sizes.sorted().dedup().collect() }
+    }
+
+    pub fn x(&self, place: Place) -> f64 {
+        match place {
+            Place::Size(size) if size.is_shape() => {
+                self.sizes.partition_point(|&other| other < size) as f64
+            }
+            Place::Size(size) => size.as_f64(),
+            Place::Number(number) => number,
+        }
+    }
+
+    /// Returns the scale of the sizes, and its label.
+    pub fn size_axis(&self, most_ticks: usize) -> (Scale, Option<String>) {
+        let label = self.sizes.first().and_then(|size| size.axis_label());
+        if !self.sizes.iter().any(|size| size.is_shape()) {
+            return (Scale::of_sizes(&self.sizes, most_ticks), label);
+        }
+        let names = self.sizes.iter().map(|size| size.abbreviated()).collect();
+        // A shape's name is about twice as wide as a size's.
+        (Scale::of_slots(names, most_ticks.div_ceil(2)), label)
+    }
+}
+
 impl Ranged for Scale {
     type FormatOption = NoDefaultFormatting;
     type ValueType = f64;
@@ -162,11 +202,8 @@ mod tests {
 
     #[test]
     fn ticks_are_round_numbers() {
-        let sizes = [Bytes(1 << 16), Bytes(1 << 27)].into_iter();
-        assert_eq!(
-            labels(&Scale::of_sizes(sizes, SizeUnit::Bytes, 4)),
-            ["256 KiB", "2 MiB", "16 MiB", "128 MiB"]
-        );
+        let sizes = [Size::of_bytes(1 << 16), Size::of_bytes(1 << 27)];
+        assert_eq!(labels(&Scale::of_sizes(&sizes, 4)), ["256 KiB", "2 MiB", "16 MiB", "128 MiB"]);
         assert_eq!(
             labels(&Scale::of_values([2.0, 8.0].into_iter(), 0.0)),
             ["2", "2.5", "3", "4", "5", "6", "8"]
@@ -196,7 +233,7 @@ mod tests {
 
         #[test]
         fn any_sizes_lie_within_their_axis(sizes in prop::collection::vec(prop_oneof![1..100u64, 1..u64::MAX], 1..4)) {
-            let scale = Scale::of_sizes(sizes.iter().copied().map(Bytes), SizeUnit::Bytes, 7);
+            let scale = Scale::of_sizes(&sizes.iter().copied().map(Size::of_bytes).collect_vec(), 7);
             prop_assert!((1..=7).contains(&scale.ticks.len()));
             prop_assert!(sizes.iter().all(|&size| scale.range.contains(&(size as f64))));
         }

@@ -12,7 +12,10 @@ use crate::analysis::figures::Figures;
 use crate::analysis::ranking::{Arena, Ranking};
 use crate::analysis::results::sizes_of;
 use crate::model::cell::{Axis, HostAllocator, HostArrays, Scope, Series};
+use crate::model::size::Size;
+use crate::model::work::WorkUnit;
 use crate::report::run::RunReport;
+use crate::report::words::at_size;
 use crate::store::file_name_part;
 
 /// More panels than this go into further charts.
@@ -37,21 +40,23 @@ enum View {
 }
 
 impl View {
-    fn title(self) -> &'static str {
-        match self {
+    fn title(self, size: Size, work: WorkUnit) -> String {
+        let title = match self {
             Self::Devices => "devices side by side",
             Self::Stages => "the pipeline's stages",
             Self::Timeline => "the commands on each queue",
-            Self::WorkGroups => "kernel GB/s by work group",
+            Self::WorkGroups => return format!("kernel {} by work group", work.per_second()),
             Self::Time => "time",
-            Self::Cost => "cost per byte",
+            Self::Cost => return format!("cost per {}", size.unit_of_cost()),
             Self::Phases => "where the time goes",
             Self::Energy => "power and energy",
             Self::Counters => "the GPU's counters",
             Self::Startup => "start-up at the largest size",
-            Self::Bandwidth => "bandwidth",
+            Self::Bandwidth if work == WorkUnit::Bytes => "bandwidth",
+            Self::Bandwidth => "rate",
             Self::Transfer => "transfer rates",
-        }
+        };
+        title.into()
     }
 }
 
@@ -101,8 +106,12 @@ fn of_problem(
 
     let variant = report.results.variant_label(series);
     let all_rivals = on_devices.iter().flat_map(|ranking| panels.rivals(ranking)).collect_vec();
+    let Some((any_size, figures)) = all_rivals.iter().flat_map(|rival| rival.measured()).next()
+    else {
+        return Vec::new();
+    };
     let only_size = sizes_of(&all_rivals).into_iter().exactly_one().ok();
-    let size = only_size.map(|size| format!(" at {size}")).unwrap_or_default();
+    let size = only_size.map(at_size).unwrap_or_default();
     let mut charts = Vec::new();
     for (device, view, drawn) in views {
         let name = [
@@ -114,8 +123,11 @@ fn of_problem(
         ];
         let place =
             device.map(|device| format!(" on {}", report.device_title(device))).unwrap_or_default();
-        let title =
-            format!("{}{size}{place}: {}", report.results.problem_label(series), view.title());
+        let title = format!(
+            "{}{size}{place}: {}",
+            report.results.problem_label(series),
+            view.title(any_size, figures.work.own_unit())
+        );
         let about = Series { device: device.unwrap_or_default().into(), ..series.problem() };
         let pages = paged(&name, title, subtitle(series, &drawn), leading == Some(view), &drawn);
         charts.extend(all_about(about, pages));
@@ -148,9 +160,9 @@ fn of_param_sweep(
         ending,
     ];
     let title = format!(
-        "{} at {} on {}: {subject}",
+        "{}{} on {}: {subject}",
         series.kernel,
-        case.size,
+        at_size(case.size),
         report.device_title(&series.device)
     );
     all_about(case.series().rivalry(), paged(&name, title, subtitle(&series, &drawn), true, &drawn))
@@ -185,7 +197,8 @@ fn of_one_device(
     match scope {
         Scope::Process => views.push((View::Startup, studies::totals(&case))),
         Scope::Kernel => {
-            let rates = panels.rates(ranking, Quantity::KernelBandwidth, Figures::kernel_bandwidth);
+            let unit = case.fastest().figures.work.own_unit();
+            let rates = panels.rates(ranking, Quantity::KernelRate(unit), Figures::own_rate);
             views.push((View::Bandwidth, rates));
         }
         Scope::Transfer => {
@@ -214,7 +227,7 @@ fn of_sensors(panels: &Panels, ranking: &Ranking) -> Vec<(View, Vec<Panel>)> {
         panels.values(ranking, quantity, true, &|_, figures| value(figures))
     };
     let per_byte = panels.values(ranking, Quantity::EnergyPerByte, true, &|size, figures| {
-        Some(1e9 * figures.joules()? / size.as_f64())
+        Some(1e9 * figures.joules()? / size.bytes()?.as_f64())
     });
     let energy = [sensed(Quantity::Power, Figures::watts), per_byte];
     let counters = [

@@ -1,12 +1,12 @@
 //! Lines and marks from curves and findings, whichever tool measured them.
 
-use super::model::{Across, Line, LinePlot, Mark, Panel, Plot, PlotPoint, Quantity};
+use super::model::{Across, Line, LinePlot, Mark, Panel, Place, Plot, PlotPoint, Quantity};
 use super::palette::Look;
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::CliffShape;
 use crate::analysis::curve::{self, Curve};
 use crate::analysis::findings::{Findings, Subject};
-use crate::model::units::{Nanos, SizeUnit};
+use crate::model::units::Nanos;
 use crate::report::narrative::CliffText;
 
 /// More lines than this go into further panels.
@@ -24,32 +24,30 @@ impl TimeAxis {
     }
 
     pub fn panel(self, title: String, lines: Vec<Line>, marks: Vec<Mark>) -> Panel {
-        self.panel_in(SizeUnit::Bytes, title, lines, marks)
-    }
-
-    pub fn panel_in(
-        self,
-        unit: SizeUnit,
-        title: String,
-        lines: Vec<Line>,
-        marks: Vec<Mark>,
-    ) -> Panel {
+        let mut points = lines.iter().flat_map(|line| &line.points);
+        let unit = match points.next().map(|point| point.place) {
+            Some(Place::Size(size)) => size.unit_of_cost(),
+            _ => "byte",
+        };
         let quantity = match self {
             Self::Time => Quantity::Time,
             Self::Cost => Quantity::Cost(unit),
         };
         Panel {
             title,
-            plot: Plot::Lines(LinePlot { across: Across::Size(unit), quantity, lines, marks }),
+            plot: Plot::Lines(LinePlot { across: Across::Size, quantity, lines, marks }),
         }
     }
 
     fn point(self, point: &curve::Point) -> PlotPoint {
-        let scaled = |time: Nanos| {
-            time.as_f64() / if self == Self::Time { 1e6 } else { point.size.as_f64() }
+        let divisor = match self {
+            Self::Time => 1e6,
+            Self::Cost if point.size.is_in_params() => point.work,
+            Self::Cost => point.size.as_f64(),
         };
+        let scaled = |time: Nanos| time.as_f64() / divisor;
         PlotPoint {
-            x: point.size.as_f64(),
+            place: Place::Size(point.size),
             value: scaled(point.total.median),
             band: point.total.interval.map(|(low, high)| (scaled(low), scaled(high))),
         }
@@ -63,10 +61,9 @@ impl TimeAxis {
         let here = findings.cliffs_of(members.iter().map(|(subject, _)| subject));
         let mark = |text: CliffText| {
             let (from, to) = text.sizes();
-            let top = text.size_unit().spell(to);
             let place = match text.shape() {
-                CliffShape::Step => format!("cliff at {top}"),
-                CliffShape::Ramp => format!("ramp up to {top}"),
+                CliffShape::Step => format!("cliff at {to}"),
+                CliffShape::Ramp => format!("ramp up to {to}"),
             };
             let cause = match text.cause() {
                 Cause::HostAllocator => " (malloc)",
@@ -84,7 +81,7 @@ impl TimeAxis {
                 to,
                 is_gradual: text.shape() == CliffShape::Ramp,
                 label: format!("{place}: {}{}{cause}", text.height(), text.doubt()),
-                rings: tops.map(|point| (point.x, point.value)).collect(),
+                rings: tops.collect(),
             }
         };
         here.into_iter().map(CliffText).map(mark).collect()

@@ -3,7 +3,9 @@
 use super::palette::Look;
 use crate::model::cell::Series;
 use crate::model::sample::PhaseTimes;
-use crate::model::units::{Bytes, Nanos, SizeUnit};
+use crate::model::size::Size;
+use crate::model::units::Nanos;
+use crate::model::work::WorkUnit;
 
 pub struct Chart {
     /// This is the file's name, without an extension.
@@ -51,7 +53,7 @@ pub struct LinePlot {
 /// What a panel of lines shows along its bottom.
 #[derive(Clone)]
 pub enum Across {
-    Size(SizeUnit),
+    Size,
     /// The text is the axis's label.
     Other(String),
 }
@@ -60,10 +62,10 @@ pub enum Across {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Quantity {
     Time,
-    Cost(SizeUnit),
+    /// This is the time for each of some unit.
+    Cost(&'static str),
     TransferRate,
-    KernelBandwidth,
-    ArithmeticRate,
+    KernelRate(WorkUnit),
     Power,
     EnergyPerByte,
     Busy,
@@ -72,20 +74,22 @@ pub enum Quantity {
 }
 
 impl Quantity {
-    pub fn label(self) -> &'static str {
-        match self {
+    pub fn label(self) -> String {
+        let label = match self {
             Self::Time => "time (ms)",
-            Self::Cost(SizeUnit::Bytes) => "cost per byte of one buffer (ns)",
-            Self::Cost(SizeUnit::Elements) => "cost per element (ns)",
+            Self::Cost("byte") => "cost per byte of one buffer (ns)",
+            Self::Cost(unit) => return format!("cost per {unit} (ns)"),
             Self::TransferRate => "transfer rate (GB/s)",
-            Self::KernelBandwidth => "kernel bandwidth (GB/s)",
-            Self::ArithmeticRate => "arithmetic rate (GFLOP/s)",
+            Self::KernelRate(WorkUnit::Bytes) => "kernel bandwidth (GB/s)",
+            Self::KernelRate(WorkUnit::Flops) => "arithmetic rate (GFLOP/s)",
+            Self::KernelRate(unit) => return format!("rate ({})", unit.per_second()),
             Self::Power => "power (W)",
             Self::EnergyPerByte => "energy per byte of one buffer (nJ)",
             Self::Busy => "busy (%)",
             Self::DramUse => "DRAM use (%)",
             Self::Occupancy => "occupancy (%)",
-        }
+        };
+        label.into()
     }
 
     /// A counter may well be zero, which no logarithmic axis can show.
@@ -103,24 +107,31 @@ pub struct Line {
 
 #[derive(Clone, Copy)]
 pub struct PlotPoint {
-    pub x: f64,
+    pub place: Place,
     pub value: f64,
     pub band: Option<(f64, f64)>,
+}
+
+/// Where a point lies along the bottom of its panel.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Size(Size),
+    Number(f64),
 }
 
 /// A labelled stretch of the size axis, with rings on the points that it is about.
 #[derive(Clone)]
 pub struct Mark {
-    pub from: Bytes,
-    pub to: Bytes,
+    pub from: Size,
+    pub to: Size,
     pub is_gradual: bool,
     pub label: String,
-    pub rings: Vec<(f64, f64)>,
+    pub rings: Vec<PlotPoint>,
 }
 
 #[derive(Clone)]
 pub struct Stack {
-    pub size: Bytes,
+    pub size: Size,
     pub phases: PhaseTimes,
     pub total: Nanos,
 }

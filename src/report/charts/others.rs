@@ -15,10 +15,9 @@ use crate::analysis::findings::Findings;
 use crate::analysis::results::{SeriesResult, sizes_of};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Series, varying};
-use crate::model::units::SizeUnit;
 use crate::report::comparison::ComparisonReport;
 
-pub fn of_table(name: &str, findings: &Findings, unit: SizeUnit) -> Vec<Chart> {
+pub fn of_table(name: &str, findings: &Findings, unit: &str) -> Vec<Chart> {
     let columns =
         findings.rankings.iter().flat_map(|ranking| &ranking.entrants).enumerate().collect_vec();
     let has_spreads = columns
@@ -27,7 +26,7 @@ pub fn of_table(name: &str, findings: &Findings, unit: SizeUnit) -> Vec<Chart> {
         .any(|point| point.total.interval.is_some());
     let bands = has_spreads.then_some("bands show its spreads");
     let subtitle = chain(["Timings from a table"], bands).map(String::from).collect_vec();
-    let cost = format!("cost per {}", unit.noun());
+    let cost = format!("cost per {unit}");
     let chart = |(time_axis, ending, subject): (TimeAxis, &str, &str)| {
         let panels = in_panels(&columns, MOST_LINES).map(|members| {
             let lines = members.iter().map(|(index, (subject, curve))| {
@@ -35,7 +34,7 @@ pub fn of_table(name: &str, findings: &Findings, unit: SizeUnit) -> Vec<Chart> {
             });
             let marks =
                 time_axis.marks(findings, &members.iter().map(|&(_, column)| column).collect_vec());
-            time_axis.panel_in(unit, String::new(), lines.collect(), marks)
+            time_axis.panel(String::new(), lines.collect(), marks)
         });
         paged(
             &[name, ending],
@@ -124,9 +123,10 @@ fn overlays(report: &ComparisonReport, rankings: Vec<Vec<&SeriesResult>>) -> Vec
         let name =
             [&series.sweep, &series.kernel, &results.variant_label(series), &series.device, "runs"];
         let title = format!(
-            "{} on {}: cost per byte in each run",
+            "{} on {}: cost per {} in each run",
             results.problem_label(series),
-            series.device
+            series.device,
+            sizes_of(&rivals)[0].unit_of_cost()
         );
         all_about(series.rivalry(), paged(&name, title, subtitle(series, &panels), true, &panels))
     };

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::curves::{MOST_LINES, TimeAxis, in_panels};
-use super::model::{Across, Heat, Line, LinePlot, Mark, Panel, Plot, PlotPoint, Quantity, Stack};
+use super::model::{
+    Across, Heat, Line, LinePlot, Mark, Panel, Place, Plot, PlotPoint, Quantity, Stack,
+};
 use super::palette::Look;
 use crate::analysis::curve::Curve;
 use crate::analysis::figures::Figures;
@@ -14,7 +16,8 @@ use crate::analysis::ranking::Ranking;
 use crate::analysis::results::{SeriesResult, sizes_of};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Series, Setting, varying};
-use crate::model::units::{Bytes, Rate, SizeUnit};
+use crate::model::size::Size;
+use crate::model::units::Rate;
 use crate::opencl::Strategy;
 use crate::report::run::RunReport;
 
@@ -111,10 +114,10 @@ impl<'a> Panels<'a> {
         ranking: &Ranking,
         quantity: Quantity,
         has_marks: bool,
-        value: &dyn Fn(Bytes, &Figures) -> Option<f64>,
+        value: &dyn Fn(Size, &Figures) -> Option<f64>,
     ) -> Vec<Panel> {
-        let point = |(size, figures): (Bytes, &Figures)| {
-            Some(PlotPoint { x: size.as_f64(), value: value(size, figures)?, band: None })
+        let point = |(size, figures): (Size, &Figures)| {
+            Some(PlotPoint { place: Place::Size(size), value: value(size, figures)?, band: None })
         };
         let panels = self.layout(ranking).into_iter().filter_map(|(title, members)| {
             let entrants =
@@ -132,12 +135,7 @@ impl<'a> Panels<'a> {
             let lines = Some(lines.collect_vec()).filter(|lines| !lines.is_empty())?;
             Some(Panel {
                 title,
-                plot: Plot::Lines(LinePlot {
-                    across: Across::Size(SizeUnit::Bytes),
-                    quantity,
-                    lines,
-                    marks,
-                }),
+                plot: Plot::Lines(LinePlot { across: Across::Size, quantity, lines, marks }),
             })
         });
         panels.collect()
@@ -177,7 +175,7 @@ fn thinned<T>(columns: Vec<T>) -> Vec<T> {
 
 pub fn phases(rivals: &[&SeriesResult]) -> Vec<Panel> {
     let choices = choices(rivals);
-    let stack = |(size, figures): (Bytes, &Figures)| {
+    let stack = |(size, figures): (Size, &Figures)| {
         figures.is_swept().then_some(Stack {
             size,
             phases: figures.wall,
@@ -198,7 +196,7 @@ pub fn work_groups(rivals: &[&SeriesResult]) -> Vec<Panel> {
     let panel = |members: Vec<&SeriesResult>| {
         let sizes = thinned(sizes_of(&members));
         let row = |result: &&SeriesResult| {
-            let rates = sizes.iter().map(|&size| Some(result.at(size)?.kernel_bandwidth()?.0));
+            let rates = sizes.iter().map(|&size| Some(result.at(size)?.own_rate()?.0));
             (result.series.coordinate(Axis::WorkGroup), rates.collect())
         };
         let rows = members.iter().map(row).collect();
@@ -206,7 +204,7 @@ pub fn work_groups(rivals: &[&SeriesResult]) -> Vec<Panel> {
             title: members[0].series.label(&others),
             plot: Plot::Heat(Heat {
                 x_label: None,
-                columns: sizes.iter().map(Bytes::to_string).collect(),
+                columns: sizes.iter().map(|size| size.abbreviated()).collect(),
                 rows,
             }),
         }

@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use itertools::{Itertools, chain};
 
 use super::curves::{MOST_LINES, in_panels};
-use super::model::{Across, Bar, Bars, Heat, Line, LinePlot, Panel, Plot, PlotPoint, Quantity};
+use super::model::{
+    Across, Bar, Bars, Heat, Line, LinePlot, Panel, Place, Plot, PlotPoint, Quantity,
+};
 use super::palette::Look;
 use super::panels::Panels;
 use crate::analysis::cases::{Case, Entry, ParamSweep, Roofline};
@@ -15,6 +17,7 @@ use crate::grouping::group_by;
 use crate::model::cell::{Axis, Scope};
 use crate::model::sample::Phase;
 use crate::model::units::{Nanos, significant};
+use crate::model::work::WorkUnit;
 
 const MOST_BARS: usize = 20;
 
@@ -190,7 +193,7 @@ pub fn grid(case: &Case) -> Vec<Panel> {
             .filter_map(|rival| {
                 Some((
                     [Axis::WorkGroup, across].map(|axis| rival.series.coordinate(axis)),
-                    rival.figures.kernel_bandwidth()?.0,
+                    rival.figures.own_rate()?.0,
                 ))
             })
             .collect();
@@ -227,7 +230,7 @@ pub fn along(sweep: &ParamSweep, panels: &Panels) -> Vec<Panel> {
         let point = |&(x, _, rival): &(f64, &Case, Entry)| {
             let total = rival.figures.total;
             PlotPoint {
-                x,
+                place: Place::Number(x),
                 value: total.median.as_millis(),
                 band: total.interval.map(|(low, high)| (low.as_millis(), high.as_millis())),
             }
@@ -252,7 +255,10 @@ pub fn roofline(roofline: &Roofline, results: &Results) -> Vec<Panel> {
     let line = |label: String, look, points: Vec<(f64, f64)>| Line {
         label,
         look,
-        points: points.into_iter().map(|(x, value)| PlotPoint { x, value, band: None }).collect(),
+        points: points
+            .into_iter()
+            .map(|(x, value)| PlotPoint { place: Place::Number(x), value, band: None })
+            .collect(),
     };
     let intensities = chain(
         roofline.sweep.iter().map(|point| point.0),
@@ -275,7 +281,7 @@ pub fn roofline(roofline: &Roofline, results: &Results) -> Vec<Panel> {
         ],
         others,
     );
-    vec![against("operations per byte", Quantity::ArithmeticRate, lines.collect())]
+    vec![against("operations per byte", Quantity::KernelRate(WorkUnit::Flops), lines.collect())]
 }
 
 fn against(x_label: &str, quantity: Quantity, lines: Vec<Line>) -> Panel {

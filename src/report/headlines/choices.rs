@@ -12,7 +12,7 @@ use crate::model::cell::{Axis, Scope};
 use crate::opencl::Strategy;
 use crate::report::advice;
 use crate::report::narrative::on_device;
-use crate::report::words::{code, listed, problems, range_in, times_range};
+use crate::report::words::{code, listed, problems, size_range, times_range};
 
 /// A ranking with the choice that gains most in it, or else its last.
 struct Best<'a> {
@@ -71,9 +71,14 @@ fn headline(group: &[Best], strategies: &[Strategy]) -> Headline {
         if is_device { name.clone() } else { code(name) }
     };
     let from = group.iter().map(|best| best.choice.from).max().unwrap_or(choice.from);
-    let sizes = range_in(chosen.size_unit, from, choice.to);
-    let sizes =
-        format!("{} {sizes}{}", if from == choice.to { "At" } else { "From" }, on_device(chosen));
+    let sizes = size_range(from, choice.to);
+    let device = on_device(chosen);
+    let place = match sizes.as_str() {
+        "" if device.is_empty() => "Among the devices".into(),
+        "" => format!("On {}", chosen.device()),
+        _ if from == choice.to => format!("At {sizes}{device}"),
+        _ => format!("From {sizes}{device}"),
+    };
     let mut work = problems(group.iter().map(|best| &best.ranking.subject(0).problem));
     if !work.is_empty() {
         work = format!(", for {work} {}", scope_in_words(ranking.problem.scope));
@@ -86,7 +91,11 @@ fn headline(group: &[Best], strategies: &[Strategy]) -> Headline {
                 ranking.gain(choice.entrant, choice.gain?.over, from, choice.to)
             });
             let calls = advice::calls_for(ranking, choice.entrant, strategies);
-            let advice = format!("At these sizes, use {own}");
+            let advice = if from == choice.to {
+                format!("Use {own}")
+            } else {
+                format!("At these sizes, use {own}")
+            };
             let action =
                 if calls.is_empty() { advice + "." } else { format!("{advice}: {calls}.") };
             (format!("{own} is {} as fast as {}", gain_in_words(gains), name(gain.over)), action)
@@ -134,7 +143,7 @@ fn headline(group: &[Best], strategies: &[Strategy]) -> Headline {
     Headline {
         about: Some(about),
         choices: chosen.name.clone(),
-        ..Headline::new(format!("{sizes}, {finding}{work}.{equals}"), action)
+        ..Headline::new(format!("{place}, {finding}{work}.{equals}"), action)
     }
 }
 

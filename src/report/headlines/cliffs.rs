@@ -25,21 +25,20 @@ pub fn headlines(findings: &Findings) -> impl Iterator<Item = Headline> {
 fn headline(shared: &SharedCliff) -> Headline {
     let text = CliffText::of(shared);
     let lead = shared.lead();
-    let unit = text.size_unit();
     let (below, above) = text.sizes();
     // Of a tight bracket, the rounder side is the one to remember.
     let place = if !lead.cliff.is_narrow() {
-        format!("Between {} and {}", unit.spell(below), unit.spell(above))
-    } else if below.0.trailing_zeros() > above.0.trailing_zeros() {
-        format!("Just above {}", unit.spell(below))
+        format!("Between {below} and {above}")
+    } else if below.amount.trailing_zeros() > above.amount.trailing_zeros() {
+        format!("Just above {below}")
     } else {
-        format!("At {}", unit.spell(above))
+        format!("At {above}")
     };
     let cliffs = shared.0.iter().map(|found| &found.cliff);
     let rise = if cliffs.clone().all(|cliff| cliff.factor >= LEAST_RISE) {
         format!(
             "each {} takes {} as long as below",
-            unit.noun(),
+            text.unit_of_cost(),
             times_range(cliffs.map(|cliff| cliff.factor))
         )
     } else {

@@ -14,7 +14,7 @@ pub use self::choices::gain_in_words;
 use super::answers::Answer;
 use super::narrative::figures_in_words;
 use super::run::RunReport;
-use super::words::count;
+use super::words::{at_size, count};
 use crate::analysis::cases::{Case, Entry};
 use crate::analysis::findings::Findings;
 use crate::model::cell::Series;
@@ -80,10 +80,10 @@ fn plain_figures(report: &RunReport) -> Vec<Headline> {
     let headline = |case: &Case| {
         let Entry { series, figures } = case.fastest();
         let finding = format!(
-            "At {} on {}, {} takes {}.",
-            case.size,
+            "On {}, {}{} takes {}.",
             series.device,
             report.results.problem_label(series),
+            at_size(case.size),
             figures_in_words(series.scope, figures)
         );
         Headline { about: Some(series.rivalry()), ..Headline::new(finding, String::new()) }

@@ -33,15 +33,16 @@ fn run(
 }
 
 fn linear(cell: &Cell, round: u32) -> Visit {
-    measured(cell, round, cell.size.0)
+    measured(cell, round, cell.size.amount)
 }
 
 /// From 5 MiB on, each byte takes three times as long and page faults set in.
 fn with_cliff(cell: &Cell, round: u32) -> Visit {
-    let is_slow = cell.size.0 >= 5 * MIB;
-    let mut visit = measured(cell, round, if is_slow { 3 * cell.size.0 } else { cell.size.0 });
+    let is_slow = cell.size.amount >= 5 * MIB;
+    let mut visit =
+        measured(cell, round, if is_slow { 3 * cell.size.amount } else { cell.size.amount });
     if let Outcome::Measured(measurement) = &mut visit.outcome {
-        measurement.samples.page_faults.fill(if is_slow { cell.size.0 / 4096 } else { 0 });
+        measurement.samples.page_faults.fill(if is_slow { cell.size.amount / 4096 } else { 0 });
     }
     visit
 }
@@ -90,7 +91,7 @@ fn refinement_brackets_a_cliff_and_tests_both_the_allocator_and_the_arrays() {
     );
     let [below, above] = [experiments[0].size, experiments[1].size];
     assert!(
-        above == Bytes(5 * MIB) && below < above && above.0 * 100 <= below.0 * 103,
+        above.amount == 5 * MIB && below < above && above.amount * 100 <= below.amount * 103,
         "{below} {above}"
     );
 }
@@ -105,7 +106,11 @@ fn refinement_proposes_only_sizes_that_where_admits() {
         ));
         let mut history = History::default();
         run(&plan, &mut history, with_cliff);
-        added(&history, Purpose::Refine).iter().map(|cell| cell.size.0 / MIB).sorted().collect_vec()
+        added(&history, Purpose::Refine)
+            .iter()
+            .map(|cell| cell.size.amount / MIB)
+            .sorted()
+            .collect_vec()
     };
     assert_eq!(sizes_added("2 ** floor(log2(n)) == n"), [4, 8]);
     assert_eq!(sizes_added("size % 1048576 == 0 and size != 6291456"), [4, 5, 8]);
@@ -119,7 +124,7 @@ fn a_cliff_at_the_last_admitted_size_is_measured_again_without_going_past_it() {
     );
     let mut history = History::default();
     run(&plan, &mut history, with_cliff);
-    let sizes = added(&history, Purpose::Refine).iter().map(|cell| cell.size.0).collect_vec();
+    let sizes = added(&history, Purpose::Refine).iter().map(|cell| cell.size.amount).collect_vec();
     assert!(sizes.contains(&(5 * MIB)) && sizes.iter().all(|&size| size <= 8 * MIB), "{sizes:?}");
 }
 
@@ -135,7 +140,7 @@ fn every_series_with_the_cliff_gets_its_bracket_and_only_one_is_bisected() {
     let results = Results::new(&[], history.visits());
     let findings = Findings::of_run(&results, &plan.devices, &plan.strategies);
     let [cliff] = &findings.cliffs[..] else { panic!("{} cliffs", findings.cliffs.len()) };
-    let brackets = cliff.0.iter().map(|found| (found.cliff.above.0, found.cliff.evidence));
+    let brackets = cliff.0.iter().map(|found| (found.cliff.above.amount, found.cliff.evidence));
     assert_eq!(brackets.collect_vec(), [(5 * MIB, Evidence::InTurns); 3]);
 }
 
@@ -151,7 +156,7 @@ fn contest(times: [f64; 3], noise: f64, random: &mut fastrand::Rng) -> (Vec<usiz
         measured(cell, round, (1e6 * times[rival] * (noise * normal(random)).exp()) as u64)
     });
     let results = Results::new(&[], history.visits());
-    let figures = |rival: usize| results.series[rival].at(Bytes(MIB)).unwrap();
+    let figures = |rival: usize| results.series[rival].at(Bytes(MIB).into()).unwrap();
     let visits = plan.cells.iter().map(|planned| history.of(&planned.cell).count()).collect();
     (visits, [1, 2].map(|rival| figures(rival).over(figures(0)).verdict()))
 }
@@ -216,7 +221,7 @@ fn a_stair_that_one_kernel_shows_is_found_in_another_whose_trend_hides_it() {
     let mut history = History::default();
     // Above 1 MiB, `copy` pays a fixed cost more, and `saxpy` has its size rounded up to 2 MiB.
     run(&plan, &mut history, |cell, round| {
-        let size = cell.size.0;
+        let size = cell.size.amount;
         let time = match (cell.series.kernel.as_str(), size > MIB) {
             ("copy", true) => size + 4 * MIB,
             ("copy", false) => size + MIB,
@@ -228,7 +233,7 @@ fn a_stair_that_one_kernel_shows_is_found_in_another_whose_trend_hides_it() {
     let results = Results::new(&[], history.visits());
     let findings = Findings::of_run(&results, &plan.devices, &plan.strategies);
     let brackets = findings.cliffs.iter().map(|shared| {
-        shared.0.iter().map(|found| (found.cliff.below.0, found.cliff.evidence)).collect_vec()
+        shared.0.iter().map(|found| (found.cliff.below.amount, found.cliff.evidence)).collect_vec()
     });
     assert_eq!(brackets.collect_vec(), [[(MIB, Evidence::InTurns); 2]]);
 }

@@ -1,13 +1,15 @@
 //! A square filter over an image with `row` pixels to a row, a ragged last row, and zeros outside.
 
 use super::form::{Form, operands};
-use super::{BuiltIn, Param, Problem, USUAL_FORMS, draft, floats, whole};
+use super::{BuiltIn, Param, Problem, draft, floats, whole};
 use crate::job::formula::{Convolution, Formula};
 use crate::job::{Command, Element, Operand, Resource, Scalar};
 use crate::model::buffer::Role;
-use crate::model::cell::{ParamValue, Width};
+use crate::model::cell::{Axis, ParamValue, Storage, Width};
+use crate::model::device::Class;
 use crate::model::units::Bytes;
 use crate::model::work::Character;
+use crate::opencl::Image;
 use crate::workload::{Draft, ELEMENT_BYTES};
 
 const FILTER: Param = Param {
@@ -28,23 +30,31 @@ pub(super) const KERNEL: BuiltIn = BuiltIn {
     name: "convolution",
     source: Some(include_str!("../../../cl/convolution.cl")),
     params: &[FILTER, ROW],
-    forms: USUAL_FORMS,
+    forms: &[Axis::WorkGroup, Axis::Width, Axis::Storage],
     draft: convolution,
 };
 
 fn convolution(problem: &Problem) -> Result<Draft, String> {
     let filter = problem.number(&FILTER)?;
     let row = problem.number(&ROW)?;
-    let (form, tile_rows) = tiling(problem, filter, row)?;
+    let has_images = problem.cell.series.storage == Storage::Image;
+    let (form, tile_rows) = if has_images {
+        image_tiling(problem, filter, row)?
+    } else {
+        tiling(problem, filter, row)?
+    };
 
     // A part is an image of its own, with the rows of its neighbours that the filter reaches.
     let window = &problem.window;
-    let all_pixels = problem.cell.size.0 / ELEMENT_BYTES;
+    let all_pixels = problem.cell.size.amount / ELEMENT_BYTES;
     let reach = filter / 2 * row;
     let image = window.start.saturating_sub(reach)..(window.end + reach).min(all_pixels);
     let pixels = image.end - image.start;
     let halo = [window.start - image.start, image.end - window.end];
-    let buffer = |name, role| Resource { halo, ..floats(name, role, image.clone()) };
+    let format = "R FLOAT".parse()?;
+    let as_image = has_images.then(|| Image::new(format, &[row, pixels / row]));
+    let buffer =
+        |name, role| Resource { halo, image: as_image, ..floats(name, role, image.clone()) };
     let resources = vec![buffer("in", Role::Input), buffer("out", Role::Output)];
 
     let formula = Convolution {
@@ -89,6 +99,22 @@ fn tiling(problem: &Problem, filter: u64, row: u64) -> Result<(Form, u64), Strin
     form.defines =
         vec![("FILTER", filter), ("ROW", row), ("ROWS", tile_rows), ("RUNS", runs.into())];
     Ok((form, tile_rows))
+}
+
+/// A work item takes a column of pixels, since an image gives them one at a time.
+fn image_tiling(problem: &Problem, filter: u64, row: u64) -> Result<(Form, u64), String> {
+    if problem.cell.series.width != Width::Auto {
+        return Err("an image has no width of access to choose".into());
+    }
+    if !problem.cell.size.amount.is_multiple_of(row * ELEMENT_BYTES) {
+        return Err("an image has whole rows, and this size leaves a ragged one".into());
+    }
+    if problem.device.class == Class::Host {
+        return Err("images need an OpenCL device".into());
+    }
+    let tile_rows = 8;
+    let defines = vec![("FILTER", filter), ("ROW", row), ("ROWS", tile_rows), ("IMAGES", 1)];
+    Ok((Form { lanes: 1, vectors: 1, defines, ..Form::of_floats(problem)? }, tile_rows))
 }
 
 /// The kernel takes its weights as six `float16`.

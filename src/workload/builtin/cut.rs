@@ -32,7 +32,7 @@ impl BuiltIn {
             quirks::add_options(&mut draft.part, device);
             Ok::<_, String>(draft)
         };
-        let elements = cell.size.0 / ELEMENT_BYTES;
+        let elements = cell.size.amount / ELEMENT_BYTES;
         let whole = draft(&participants[0], 0..elements)?;
         if series.is_whole() {
             return Ok(vec![vec![whole]]);
@@ -56,7 +56,7 @@ impl BuiltIn {
             divide(grains, &equal_parts).into_iter().map(|grains| part(device, grains)).collect()
         };
         let weights = if series.shares.is_empty() { &[1][..] } else { &series.shares };
-        let shares = divide(0..cell.size.0.div_ceil(grain.0), weights);
+        let shares = divide(0..cell.size.amount.div_ceil(grain.0), weights);
         participants.iter().zip(shares).map(share).collect()
     }
 }

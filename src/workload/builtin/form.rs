@@ -2,7 +2,7 @@
 //! launch shape.
 
 use super::{BuiltIn, Problem};
-use crate::job::{Element, Launch, Operand, ProgramSource, Scalar};
+use crate::job::{Call, Element, Launch, Operand, ProgramSource, Scalar};
 use crate::model::cell::{Width, WorkGroup};
 use crate::model::device::Class;
 
@@ -104,7 +104,10 @@ impl Form {
                 vec![across.next_multiple_of(x.into()), down.next_multiple_of(y.into())]
             }
         };
-        Launch { local: group.local_size(), global, ..self.launch_groups(kernel, 1, 1, operands) }
+        let mut launch = self.launch_groups(kernel, 1, 1, operands);
+        launch.call.global = global;
+        launch.call.local = group.local_size();
+        launch
     }
 
     /// Returns a launch of work groups whose size the kernel depends on.
@@ -116,14 +119,14 @@ impl Form {
         operands: Vec<Operand>,
     ) -> Launch {
         Launch {
-            program: ProgramSource {
-                text: kernel.text().unwrap_or_default(),
-                options: self.options(),
-            },
+            program: ProgramSource::of_text(kernel.text().unwrap_or_default(), self.options()),
             entry: kernel.name.into(),
-            operands,
-            global: vec![groups * items],
-            local: Some(vec![items]),
+            call: Call {
+                operands,
+                global: vec![groups * items],
+                local: Some(vec![items]),
+                offset: None,
+            },
             declared_at: None,
         }
     }
@@ -179,6 +182,6 @@ impl Problem<'_> {
     pub(super) fn should_stream_output(&self) -> bool {
         let within_reach = CACHE_PER_CORE * u64::from(self.device.compute_units);
         self.is_tuned_for_cpu()
-            && 2 * self.cell.size.0 >= self.device.global_cache.0.min(within_reach)
+            && 2 * self.cell.size.amount >= self.device.global_cache.0.min(within_reach)
     }
 }

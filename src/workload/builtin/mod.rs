@@ -160,6 +160,7 @@ fn draft(
     Draft {
         bytes: resources.iter().map(moved).sum(),
         flops: 0,
+        items: None,
         character,
         grain: Some(Bytes::PAGE),
         duration: None,

@@ -15,9 +15,9 @@ pub(super) fn add_options(part: &mut Part, device: &Device) {
         if is_beyond_reach {
             launch.program.options += " -cl-intel-greater-than-4GB-buffer-required";
         }
-        if let Some(local) = &launch.local
+        if let Some(local) = &launch.call.local
             && device.max_required_work_group.is_some()
-            && launch.group_items() > device.max_work_group
+            && launch.call.group_items() > device.max_work_group
         {
             let rows = local.get(1).unwrap_or(&1);
             launch.program.options +=

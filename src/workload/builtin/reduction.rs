@@ -46,7 +46,7 @@ fn reduction(problem: &Problem) -> Result<Draft, String> {
     }
 
     let mut input = problem.floats("in", Role::Input);
-    input.contents = Some(Contents::Terms { count: problem.cell.size.0 / ELEMENT_BYTES });
+    input.contents = Some(Contents::Terms { count: problem.cell.size.amount / ELEMENT_BYTES });
     let resources = vec![input, floats("the sum", Role::Output, 0..1)];
     let terms = problem.window.start as usize..problem.window.end as usize;
     let mut draft = draft(resources, commands, Formula::Sum(Sum { terms }), Character::Stream);

@@ -1,52 +1,56 @@
-//! Evaluates a custom kernel's expressions for a cell, which gives the part of its job.
+//! Evaluates a custom kernel at a cell, which gives the part of its job.
 
+use internment::Intern;
 use itertools::{Itertools, chain};
 
 use super::expression::Variables;
-use super::{Argument, ArgumentKind, CustomKernel, Expression, Routine, Values};
-use crate::job::check::{Check, Expected, Matching};
-use crate::job::inputs::{Contents, Noise};
-use crate::job::{Command, Launch, Number, Operand, Part, ProgramSource, Resource, Scalar};
-use crate::model::buffer::Role;
+use super::{CustomKernel, Expression, Routine, source};
+use crate::job::{Part, Resource};
 use crate::model::cell::{Cell, WorkGroup};
 use crate::model::units::Bytes;
-use crate::model::work::Character;
+use crate::model::work::{Character, Items};
 use crate::opencl::ARGUMENT_INFO;
-use crate::workload::{Draft, ELEMENT_BYTES, Unfit};
+use crate::workload::{Draft, Unfit};
 
 /// Every expression may use these, beside params and definitions.
 pub const VARIABLES: [&str; 5] =
     ["size", "n", GROUP_VARIABLES[0], GROUP_VARIABLES[1], GROUP_VARIABLES[2]];
 pub(super) const GROUP_VARIABLES: [&str; 3] = ["work_group", "work_group_x", "work_group_y"];
-/// No length or launch is longer, so that none overflows when counted in bytes.
-const LARGEST_COUNT: i128 = 1 << 48;
 
 /// A custom kernel at one cell that its `where` admits.
 pub struct Evaluation<'a> {
-    kernel: &'a CustomKernel,
-    cell: &'a Cell,
-    variables: Variables,
+    pub(super) kernel: &'a CustomKernel,
+    pub(super) cell: &'a Cell,
+    pub(super) variables: Variables,
 }
 
 impl CustomKernel {
     pub fn at<'a>(&'a self, cell: &'a Cell) -> Result<Evaluation<'a>, Unfit> {
-        let variables = self.variables(cell)?;
-        if let Some(condition) = &self.condition
-            && !condition.is_true(&variables)?
-        {
-            return Err(Unfit::Excluded);
+        let mut evaluation =
+            Evaluation { kernel: self, cell, variables: self.given_variables(cell)? };
+        for (name, expression) in &self.definitions {
+            evaluation.derive_n()?;
+            evaluation.variables.define(name, expression)?;
         }
-        Ok(Evaluation { kernel: self, cell, variables })
+        evaluation.derive_n()?;
+        for condition in &self.conditions {
+            if !condition.is_true(&evaluation.variables)? {
+                return Err(Unfit::Excluded);
+            }
+        }
+        Ok(evaluation)
     }
 
-    fn variables(&self, cell: &Cell) -> Result<Variables, Unfit> {
-        let element = self.buffers().next().map_or(ELEMENT_BYTES, |first| first.element.bytes());
-        Unfit::unless(cell.size.0.is_multiple_of(element), || {
-            format!("the size is no whole number of {element}-byte elements")
-        })?;
+    fn given_variables(&self, cell: &Cell) -> Result<Variables, Unfit> {
         let mut variables = Variables::default();
-        variables.set_count("size", cell.size.0);
-        variables.set_count("n", cell.size.0 / element);
+        if let Some(Bytes(size)) = cell.size.bytes() {
+            let element = self.buffers[0].data_type.bytes();
+            Unfit::unless(size.is_multiple_of(element), || {
+                format!("the size is no whole number of {element}-byte elements")
+            })?;
+            variables.set_count("size", size);
+            variables.set_count("n", size / element);
+        }
         if let Some(sides) = cell.series.work_group.local_size() {
             let counts = [sides.iter().product(), sides[0], sides.get(1).copied().unwrap_or(1)];
             for (name, count) in GROUP_VARIABLES.into_iter().zip(counts) {
@@ -57,29 +61,53 @@ impl CustomKernel {
                 format!("{} uses its work group's size, so that cannot be auto", self.name)
             })?;
         }
-        for (name, value) in chain(&cell.series.params, &cell.series.tuning) {
-            variables.set_param(name, value);
+        let params = &cell.series.params;
+        for buffer in &self.buffers {
+            if let Some((name, (file, lanes))) = buffer.name.as_ref().zip(buffer.files().next()) {
+                let array = file.at(params);
+                variables.set_array(name, array.length / lanes, &array.shape);
+            }
         }
-        for (name, expression) in &self.definitions {
-            variables.define(name, expression)?;
+        for (name, value) in cell.size.terms() {
+            variables.set_count(name, *value);
+        }
+        for (name, value) in chain(params, &cell.series.tuning) {
+            variables.set_param(name, value);
         }
         Ok(variables)
     }
 }
 
 impl Evaluation<'_> {
+    /// Without sizes, `n` is the first buffer's length, from when that can be worked out.
+    fn derive_n(&mut self) -> Result<(), Unfit> {
+        let first = &self.kernel.buffers[0];
+        let is_ready =
+            first.extent.as_ref().is_none_or(|extent| self.variables.suffice_for(extent));
+        if is_ready && self.variables.count("n").is_none() {
+            let length = self.sides(first)?.into_iter().fold(1, u64::saturating_mul);
+            self.variables.set_count("n", length);
+        }
+        Ok(())
+    }
+
     pub fn draft(&self) -> Result<Draft, Unfit> {
         let kernel = self.kernel;
-        let part = self.part(&kernel.main, self.cell.series.work_group)?;
+        let part = self.part(&kernel.main, self.cell.series.work_group, true)?;
         let amount =
             |expression: &Expression| Ok(expression.number(&self.variables)?.as_f64() as u64);
-        let moved = |resource: &Resource| Bytes(resource.role.accesses() * resource.size().0);
+        let moved =
+            |resource: &Resource| Bytes(resource.role.accesses().saturating_mul(resource.size().0));
+        let items = |(count, name): &(Expression, String)| {
+            Ok(Items { count: amount(count)?, name: Intern::from_ref(name.as_str()) })
+        };
         Ok(Draft {
             bytes: match &kernel.bytes {
                 Some(given) => Bytes(amount(given)?),
                 None => part.resources.iter().map(moved).sum(),
             },
             flops: kernel.flops.as_ref().map_or(Ok(0), amount)?,
+            items: kernel.items.as_ref().map(items).transpose()?,
             character: Character::Unknown,
             grain: None,
             duration: None,
@@ -93,177 +121,43 @@ impl Evaluation<'_> {
         else {
             return Ok(None);
         };
-        let name = format!("the reference kernel {}", routine.entry);
-        Ok(Some((name, self.part(routine, WorkGroup::Auto)?)))
+        let name = format!("the reference kernel {}", routine.launches[0].entry);
+        Ok(Some((name, self.part(routine, WorkGroup::Auto, false)?)))
     }
 
-    fn part(&self, routine: &Routine, work_group: WorkGroup) -> Result<Part, Unfit> {
-        let mut resources = Vec::new();
-        let mut operands = Vec::new();
-        for argument in &self.kernel.arguments {
-            let element = argument.element;
-            operands.push(match argument.kind {
-                ArgumentKind::Scalar => {
-                    let value = self.scalar(&argument.amount, element.scalar)?;
-                    Operand::Scalar { element, bytes: element.scalar.encode(value) }
-                }
-                ArgumentKind::Local => Operand::Local {
-                    element,
-                    size: Bytes(self.count(&argument.amount)? * element.bytes()),
-                },
-                ArgumentKind::Buffer(role) => {
-                    let index = resources.len();
-                    resources.push(self.resource(argument, role, index)?);
-                    Operand::Resource(index)
-                }
-            });
-        }
-        let local = self.local_size(routine, work_group)?;
-        let launch = Launch {
-            program: ProgramSource { text: routine.source.built(), options: self.options() },
-            entry: routine.entry.clone(),
-            operands,
-            global: self.global_size(routine, local.as_deref())?,
-            local,
-            declared_at: Some(self.kernel.arguments[0].amount.place.clone()),
-        };
+    /// Swept options may change the result, so only a rival gets them, and never the reference.
+    fn part(
+        &self,
+        routine: &Routine,
+        work_group: WorkGroup,
+        is_rival: bool,
+    ) -> Result<Part, Unfit> {
+        let buffers = 0..self.kernel.buffers.len();
+        let resources: Vec<_> = buffers.map(|index| self.resource(index)).try_collect()?;
+        let swept = self.cell.series.options.as_deref().filter(|_| is_rival);
+        let program = routine.source.program(self.options(routine, swept.unwrap_or_default()));
         Ok(Part {
+            commands: self.commands(routine, &program, work_group, &resources)?,
             resources,
             fixtures: Vec::new(),
-            commands: vec![Command::Launch(launch)],
             formula: None,
             depends_on_data: true,
         })
     }
 
-    fn options(&self) -> String {
+    /// A param that only expressions use is not defined, so that its values share one program.
+    fn options(&self, routine: &Routine, swept: &str) -> String {
         let series = &self.cell.series;
-        let given = [ARGUMENT_INFO.to_owned(), self.kernel.options.clone()];
-        let defines =
-            chain(&series.params, &series.tuning).map(|(name, value)| format!("-D{name}={value}"));
-        chain(given, defines).filter(|option| !option.is_empty()).join(" ")
-    }
-
-    fn local_size(&self, routine: &Routine, swept: WorkGroup) -> Result<Option<Vec<u64>>, Unfit> {
-        if !routine.local.is_empty() {
-            return self.counts(&routine.local).map(Some);
-        }
-        let Some(mut local) = swept.local_size() else { return Ok(None) };
-        Unfit::unless(local.len() <= routine.global.len(), || {
-            format!("work group {swept} is 2-D, and {} is 1-D", self.kernel.name)
-        })?;
-        local.resize(routine.global.len(), 1);
-        Ok(Some(local))
-    }
-
-    fn global_size(&self, routine: &Routine, local: Option<&[u64]>) -> Result<Vec<u64>, Unfit> {
-        let global = self.counts(&routine.global)?;
-        let Some(local) = local else { return Ok(global) };
-        let rounded = global.iter().zip(local).map(|(items, group)| items.next_multiple_of(*group));
-        let rounded = rounded.collect_vec();
-        Unfit::unless(routine.is_guarded || rounded == global, || {
-            format!(
-                "the launch of {} is no whole number of work groups; if the kernel checks its bounds, say `guarded = true`",
-                routine.entry
-            )
-        })?;
-        Ok(rounded)
-    }
-
-    fn resource(&self, argument: &Argument, role: Role, index: usize) -> Result<Resource, Unfit> {
-        let length = self.count(&argument.amount)?;
-        let scalars = length * argument.element.lanes;
-        let mut resource =
-            Resource::new(format!("buffer {}", index + 1), role, argument.element, 0..length);
-        if role.is_uploaded() {
-            resource.contents = Some(self.contents(argument, scalars)?);
-        }
-        resource.is_restored = role == Role::InOut && self.cell.series.restore != Some(false);
-        if let Some(matching) = argument.matching {
-            let expected = self.expected(argument, matching, scalars)?;
-            resource.check = Some(Check { expected, matching, tolerance: self.kernel.tolerance });
-        }
-        Ok(resource)
-    }
-
-    fn contents(&self, argument: &Argument, scalars: u64) -> Result<Contents, Unfit> {
-        let scalar = argument.element.scalar;
-        Ok(match &argument.values {
-            Values::Default => match scalar {
-                Scalar::Float => Contents::Noise(Noise::Positive),
-                Scalar::Double => Contents::Between([1.0 / 128.0, 2.0].map(Number::Real)),
-                _ => Contents::Between([0, 127].map(Number::Whole)),
-            },
-            Values::Constant(value) => Contents::Between([self.scalar(value, scalar)?; 2]),
-            Values::Random([low, high]) => {
-                let range = [self.scalar(low, scalar)?, self.scalar(high, scalar)?];
-                if range[0].as_f64() > range[1].as_f64() {
-                    return Err(low.mistake("is above the range's end"));
-                }
-                Contents::Between(range)
-            }
-            Values::Indices => {
-                let last = Number::Whole((scalars - 1).into());
-                Unfit::unless(scalar.holds(last), || {
-                    format!("the indices overflow the type {scalar}")
-                })?;
-                Contents::Indices
-            }
-            Values::File(file) => {
-                Unfit::unless(file.length >= scalars, || {
-                    format!("{} has only {} values", file.name, file.length)
-                })?;
-                Contents::File(file.clone())
-            }
-        })
-    }
-
-    fn expected(
-        &self,
-        argument: &Argument,
-        matching: Matching,
-        scalars: u64,
-    ) -> Result<Expected, Unfit> {
-        let Some(file) = &argument.expected else { return Ok(Expected::Launch) };
-        Unfit::unless(file.length == scalars || matching == Matching::Sum, || {
-            format!("{} has {} values, and so serves another size", file.name, file.length)
-        })?;
-        Unfit::unless(
-            argument.role() == Some(Role::Output) || self.cell.series.passes == 1,
-            || format!("{} is the result of one pass", file.name),
-        )?;
-        Ok(Expected::File(file.clone()))
-    }
-
-    fn scalar(&self, expression: &Expression, scalar: Scalar) -> Result<Number, Unfit> {
-        let number = expression.number(&self.variables)?;
-        if scalar.holds(number) {
-            Ok(number)
-        } else if matches!(number, Number::Whole(_)) || scalar.is_float() {
-            Err(expression.mistake(format!("is {number}, which overflows the type {scalar}")))
-        } else {
-            Err(expression.mistake(format!(
-                "is {number}, which is not whole, as it must be for the type {scalar}"
-            )))
-        }
-    }
-
-    fn counts(&self, expressions: &[Expression]) -> Result<Vec<u64>, Unfit> {
-        expressions.iter().map(|expression| self.count(expression)).collect()
-    }
-
-    fn count(&self, expression: &Expression) -> Result<u64, Unfit> {
-        match expression.number(&self.variables)? {
-            Number::Whole(count @ 1..=LARGEST_COUNT) => Ok(count as u64),
-            Number::Whole(..=0) => {
-                Err(Unfit::Impossible(format!("`{}` is not above zero", expression.text)))
-            }
-            Number::Whole(count) => {
-                Err(expression.mistake(format!("is {count}, which overflows a count")))
-            }
-            real => Err(expression.mistake(format!(
-                "is {real}, which is no whole number; `//` divides and rounds down"
-            ))),
-        }
+        let given = [ARGUMENT_INFO, &self.kernel.options, swept];
+        let is_read = |name: &str| {
+            routine.source.mentions(name)
+                || given.iter().any(|text| source::words(text).contains(&name))
+        };
+        let terms = self.cell.size.terms().iter().map(|(name, value)| (name, value.to_string()));
+        let params =
+            chain(&series.params, &series.tuning).map(|(name, value)| (name, value.to_string()));
+        let defines = chain(terms, params).filter(|(name, _)| is_read(name));
+        let defines = defines.map(|(name, value)| format!("-D{name}={value}"));
+        chain(given.map(String::from), defines).filter(|option| !option.is_empty()).join(" ")
     }
 }

@@ -4,14 +4,19 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
+use itertools::Itertools;
+use minijinja::value::ValueKind;
 use minijinja::{Environment, UndefinedBehavior, Value};
 
-use crate::job::Number;
+use crate::job::{Number, Scalar};
 use crate::model::cell::ParamValue;
 use crate::workload::Unfit;
 
 /// minijinja recurses once for each term, and a thread's stack may be as small as 1 MiB.
 const MAX_LENGTH: usize = 4000;
+
+/// No length or launch is longer, so that none overflows when counted in bytes.
+const LARGEST_COUNT: i128 = 1 << 48;
 
 type Function = fn(f64) -> f64;
 
@@ -38,12 +43,25 @@ fn value_of(real: f64) -> Value {
 }
 
 /// The values that a cell gives to names.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Variables(BTreeMap<String, Value>);
 
 impl Variables {
     pub fn set_count(&mut self, name: &str, count: u64) {
         self.0.insert(name.into(), count.into());
+    }
+
+    pub fn count(&self, name: &str) -> Option<u64> {
+        self.0.get(name)?.clone().try_into().ok()
+    }
+
+    pub fn set_array(&mut self, name: &str, length: u64, shape: &[u64]) {
+        let facts = [("length", Value::from(length)), ("shape", Value::from(shape.to_vec()))];
+        self.0.insert(name.into(), Value::from(BTreeMap::from(facts)));
+    }
+
+    pub fn suffice_for(&self, expression: &Expression) -> bool {
+        expression.variables.iter().all(|name| self.0.contains_key(name))
     }
 
     pub fn set_param(&mut self, name: &str, param: &ParamValue) {
@@ -109,7 +127,84 @@ impl Expression {
     }
 
     pub(super) fn number(&self, variables: &Variables) -> Result<Number, Unfit> {
-        let value = self.value(variables)?;
+        self.as_number(&self.value(variables)?)
+    }
+
+    /// Lists within a list are flattened, and a lone number is a list of one.
+    fn numbers(&self, variables: &Variables) -> Result<Vec<Number>, Unfit> {
+        let mut numbers = Vec::new();
+        let mut waiting = vec![self.value(variables)?];
+        while let Some(value) = waiting.pop() {
+            match value.try_iter() {
+                Ok(items) if value.kind() == ValueKind::Seq => {
+                    waiting.extend(items.collect_vec().into_iter().rev());
+                }
+                _ => numbers.push(self.as_number(&value)?),
+            }
+        }
+        Ok(numbers)
+    }
+
+    pub(super) fn scalar(&self, variables: &Variables, scalar: Scalar) -> Result<Number, Unfit> {
+        self.as_scalar(self.number(variables)?, scalar)
+    }
+
+    /// Returns a number for each of the types. A lone number serves for all.
+    pub(super) fn scalars(
+        &self,
+        variables: &Variables,
+        types: &[Scalar],
+    ) -> Result<Vec<Number>, Unfit> {
+        let numbers = self.numbers(variables)?;
+        if numbers.len() != 1 && numbers.len() != types.len() {
+            return Err(self.mistake(format!(
+                "has {} numbers, and its type has {}",
+                numbers.len(),
+                types.len()
+            )));
+        }
+        let pairs = numbers.into_iter().cycle().zip(types);
+        pairs.map(|(number, &scalar)| self.as_scalar(number, scalar)).collect()
+    }
+
+    /// `least` is 0 or 1.
+    pub(super) fn count(&self, variables: &Variables, least: i128) -> Result<u64, Unfit> {
+        self.as_count(self.number(variables)?, least)
+    }
+
+    pub(super) fn counts(&self, variables: &Variables, least: i128) -> Result<Vec<u64>, Unfit> {
+        self.numbers(variables)?.into_iter().map(|number| self.as_count(number, least)).collect()
+    }
+
+    fn as_scalar(&self, number: Number, scalar: Scalar) -> Result<Number, Unfit> {
+        if scalar.holds(number) {
+            Ok(number)
+        } else if matches!(number, Number::Whole(_)) || scalar.is_float() {
+            Err(self.mistake(format!("is {number}, which overflows the type {scalar}")))
+        } else {
+            Err(self.mistake(format!(
+                "is {number}, which is not whole, as it must be for the type {scalar}"
+            )))
+        }
+    }
+
+    fn as_count(&self, number: Number, least: i128) -> Result<u64, Unfit> {
+        match number {
+            Number::Whole(count) if count < least => {
+                let flaw = if least == 0 { "is below zero" } else { "is not above zero" };
+                Err(Unfit::Impossible(format!("`{}` {flaw}", self.text)))
+            }
+            Number::Whole(count @ ..=LARGEST_COUNT) => Ok(count as u64),
+            Number::Whole(count) => {
+                Err(self.mistake(format!("is {count}, which overflows a count")))
+            }
+            real => Err(self.mistake(format!(
+                "is {real}, which is no whole number; `//` divides and rounds down"
+            ))),
+        }
+    }
+
+    fn as_number(&self, value: &Value) -> Result<Number, Unfit> {
         let number = if value.is_integer() {
             i128::try_from(value.clone()).ok().map(Number::Whole)
         } else if value.is_number() {
@@ -121,9 +216,8 @@ impl Expression {
     }
 
     fn value(&self, variables: &Variables) -> Result<Value, Unfit> {
-        let used = variables.0.iter().filter(|(name, _)| self.variables.contains(*name));
-        let used: BTreeMap<String, Value> =
-            used.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let known = |name: &String| Some((name.clone(), variables.0.get(name)?.clone()));
+        let used: BTreeMap<String, Value> = self.variables.iter().filter_map(known).collect();
         let value = self.code.eval(used);
         value.map_err(|error| {
             self.mistake(format!("overflows or has no value ({})", detail(&error)))

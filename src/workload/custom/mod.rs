@@ -1,115 +1,65 @@
 //! A kernel that a config defines.
 
+mod buffer;
+pub mod declarations;
 mod evaluate;
 mod expression;
+mod routine;
 mod source;
+
+use std::collections::BTreeMap;
 
 use itertools::{Itertools, chain};
 
+pub use self::buffer::{BufferDefinition, FileChoice, Values};
 pub use self::evaluate::VARIABLES;
 pub use self::expression::Expression;
+pub use self::routine::{Argument, LaunchDefinition, Place, Routine};
 pub use self::source::SourceText;
-use crate::job::Element;
-use crate::job::check::{Matching, Tolerance};
-use crate::job::inputs::Npy;
-use crate::model::buffer::Role;
+use crate::job::check::Matching;
+use crate::model::cell::ParamValue;
+
+/// Each param has its values here.
+pub type SweptParams = BTreeMap<String, Vec<ParamValue>>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CustomKernel {
     pub name: String,
+    /// Kernels that name the same problem here are rivals.
+    pub solves: Option<String>,
+    /// There is at least one.
+    pub buffers: Vec<BufferDefinition>,
     pub main: Routine,
-    /// It takes the same arguments, and gives the right outputs.
+    /// It works on the same buffers, and gives the right outputs.
     pub reference: Option<Routine>,
     pub options: String,
-    pub arguments: Vec<Argument>,
     /// Each of these named values may use those before it.
     pub definitions: Vec<(String, Expression)>,
-    /// Cells for which this is false are dropped.
-    pub condition: Option<Expression>,
+    /// Cells for which one of these is false are dropped.
+    pub conditions: Vec<Expression>,
     /// These params change the result, and so are never ranked.
     pub problem: Vec<String>,
     pub bytes: Option<Expression>,
     pub flops: Option<Expression>,
-    pub tolerance: Tolerance,
-}
-
-/// A kernel function, and the shape of its launch.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Routine {
-    pub source: SourceText,
-    pub entry: String,
-    pub global: Vec<Expression>,
-    /// This is empty where the sweep's work group, or the driver, decides.
-    pub local: Vec<Expression>,
-    /// Whether work items beyond `global` do nothing, so that it may be rounded up.
-    pub is_guarded: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Argument {
-    pub kind: ArgumentKind,
-    pub element: Element,
-    /// This is a length in elements, or a scalar's value.
-    pub amount: Expression,
-    pub values: Values,
-    pub expected: Option<Npy>,
-    /// Only outputs are checked, and the config may exempt those too.
-    pub matching: Option<Matching>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ArgumentKind {
-    Buffer(Role),
-    Local,
-    Scalar,
-}
-
-/// What a config puts into a buffer.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Values {
-    /// They are random, in a range that suits the type.
-    Default,
-    Random([Expression; 2]),
-    Constant(Expression),
-    Indices,
-    File(Npy),
-}
-
-impl Argument {
-    pub fn role(&self) -> Option<Role> {
-        match self.kind {
-            ArgumentKind::Buffer(role) => Some(role),
-            ArgumentKind::Local | ArgumentKind::Scalar => None,
-        }
-    }
-
-    fn expressions(&self) -> impl Iterator<Item = &Expression> {
-        let of_values = match &self.values {
-            Values::Random(range) => &range[..],
-            Values::Constant(value) => std::slice::from_ref(value),
-            Values::Default | Values::Indices | Values::File(_) => &[],
-        };
-        chain([&self.amount], of_values)
-    }
-
-    fn files(&self) -> impl Iterator<Item = &Npy> {
-        let of_values = match &self.values {
-            Values::File(file) => Some(file),
-            _ => None,
-        };
-        chain(&self.expected, of_values)
-    }
+    /// This counts the work in a unit of its own, and names that.
+    pub items: Option<(Expression, String)>,
+    /// Without one, each buffer gets the tolerance that suits its type.
+    pub tolerance: Option<f64>,
+    pub absolute_tolerance: f64,
+    /// Whether it or a rival has an `inout` buffer.
+    pub changes_its_data: bool,
 }
 
 impl CustomKernel {
     pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
         chain!(
             self.definitions.iter().map(|(_, value)| value),
-            &self.condition,
-            self.arguments.iter().flat_map(Argument::expressions),
-            self.routines().flat_map(|routine| chain(&routine.global, &routine.local)),
+            &self.conditions,
+            self.buffers.iter().flat_map(BufferDefinition::expressions),
+            self.routines().flat_map(Routine::expressions),
             &self.bytes,
-            &self.flops
+            &self.flops,
+            self.items.iter().map(|(count, _)| count)
         )
     }
 
@@ -117,8 +67,23 @@ impl CustomKernel {
         chain([&self.main], &self.reference)
     }
 
-    fn buffers(&self) -> impl Iterator<Item = &Argument> {
-        self.arguments.iter().filter(|argument| argument.role().is_some())
+    fn files(&self) -> impl Iterator<Item = &FileChoice> {
+        self.buffers.iter().flat_map(BufferDefinition::files).map(|(file, _)| file)
+    }
+
+    /// Returns the params that choose its files.
+    pub fn file_params(&self) -> impl Iterator<Item = &str> {
+        self.files().flat_map(FileChoice::params)
+    }
+
+    /// Returns the names that it gives to expressions itself.
+    pub fn own_variables(&self) -> impl Iterator<Item = &str> {
+        let with_files = self.buffers.iter().filter(|buffer| buffer.files().next().is_some());
+        chain!(
+            self.definitions.iter().map(|(name, _)| name.as_str()),
+            with_files.filter_map(|buffer| buffer.name.as_deref()),
+            self.routines().flat_map(Routine::counters).map(|name| -> &str { name })
+        )
     }
 
     /// Whether a sweep's param of this name is meant for it.
@@ -126,20 +91,40 @@ impl CustomKernel {
         self.routines().any(|routine| routine.source.mentions(name))
             || self.expressions().any(|expression| expression.variables().contains(name))
             || source::words(&self.options).contains(&name)
+            || self.file_params().contains(&name)
     }
 
-    /// Returns the kernel as a sweep with these params builds it. A source that overrides one does
+    /// Whether its buffers' lengths follow from a sweep's `sizes`.
+    pub fn needs_sizes(&self) -> bool {
+        let mut derived = vec!["n"];
+        let is_derived = |expression: &Expression, derived: &[&str]| {
+            derived.iter().any(|&name| expression.variables().contains(name))
+        };
+        for (name, expression) in &self.definitions {
+            if is_derived(expression, &derived) {
+                derived.push(name);
+            }
+        }
+        let first = &self.buffers[0];
+        let lacks_length = match &first.extent {
+            Some(extent) => is_derived(extent, &derived),
+            None => first.files().next().is_none(),
+        };
+        lacks_length || self.expressions().any(|expression| expression.variables().contains("size"))
+    }
+
+    /// Makes the kernel fit a sweep with these params. A source that overrides one of `names` then does
     /// not build.
-    pub fn for_params(&self, names: &[&str]) -> Self {
-        let mut kernel = self.clone();
-        for routine in chain([&mut kernel.main], &mut kernel.reference) {
+    pub fn adapt_to(&mut self, names: &[&str], swept: &SweptParams) -> Result<(), String> {
+        for routine in chain([&mut self.main], &mut self.reference) {
             routine.source.forbid_overrides(names);
         }
-        kernel
+        let mut files = self.buffers.iter_mut().flat_map(BufferDefinition::files_mut);
+        files.try_for_each(|file| file.open_all(swept))
     }
 
     pub(super) fn takes_work_group(&self) -> bool {
-        self.main.local.is_empty() || self.reads_work_group()
+        self.main.launches.iter().any(|launch| launch.local.is_none()) || self.reads_work_group()
     }
 
     fn reads_work_group(&self) -> bool {
@@ -147,43 +132,42 @@ impl CustomKernel {
         names.any(|name| evaluate::GROUP_VARIABLES.contains(&name.as_str()))
     }
 
-    pub(super) fn has_inout(&self) -> bool {
-        self.arguments.iter().any(|argument| argument.role() == Some(Role::InOut))
-    }
-
     /// Whether some output is checked against another launch.
     fn needs_launch(&self) -> bool {
-        self.arguments
-            .iter()
-            .any(|argument| argument.matching.is_some() && argument.expected.is_none())
+        self.buffers.iter().any(|buffer| buffer.matching.is_some() && buffer.expected.is_none())
     }
 
     /// What its outputs are checked against, in words.
     pub fn describe_check(&self) -> String {
-        let files =
-            self.buffers().filter_map(|argument| Some(argument.expected.as_ref()?.name.clone()));
-        let launch = self.needs_launch().then(|| match &self.reference {
-            Some(reference) => format!("the reference kernel {}", reference.entry),
-            None => "the majority of its variants, which shows that they agree and not that they are right".into(),
+        let files = self
+            .buffers
+            .iter()
+            .filter_map(|buffer| Some(buffer.expected.as_ref()?.pattern().into()));
+        let launch = self.needs_launch().then(|| match (&self.reference, &self.solves) {
+            (Some(reference), _) => format!("the reference kernel {}", reference.launches[0].entry),
+            (None, Some(problem)) => format!("its variants, and any other kernels that solve {problem}"),
+            (None, None) => "the majority of its variants, which shows that they agree and not that they are right".into(),
         });
         let sources = chain(files, launch).join(", or ");
         if sources.is_empty() {
             return "nothing, since `check` is `none`".into();
         }
-        let is_output = |argument: &Argument| argument.role().is_some_and(Role::is_downloaded);
-        let outputs = (1..).zip(self.buffers()).filter(|(_, argument)| is_output(argument));
-        let exceptions = outputs.filter_map(|(number, argument)| match argument.matching {
-            Some(Matching::Each) => None,
-            Some(Matching::Sum) => Some(format!("; of buffer {number}, only the sum was checked")),
-            Some(Matching::AnyOrder) => Some(format!("; buffer {number} was checked in any order")),
-            None => Some(format!("; buffer {number} was not checked")),
+        let outputs =
+            self.buffers.iter().enumerate().filter(|(_, buffer)| buffer.role.is_downloaded());
+        let exceptions = outputs.filter_map(|(index, buffer)| {
+            let title = buffer.title(index);
+            match buffer.matching {
+                Some(Matching::Each) => None,
+                Some(Matching::Sum) => Some(format!("; of {title}, only the sum was checked")),
+                Some(Matching::AnyOrder) => Some(format!("; {title} was checked in any order")),
+                None => Some(format!("; {title} was not checked")),
+            }
         });
         chain([sources], exceptions).join("")
     }
 
     pub(super) fn fingerprint(&self) -> String {
-        let sources = self.routines().map(|routine| routine.source.original());
-        let files = self.arguments.iter().flat_map(Argument::files).map(|file| file.hash.as_str());
-        chain(sources, files).join("\n")
+        let sources = self.routines().map(|routine| routine.source.fingerprint());
+        chain(sources, self.files().flat_map(FileChoice::hashes)).join("\n")
     }
 }

@@ -5,11 +5,17 @@ use std::sync::{Arc, LazyLock};
 
 use regex_lite::{Captures, Regex};
 
+use crate::job::{Compiled, ProgramSource};
+
 static COMMENT_OR_STRING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?s)/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*""#).expect("the pattern is valid")
 });
 static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^[ \t]*#[ \t]*(?<verb>define|undef)[ \t]+(?<name>\w+)")
+        .expect("the pattern is valid")
+});
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\b(?:u?(?:char|short|int|long)|unsigned|size_t|float|double)\s+(?:const\s+)?(\w+)\s*[,;)=]")
         .expect("the pattern is valid")
 });
 static LINE_MARK: LazyLock<Regex> = LazyLock::new(|| {
@@ -21,8 +27,10 @@ pub struct SourceText {
     original: Arc<str>,
     /// The driver is given this.
     built: Arc<str>,
-    /// These are the names outside its comments and strings.
+    /// These names stand outside its comments and strings, and could be macros.
     names: Arc<HashSet<String>>,
+    /// A compiled program has no text.
+    compiled: Option<Compiled>,
 }
 
 pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -40,17 +48,34 @@ fn code_only(text: &str) -> String {
 impl SourceText {
     /// `text` has its includes in place, and a `#line` mark wherever the file changes.
     pub fn new(text: &str) -> Self {
-        let names = words(&code_only(text)).map(String::from).collect();
+        let code = code_only(text);
+        let mut names: HashSet<_> = words(&code).map(String::from).collect();
+        // A `-D` option would break the declaration of a variable, unless the source asks whether there is one.
+        let conditions =
+            code.lines().filter(|line| line.trim_start().starts_with('#') && line.contains("if"));
+        let tested: HashSet<_> = conditions.flat_map(words).collect();
+        for declared in VARIABLE.captures_iter(&code).filter(|found| !tested.contains(&found[1])) {
+            names.remove(&declared[1]);
+        }
         let original = Arc::<str>::from(text);
-        Self { built: original.clone(), original, names: Arc::new(names) }
+        Self { built: original.clone(), original, names: Arc::new(names), compiled: None }
     }
 
-    pub(super) fn original(&self) -> &str {
-        &self.original
+    pub fn of_compiled(compiled: Compiled) -> Self {
+        Self { compiled: Some(compiled), ..Self::default() }
     }
 
-    pub(super) fn built(&self) -> Arc<str> {
-        self.built.clone()
+    /// Returns the text with blanks in place of its comments and strings.
+    pub fn code(&self) -> String {
+        code_only(&self.original)
+    }
+
+    pub(super) fn fingerprint(&self) -> &str {
+        self.compiled.as_ref().map_or(&self.original, |compiled| &compiled.file().hash)
+    }
+
+    pub(super) fn program(&self, options: String) -> ProgramSource {
+        ProgramSource { text: self.built.clone(), compiled: self.compiled.clone(), options }
     }
 
     pub(super) fn mentions(&self, name: &str) -> bool {
@@ -107,7 +132,7 @@ mod tests {
     fn built(text: &str) -> String {
         let mut source = SourceText::new(&format!("#line 1 \"k.cl\"\n{text}"));
         source.forbid_overrides(&["N"]);
-        source.built().lines().skip(1).collect::<Vec<_>>().join("\n")
+        source.built.lines().skip(1).collect::<Vec<_>>().join("\n")
     }
 
     #[test]
@@ -131,8 +156,15 @@ mod tests {
     }
 
     #[test]
+    fn a_variable_is_no_macro_unless_the_source_tests_for_one() {
+        let source =
+            SourceText::new("void f(const int M, int N) {}\n#ifndef K\nint K = 4;\n#endif");
+        assert_eq!(["M", "N", "K"].map(|name| source.mentions(name)), [false, false, true]);
+    }
+
+    #[test]
     fn a_name_in_a_comment_is_no_mention() {
-        let source = SourceText::new("int a; // b\n/* c */ printf(\"d\");");
+        let source = SourceText::new("int x = a; // b\n/* c */ printf(\"d\");");
         assert_eq!(
             ["a", "b", "c", "d"].map(|name| source.mentions(name)),
             [true, false, false, false]

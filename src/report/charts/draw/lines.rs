@@ -7,9 +7,9 @@ use plotters::style::text_anchor::HPos;
 
 use super::text::Text;
 use super::{Area, PlotFrame, Spot, frame, legend, pixel, size_ticks};
-use crate::model::units::{Bytes, SizeUnit, significant};
-use crate::report::charts::axis::Scale;
-use crate::report::charts::model::{Across, Line, LinePlot, Mark, Panel, Plot, PlotPoint};
+use crate::model::units::significant;
+use crate::report::charts::axis::{Places, Scale};
+use crate::report::charts::model::{Across, Line, LinePlot, Mark, Panel, Place, Plot, PlotPoint};
 use crate::report::charts::palette::{ALARM, FAINT_INK};
 
 /// With more points than this, markers would hide the line.
@@ -29,13 +29,13 @@ pub fn draw(area: &Area, plot: &LinePlot, panels: &[Panel], spots: &mut Vec<Spot
 
     let entries = plot.lines.iter().map(|line| (line.label.as_str(), line.look)).collect_vec();
     let area = legend::draw(area, &entries)?;
-    let xs = points.clone().map(|point| point.x);
-    let x = match &plot.across {
-        &Across::Size(unit) => {
-            let scale = Scale::of_sizes(xs.map(|x| Bytes(x as u64)), unit, size_ticks(&area));
-            (scale, (unit == SizeUnit::Elements).then_some("elements"))
+    let places = &Places::new(points.clone().map(|point| point.place));
+    let (x, x_label) = match &plot.across {
+        Across::Size => places.size_axis(size_ticks(&area)),
+        Across::Other(label) => {
+            let xs = points.clone().map(|point| places.x(point.place));
+            (Scale::of_values(xs, 0.0), Some(label.clone()))
         }
-        Across::Other(label) => (Scale::of_values(xs, 0.0), Some(label.as_str())),
     };
     let values = points.map(|point| point.value);
     let headroom = 0.055 * labels as f64;
@@ -44,41 +44,49 @@ pub fn draw(area: &Area, plot: &LinePlot, panels: &[Panel], spots: &mut Vec<Spot
     } else {
         Scale::of_values(values, headroom)
     };
-    let frame = frame(&area, x, y, plot.quantity.label(), true)?;
+    let frame = frame(&area, (x, x_label.as_deref()), y, &plot.quantity.label(), true)?;
 
-    plot.marks.iter().try_for_each(|mark| shade(&frame, mark))?;
+    plot.marks.iter().try_for_each(|mark| shade(&frame, places, mark))?;
     for line in &plot.lines {
         // Several bands on top of each other cannot be told apart.
         if plot.lines.len() > 1 && line.points.len() <= MOST_MARKERS {
-            whiskers(&frame, line)?;
+            whiskers(&frame, places, line)?;
         } else {
-            band(&frame, line)?;
+            band(&frame, places, line)?;
         }
         let points = line.points.iter().step_by(line.points.len().div_ceil(MOST_MARKERS).max(1));
         spots.extend(points.map(|point| {
-            Spot::new(&frame, (point.x, point.value), line.look.colour, describe(plot, line, point))
+            Spot::new(
+                &frame,
+                (places.x(point.place), point.value),
+                line.look.colour,
+                describe(plot, line, point),
+            )
         }));
     }
-    plot.lines.iter().try_for_each(|line| trace(&area, &frame, line))?;
+    plot.lines.iter().try_for_each(|line| trace(&area, &frame, places, line))?;
     for (row, mark) in plot.marks.iter().enumerate() {
-        for &(size, value) in &mark.rings {
+        for ring in &mark.rings {
             frame.plotting_area().draw(&Circle::new(
-                (size, value),
+                (places.x(ring.place), ring.value),
                 9,
                 colour(mark).stroke_width(2),
             ))?;
         }
         if row < MOST_LABELS {
-            label(&area, &frame, mark, row as i32)?;
+            label(&area, &frame, places, mark, row as i32)?;
         }
     }
     Ok(())
 }
 
 fn describe(plot: &LinePlot, line: &Line, point: &PlotPoint) -> String {
-    let place = match &plot.across {
-        Across::Size(unit) => unit.spell(Bytes(point.x as u64)),
-        Across::Other(label) => format!("{label} {}", significant(point.x, 4)),
+    let place = match (point.place, &plot.across) {
+        (Place::Size(size), _) => size.to_string(),
+        (Place::Number(number), Across::Other(label)) => {
+            format!("{label} {}", significant(number, 4))
+        }
+        (Place::Number(number), Across::Size) => significant(number, 4),
     };
     let interval = point
         .band
@@ -92,11 +100,11 @@ fn describe(plot: &LinePlot, line: &Line, point: &PlotPoint) -> String {
     )
 }
 
-fn whiskers(frame: &PlotFrame, line: &Line) -> Result<()> {
+fn whiskers(frame: &PlotFrame, places: &Places, line: &Line) -> Result<()> {
     for point in &line.points {
         let Some((low, high)) = point.band else { continue };
         let whisker = PathElement::new(
-            [(point.x, low), (point.x, high)],
+            [(places.x(point.place), low), (places.x(point.place), high)],
             line.look.colour.mix(0.6).stroke_width(2),
         );
         frame.plotting_area().draw(&whisker)?;
@@ -108,12 +116,12 @@ fn colour(mark: &Mark) -> RGBColor {
     if mark.is_gradual { FAINT_INK } else { ALARM }
 }
 
-fn shade(frame: &PlotFrame, mark: &Mark) -> Result<()> {
+fn shade(frame: &PlotFrame, places: &Places, mark: &Mark) -> Result<()> {
     let y = frame.y_range();
-    let to = mark.to.as_f64();
+    let to = places.x(Place::Size(mark.to));
     let canvas = frame.plotting_area();
     canvas.draw(&Rectangle::new(
-        [(mark.from.as_f64(), y.start), (to, y.end)],
+        [(places.x(Place::Size(mark.from)), y.start), (to, y.end)],
         colour(mark).mix(0.07).filled(),
     ))?;
     Ok(canvas.draw(&PathElement::new(
@@ -123,11 +131,11 @@ fn shade(frame: &PlotFrame, mark: &Mark) -> Result<()> {
 }
 
 /// The label stands beside its mark, on the side with more room.
-fn label(area: &Area, frame: &PlotFrame, mark: &Mark, row: i32) -> Result<()> {
+fn label(area: &Area, frame: &PlotFrame, places: &Places, mark: &Mark, row: i32) -> Result<()> {
     let x = frame.x_range();
     let y = frame.y_range();
     let [(left, top), (at, _), (right, _)] =
-        [x.start, mark.to.as_f64(), x.end].map(|x| pixel(area, frame, (x, y.end)));
+        [x.start, places.x(Place::Size(mark.to)), x.end].map(|x| pixel(area, frame, (x, y.end)));
     let room = (at - left).max(right - at) - 12;
     let mut text = Text::new(&mark.label, 15, colour(mark));
     // In a narrow panel, the place alone is better than small print.
@@ -144,8 +152,8 @@ fn label(area: &Area, frame: &PlotFrame, mark: &Mark, row: i32) -> Result<()> {
     text.draw(area, (start + text.width() / 2, middle), HPos::Center)
 }
 
-fn band(frame: &PlotFrame, line: &Line) -> Result<()> {
-    let bounds = line.points.iter().filter_map(|point| Some((point.x, point.band?)));
+fn band(frame: &PlotFrame, places: &Places, line: &Line) -> Result<()> {
+    let bounds = line.points.iter().filter_map(|point| Some((places.x(point.place), point.band?)));
     let lower = thinned(frame, bounds.clone().map(|(size, (low, _))| (size, low)));
     let upper = thinned(frame, bounds.rev().map(|(size, (_, high))| (size, high)));
     let outline = [lower, upper].concat();
@@ -158,8 +166,9 @@ fn band(frame: &PlotFrame, line: &Line) -> Result<()> {
     }
 }
 
-fn trace(area: &Area, frame: &PlotFrame, line: &Line) -> Result<()> {
-    let points = thinned(frame, line.points.iter().map(|point| (point.x, point.value)));
+fn trace(area: &Area, frame: &PlotFrame, places: &Places, line: &Line) -> Result<()> {
+    let points =
+        thinned(frame, line.points.iter().map(|point| (places.x(point.place), point.value)));
     let path = points.into_iter().map(|point| pixel(area, frame, point)).collect_vec();
     area.draw(&PathElement::new(path.clone(), line.look.colour.stroke_width(2)))?;
     let mut marked = path.iter().step_by(path.len().div_ceil(MOST_MARKERS).max(1));

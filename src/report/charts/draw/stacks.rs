@@ -24,10 +24,17 @@ pub fn draw(area: &Area, stacks: &[Stack], spots: &mut Vec<Spot>) -> Result<()> 
     let area =
         legend::draw(area, &names.iter().map(|(name, look)| (name.as_str(), *look)).collect_vec())?;
     let sizes = Scale::of_slots(
-        stacks.iter().map(|stack| stack.size.to_string()).collect(),
+        stacks.iter().map(|stack| stack.size.abbreviated()).collect(),
         size_ticks(&area),
     );
-    let frame = frame(&area, (sizes, None), Scale::of_percent(), "share of the time (%)", false)?;
+    let label = stacks.first().and_then(|stack| stack.size.axis_label());
+    let frame = frame(
+        &area,
+        (sizes, label.as_deref()),
+        Scale::of_percent(),
+        "share of the time (%)",
+        false,
+    )?;
     let slots_per_total = (TOTAL_WIDTH - 1) / slot_width(&frame, stacks.len()).max(1) + 1;
 
     for (slot, stack) in stacks.iter().enumerate() {

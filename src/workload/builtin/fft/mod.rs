@@ -72,7 +72,7 @@ fn fft(problem: &Problem) -> Result<Draft, String> {
     }
     // This is the customary 5·N·log₂N, and half that for real input.
     draft.flops = (end - first) * 5 * transform.points() * u64::from(transform.length.ilog2());
-    draft.grain = (input_size < problem.cell.size).then_some(input_size);
+    draft.grain = (input_size.0 < problem.cell.size.amount).then_some(input_size);
     Ok(draft)
 }
 
@@ -85,7 +85,7 @@ fn transform(problem: &Problem) -> Result<Transform, String> {
     let is_real = problem.is(&INPUT, "real");
     let scalar_bytes = if is_double { 8 } else { 4 };
     let number_bytes = if is_real { scalar_bytes } else { 2 * scalar_bytes };
-    let size = problem.cell.size;
+    let size = Bytes(problem.cell.size.amount);
     let length = problem.number(&LENGTH).unwrap_or(size.0 / number_bytes);
     let has_doubles =
         problem.device.class == Class::Host || problem.device.has_extension("cl_khr_fp64");
