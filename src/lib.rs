@@ -24,6 +24,7 @@ pub mod store;
 pub mod sweep;
 pub mod text_file;
 pub mod timings;
+pub mod trace;
 pub mod worker;
 pub mod workload;
 

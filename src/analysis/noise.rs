@@ -77,7 +77,7 @@ pub struct Noise {
 }
 
 impl Noise {
-    fn learn(variances: impl IntoIterator<Item = Variance>) -> Self {
+    pub fn learn(variances: impl IntoIterator<Item = Variance>) -> Self {
         let all = variances.into_iter().collect_vec();
         let stride = all.len().div_ceil(MOST_CELLS).max(1);
         let some = all.iter().copied().step_by(stride).collect_vec();

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde::Serialize;
 use strum::Display;
 
+use super::noise::{Noise, Scatter};
 use crate::stats;
 
 /// Two times tie once the 95% interval of their ratio lies within this factor of 1.
@@ -38,6 +39,13 @@ impl Ratio {
         let freedom = f64::INFINITY;
         let error = margins[0].hypot(margins[1]) / Quantiles::at(freedom).interval;
         Self { log: (times[0] / times[1]).ln(), error, freedom }
+    }
+
+    /// For the logarithms of paired rounds. There is none unless they or `noise` tell how they scatter.
+    pub fn of_rounds(scatter: Scatter, noise: Noise) -> Option<Self> {
+        let variance = noise.moderate(scatter.variance)?;
+        let error = (variance.value / scatter.count).sqrt();
+        Some(Self { log: scatter.centre, error, freedom: variance.freedom })
     }
 
     /// Returns the geometric mean of independent ratios, of which there must be one at least.

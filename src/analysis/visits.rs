@@ -126,9 +126,6 @@ impl Visits {
     pub fn paired_with(&self, other: &Self) -> Option<Ratio> {
         let contest =
             self.contest.filter(|own| Some(own.number) == other.contest.map(|c| c.number))?;
-        let scatter = self.scatter_over(other)?;
-        let variance = contest.noise.moderate(scatter.variance)?;
-        let error = (variance.value / scatter.count).sqrt();
-        Some(Ratio { log: scatter.centre, error, freedom: variance.freedom })
+        Ratio::of_rounds(self.scatter_over(other)?, contest.noise)
     }
 }

@@ -1,12 +1,13 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 use log::LevelFilter;
 
-use crate::config::{Narrowing, Selector, parse_percent};
+use crate::config::{Narrowing, Selector, is_identifier, parse_percent};
 use crate::worker;
 
 const EXIT_STATUS: &str = "Exit status: 0 done (skipped cells are fine), 1 a cell or a gate failed, \
@@ -39,6 +40,10 @@ impl Arguments {
 pub enum CliCommand {
     /// Measure a config's sweeps, then write tables and charts
     Run(RunOptions),
+    /// Run a program as it is, and show where its time goes; the exit status is the program's
+    Trace(TraceOptions),
+    /// Run a program many times under changes to its buffers and launches, and rank those
+    Try(TryOptions),
     /// List the OpenCL devices with their selectors, limits and usable strategies
     Devices {
         /// Print JSON
@@ -51,7 +56,7 @@ pub enum CliCommand {
         #[arg(value_name = "NAME|FILE.cl")]
         name: Option<String>,
     },
-    /// Write a stored run's tables and charts again; needs no OpenCL
+    /// Write a stored run's or trace's tables and charts again; needs no OpenCL
     Report {
         /// The run's folder
         #[arg(value_name = "DIR")]
@@ -61,7 +66,7 @@ pub enum CliCommand {
     },
     /// Print the winner's build options and work group, for a build script; needs no OpenCL
     Best(BestOptions),
-    /// Set runs side by side, with the first as the baseline; needs no OpenCL
+    /// Set runs or traces side by side, with the first as the baseline; needs no OpenCL
     Compare(CompareOptions),
     /// Find cliffs and winners in another tool's timings; needs no OpenCL
     Analyze {
@@ -117,6 +122,46 @@ pub struct ReportOptions {
     /// Also exit with 1 where noise could hide such a slowdown
     #[arg(long, requires = "fail_slower")]
     pub fail_unclear: bool,
+}
+
+#[derive(Args)]
+pub struct TraceOptions {
+    /// The trace's folder [default: plots/trace-PROGRAM-TIMESTAMP]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Write the kernel's first launch, or its Nth, as a config with the program's own data
+    #[arg(long, value_name = "KERNEL[:N]", value_parser = parse_launch, value_hint = ValueHint::Other)]
+    pub capture: Option<(String, u64)>,
+    /// Draw no charts
+    #[arg(long)]
+    pub no_charts: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    pub program: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct TryOptions {
+    /// The report's folder [default: plots/try-PROGRAM-TIMESTAMP]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Draw no charts
+    #[arg(long)]
+    pub no_charts: bool,
+    /// Print JSON instead of the summary
+    #[arg(long)]
+    pub json: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    pub program: Vec<OsString>,
+}
+
+fn parse_launch(text: &str) -> Result<(String, u64), String> {
+    let (kernel, number) = text.split_once(':').unwrap_or((text, "1"));
+    let number = number.parse().ok().filter(|&number| number > 0 && is_identifier(kernel));
+    let number =
+        number.ok_or("write a kernel's name, or that and a launch's number such as blur:3")?;
+    Ok((kernel.into(), number))
 }
 
 #[derive(Args)]

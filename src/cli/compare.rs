@@ -2,18 +2,24 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use super::args::CompareOptions;
 use super::{Exit, output};
 use crate::report::comparison::{Compared, ComparisonReport};
+use crate::report::programs::{self, comparison::NamedTrace};
 use crate::store::ReportFolder;
+use crate::trace::TraceHeader;
+use crate::trace::profile::Profile;
 
 /// Without `--fail-slower`, a change below this counts as none.
 const DEFAULT_THRESHOLD: f64 = 0.1;
 
 pub fn compare(options: &CompareOptions) -> Result<Exit> {
+    if options.folders.iter().any(|folder| TraceHeader::is_in(folder)) {
+        return compare_traces(options).map(|()| Exit::Done);
+    }
     let open = |(folder, name): (&PathBuf, String)| -> Result<Compared> {
         let (header, results) = super::open(folder)?;
         Ok(Compared { name, header, results })
@@ -31,6 +37,28 @@ pub fn compare(options: &CompareOptions) -> Result<Exit> {
     let summary = folder.write(|folder| report.write(folder, gate.as_ref(), !options.no_charts))?;
     output::print_summary(summary, folder.path())?;
     Ok(if gate.is_some_and(|gate| gate.fails()) { Exit::Failed } else { Exit::Done })
+}
+
+fn compare_traces(options: &CompareOptions) -> Result<()> {
+    ensure!(
+        options.folders.iter().all(|folder| TraceHeader::is_in(folder)),
+        "a trace can be compared only with other traces"
+    );
+    ensure!(
+        options.fail_slower.is_none() && !options.fail_unclear,
+        "a trace is one run, which cannot tell a slowdown from noise; capture the kernel, and gate runs of its config"
+    );
+    let open = |(folder, name): (&PathBuf, String)| -> Result<NamedTrace> {
+        let header = TraceHeader::open(folder)?;
+        Ok(NamedTrace { name, profile: Profile::read(folder, &header)?, header })
+    };
+    let traces: Vec<_> =
+        options.folders.iter().zip(names(&options.folders)).map(open).try_collect()?;
+    let folder = ReportFolder::open(options.out.as_deref(), "compare", "compare")?;
+    let summary = folder.write(|folder| {
+        programs::comparison::account(folder, &traces)?.write(folder, !options.no_charts)
+    })?;
+    output::print_summary(summary, folder.path())
 }
 
 /// Returns the shortest endings of the paths that tell them apart. Whole paths may hold a user's

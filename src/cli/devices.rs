@@ -14,7 +14,7 @@ use crate::report::narrative::device_facts;
 use crate::worker::{self, Listing};
 
 /// A driver has this long to list its devices. `run` takes the limit from the config.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 const NO_GPU: &str = "no GPU was found, so only CPU devices can be measured.";
 const USUAL_CAUSES_ON_LINUX: &str = "Usually the GPU's OpenCL driver is missing (nvidia-opencl-icd, \

@@ -11,6 +11,8 @@ mod init;
 mod output;
 mod progress;
 mod run;
+mod trace;
+mod trial;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -23,7 +25,9 @@ use crate::analysis::results::{CellResult, Results};
 use crate::model::cell::{Axis, Series, varying};
 use crate::report::run::RunReport;
 use crate::store::{Header, Lines, Salvage};
-use crate::{config, worker};
+use crate::trace::TraceHeader;
+use crate::trace::trial::Trial;
+use crate::{config, os, worker};
 
 #[derive(Clone, Copy)]
 enum Exit {
@@ -46,6 +50,14 @@ pub fn main() -> ExitCode {
 fn dispatch(command: CliCommand) -> Result<Exit> {
     match command {
         CliCommand::Run(options) => return run::run(&options),
+        CliCommand::Trace(options) => os::process::end_like(trace::trace(&options)?),
+        CliCommand::Try(options) => return trial::try_changes(&options),
+        CliCommand::Report { folder, report } if TraceHeader::is_in(&folder) => {
+            trace::report(&folder, report)?
+        }
+        CliCommand::Report { folder, report } if Trial::is_in(&folder) => {
+            trial::report(&folder, report)?
+        }
         CliCommand::Report { folder, report: options } => {
             let (header, results) = open(&folder)?;
             return report(&folder, RunReport::new(&header, results), options);

@@ -54,8 +54,12 @@ fn layout(Table { header, rows }: Table) -> comfy_table::Table {
     table
 }
 
-/// Prints the summary, with each section cut short since the folder has everything, and then the folder.
 pub fn print_summary(summary: Summary, folder: &Path) -> Result<()> {
+    print(&summary_text(summary, folder))
+}
+
+/// Each section is cut short, since the folder has everything.
+pub fn summary_text(summary: Summary, folder: &Path) -> String {
     let width = comfy_table::Table::new().width().unwrap_or(MOST_COLUMNS).min(MOST_COLUMNS);
     let wrap = |text: &str, first_indent, indent| {
         let options = textwrap::Options::new(width.into())
@@ -101,5 +105,5 @@ pub fn print_summary(summary: Summary, folder: &Path) -> Result<()> {
         fits
     });
     let body = maps.chain(sections).join("\n");
-    print(&chain(findings, [body, ending]).filter(|part| !part.is_empty()).join("\n\n"))
+    chain(findings, [body, ending]).filter(|part| !part.is_empty()).join("\n\n")
 }

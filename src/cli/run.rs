@@ -96,6 +96,18 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
     Ok(exit)
 }
 
+/// Measures a config into a folder, and shows nothing of it.
+pub fn quietly(source: &ConfigFile, devices: &[Selector], folder: &Path) -> Result<()> {
+    let mut config = Config::parse(source)?;
+    config.sweeps.iter_mut().for_each(|sweep| sweep.devices = devices.into());
+    let mut listing = worker::list_devices(&[], config.measure.timeout)?;
+    let (plan, warnings) = make_plan(&config, &mut listing)?;
+    let header = Header::new(&source.text, devices, &config, &plan, warnings)?;
+    let mut writer = RunWriter::create(Some(folder), &header)?;
+    let supervisor = Supervisor::new(listing.drivers, plan.measure.timeout, plan.host.free_memory);
+    sweep::run(&plan, Vec::new(), supervisor, &mut writer, &mut ()).map(drop)
+}
+
 /// Finds the run to continue. With a config and a folder that holds no run yet there is none, so
 /// that a job script can always pass `--resume`.
 fn find_run(options: &RunOptions, given: Option<&ConfigFile>) -> Result<Option<(PathBuf, Header)>> {

@@ -29,10 +29,12 @@ use itertools::Itertools;
 use toml::de::DeTable;
 
 pub use self::corrections::Correction;
+pub use self::kernels::is_identifier;
 pub use self::measure::{Measure, parse_percent};
 pub use self::narrowing::{Narrowing, size_among};
 pub use self::node::nearest;
 use self::node::{Fault, Node, TomlTable};
+pub use self::options::split_options;
 pub use self::schema::schema;
 pub use self::selector::Selector;
 pub use self::sweep::Sweep;

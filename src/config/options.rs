@@ -56,6 +56,12 @@ impl BuildOptions {
     }
 }
 
+/// Returns the options without their `-I`, and the folders that those name.
+pub fn split_options(text: &str) -> (String, Vec<PathBuf>) {
+    let BuildOptions { for_driver, include_folders } = BuildOptions::of_items(&[text.into()]);
+    (for_driver, include_folders)
+}
+
 fn unquoted(word: &str) -> String {
     let inside =
         ['"', '\''].into_iter().find_map(|quote| word.strip_prefix(quote)?.strip_suffix(quote));

@@ -252,7 +252,7 @@ impl<'a> Suggestion<'a> {
             let defined =
                 format!(r"(?m)^\s*#\s*(?:define|if|ifdef|ifndef|elif|undef)\b.*\b{name}\b");
             let declared =
-                format!(r"[\w*,{{}}][\s*]+{name}\s*[,;=\[(}}]|\b{name}\s+[A-Za-z_*]|[.>]{name}\b");
+                format!(r"[\w*,{{}}][\s*]+{name}\s*[,;=\[(}}]|\b{name}\s+[A-Za-z_]|[.>]{name}\b");
             let is_parameter = || {
                 declarations::kernels(code)
                     .iter()

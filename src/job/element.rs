@@ -73,7 +73,7 @@ macro_rules! with_type {
     };
 }
 
-pub(super) use with_type;
+pub(crate) use with_type;
 
 /// The Rust type of a scalar.
 pub(super) trait Primitive {

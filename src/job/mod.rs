@@ -5,7 +5,7 @@
 
 pub mod check;
 mod data_type;
-mod element;
+pub mod element;
 pub mod formula;
 pub mod inputs;
 mod part;

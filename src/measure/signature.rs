@@ -108,7 +108,11 @@ impl Given {
             }
             (Self::Local(data_type), AddressSpace::Local) => has_scalars(data_type),
             (Self::Value(data_type), AddressSpace::Private) => {
-                declared.is_none_or(|declared| Some(declared) == data_type.element())
+                // A struct may spell a value in bytes, as no expression can spell a NaN.
+                declared.is_none_or(|declared| match data_type.element() {
+                    Some(element) => element == declared,
+                    None => data_type.bytes() == DataType::from(declared).bytes(),
+                })
             }
             _ => false,
         }

@@ -18,7 +18,7 @@ impl Strategy {
         of_shared_memory.into()
     }
 
-    fn creation(&self) -> String {
+    pub fn creation(&self) -> String {
         if let Some(nv_flags) = self.nv_flags {
             return format!("clCreateBufferNV with NVIDIA's flags set to {nv_flags}");
         }

@@ -12,15 +12,15 @@ use crate::model::buffer::Role;
 use crate::model::device::Device;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct MemFlags(pub(super) u64);
+pub struct MemFlags(pub u64);
 
 impl MemFlags {
     pub const NONE: Self = Self(0);
     pub(super) const READ_WRITE: Self = Self(cl::CL_MEM_READ_WRITE);
     pub(super) const WRITE_ONLY: Self = Self(cl::CL_MEM_WRITE_ONLY);
     pub(super) const READ_ONLY: Self = Self(cl::CL_MEM_READ_ONLY);
-    pub(super) const USE_HOST_PTR: Self = Self(cl::CL_MEM_USE_HOST_PTR);
-    pub(super) const ALLOC_HOST_PTR: Self = Self(cl::CL_MEM_ALLOC_HOST_PTR);
+    pub const USE_HOST_PTR: Self = Self(cl::CL_MEM_USE_HOST_PTR);
+    pub const ALLOC_HOST_PTR: Self = Self(cl::CL_MEM_ALLOC_HOST_PTR);
     pub(super) const COPY_HOST_PTR: Self = Self(cl::CL_MEM_COPY_HOST_PTR);
     pub(super) const USE_PERSISTENT_MEM_AMD: Self = Self(1 << 6);
     pub(super) const HOST_WRITE_ONLY: Self = Self(cl::CL_MEM_HOST_WRITE_ONLY);
@@ -98,7 +98,7 @@ impl MemFlags {
         flags
     }
 
-    pub(super) fn has_any(self, flags: Self) -> bool {
+    pub fn has_any(self, flags: Self) -> bool {
         self & flags != Self::NONE
     }
 

@@ -137,6 +137,16 @@ pub struct SamplerSettings {
     pub is_linear: bool,
 }
 
+impl SamplerSettings {
+    pub fn from_codes(is_normalized: u32, addressing: u32, filter: u32) -> Self {
+        Self {
+            is_normalized: is_normalized != 0,
+            addressing,
+            is_linear: filter == cl::CL_FILTER_LINEAR,
+        }
+    }
+}
+
 impl FromStr for SamplerSettings {
     type Err = String;
 

@@ -27,6 +27,7 @@ pub mod loader;
 mod mapping;
 mod program;
 mod queue;
+mod relay;
 mod staging;
 mod strategy;
 mod transfer;

@@ -14,14 +14,12 @@ use std::thread::available_parallelism;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::{Blocking, Buffer, Error, Event, HostMemory, Queue, Result, require};
+use super::{Blocking, Buffer, Error, Event, HostMemory, Queue, Result, relay, require};
 use crate::model::units::Bytes;
 use crate::overwrite::Threads;
 
 /// With shorter chunks, the gaps between transfers limit a PCIe 5 link.
 const CHUNK: usize = 8 << 20;
-/// A shorter piece takes less time to copy than a thread takes to wake.
-const SHORTEST_PIECE: usize = 512 << 10;
 /// One thread copies this much at a time.
 const GRAIN: usize = 128 << 10;
 /// With this many relays, the others keep the threads copying while one enqueues or waits.
@@ -53,7 +51,7 @@ impl Staging {
 
     pub fn upload(&self, buffer: &mut Buffer, from: &mut HostMemory) -> Result<Vec<Event>> {
         require(from.size() == buffer.size(), "its array has another size")?;
-        let length = piece_length(buffer.size);
+        let length = relay::piece_length(buffer.size, RELAYS, CHUNK);
         let start = |offset, piece: &&[u8], chunk: &mut HostMemory| {
             let staged = &mut chunk.raw_bytes()?[..piece.len()];
             self.copy(piece, staged);
@@ -68,7 +66,7 @@ impl Staging {
 
     pub fn download(&self, buffer: &mut Buffer, to: &mut HostMemory) -> Result<Vec<Event>> {
         require(to.size() == buffer.size(), "its array has another size")?;
-        let length = piece_length(buffer.size);
+        let length = relay::piece_length(buffer.size, RELAYS, CHUNK);
         let start = |offset, piece: &&mut [MaybeUninit<u8>], chunk: &mut HostMemory| {
             let staged = &mut chunk.raw_bytes()?[..piece.len()];
             // SAFETY: the chunk has room for the piece, and `relay` tells it of the transfer.
@@ -115,24 +113,17 @@ impl Staging {
         // The first threads to wake are the relays, and the others help them copy.
         let work = || -> Result<Vec<Event>> {
             let mut events = Vec::new();
-            let Some(pair) = next(&pairs) else { return Ok(events) };
-            let mut in_flight: [Option<(Piece, Event)>; 2] = [None, None];
-            for slot in [0, 1].into_iter().cycle() {
-                let chunk = &mut pair[slot];
-                if let Some((piece, event)) = in_flight[slot].take() {
-                    chunk.wait_for_event(&event)?;
-                    end(piece, chunk)?;
-                    events.push(event);
-                }
-                if let Some((index, piece)) = next(&pieces) {
-                    let event = start(index * length, &piece, chunk)?;
-                    chunk.note_transfer(queue, &event);
-                    in_flight[slot] = Some((piece, event));
-                    queue.flush()?;
-                } else if in_flight[1 - slot].is_none() {
-                    break;
-                }
-            }
+            let Some(pair) = relay::next(&pairs) else { return Ok(events) };
+            let start = |(index, piece): &(usize, Piece), chunk: &mut HostMemory| {
+                let event = start(index * length, piece, chunk)?;
+                chunk.note_transfer(queue, &event);
+                queue.flush().map(|()| event)
+            };
+            relay::run(pair, &pieces, start, |(_, piece), chunk, event| {
+                chunk.wait_for_event(&event)?;
+                events.push(event);
+                end(piece, chunk)
+            })?;
             Ok(events)
         };
         let results = if is_single { vec![work()] } else { self.threads.broadcast(|_| work()) };
@@ -140,14 +131,4 @@ impl Staging {
         let events: Vec<Vec<Event>> = results.into_iter().collect::<Result<_>>()?;
         Ok(events.into_iter().flatten().collect())
     }
-}
-
-fn next<I: Iterator>(shared: &Mutex<I>) -> Option<I::Item> {
-    shared.lock().expect("no thread panics").next()
-}
-
-/// Pieces are short enough that the link need not wait long for the first.
-fn piece_length(size: usize) -> usize {
-    let share = size / (4 * RELAYS);
-    share.next_multiple_of(Bytes::PAGE.as_usize()).clamp(SHORTEST_PIECE, CHUNK)
 }

@@ -140,6 +140,14 @@ impl Strategy {
         self.has_plain_buffers() && self.route == Route::Copy
     }
 
+    /// Returns the flags and NVIDIA's flags by which it places a buffer, if nothing else about the
+    /// buffer's creation would have to change.
+    pub fn placement(&self) -> Option<(MemFlags, Option<u64>)> {
+        let is_placed = self.memory == Memory::Buffer && !self.has_plain_buffers();
+        let needs_array = self.wraps_arrays() || self.copies_at_creation();
+        (is_placed && !needs_array).then_some((self.inout, self.nv_flags))
+    }
+
     pub fn can_make_images(&self) -> bool {
         self.memory == Memory::Buffer && self.nv_flags.is_none() && self.route != Route::Staged
     }

@@ -14,13 +14,14 @@ use crate::model::cell::HostAllocator;
 pub const IS_CONTROLLABLE: bool = true;
 
 const MMAP_THRESHOLD: usize = super::MMAP_THRESHOLD.0 as usize;
+const RETAINING: [(&str, usize); 2] = [("mmap_max", 0), ("trim_threshold", isize::MAX as usize)];
 
 fn tunables(allocator: HostAllocator, allocating_threads: usize) -> Vec<(&'static str, usize)> {
     // Small blocks held in these caches would pin the heap above freed buffers.
     let no_caches = [("tcache_count", 0), ("mxfast", 0)];
     let thresholds = match allocator {
         HostAllocator::Settled => [("mmap_threshold", MMAP_THRESHOLD), ("trim_threshold", 1 << 30)],
-        HostAllocator::Retain => [("mmap_max", 0), ("trim_threshold", isize::MAX as usize)],
+        HostAllocator::Retain => RETAINING,
         HostAllocator::System => return Vec::new(),
     };
     // A further thread's own arena gives its memory back whatever the thresholds say.
@@ -30,13 +31,21 @@ fn tunables(allocator: HostAllocator, allocating_threads: usize) -> Vec<(&'stati
 
 /// Sets a worker's allocator, except for what the user's environment already sets.
 pub fn configure(worker: &mut Command, allocator: HostAllocator, allocating_threads: usize) {
+    set_tunables(worker, tunables(allocator, allocating_threads));
+}
+
+/// Makes a program's malloc keep its memory, and changes nothing else about it.
+pub fn keep_memory(program: &mut Command) {
+    set_tunables(program, RETAINING.into());
+}
+
+fn set_tunables(worker: &mut Command, ours: Vec<(&str, usize)>) {
     let users = env::var("GLIBC_TUNABLES").unwrap_or_default();
     let is_free = |name: &str| {
         !users.contains(&format!("glibc.malloc.{name}="))
             && env::var_os(format!("MALLOC_{}_", name.to_uppercase())).is_none()
     };
-    let ours =
-        tunables(allocator, allocating_threads).into_iter().filter(|(name, _)| is_free(name));
+    let ours = ours.into_iter().filter(|(name, _)| is_free(name));
     let mut all = ours.map(|(name, value)| format!("glibc.malloc.{name}={value}")).collect_vec();
     if !all.is_empty() {
         all.extend((!users.is_empty()).then_some(users));

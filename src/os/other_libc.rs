@@ -9,3 +9,5 @@ pub const IS_CONTROLLABLE: bool = false;
 pub fn configure(_worker: &mut Command, _allocator: HostAllocator, _allocating_threads: usize) {}
 
 pub fn forget_history(_allocator: HostAllocator) {}
+
+pub fn keep_memory(_program: &mut Command) {}

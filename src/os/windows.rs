@@ -51,3 +51,20 @@ pub fn shield_from_ctrl_c(child: &mut Command) {
 pub fn current_program() -> io::Result<PathBuf> {
     env::current_exe()
 }
+
+/// Runs a program in this one's place. The console gives it each Ctrl-C, which this process outlives.
+pub fn run_in_foreground(program: &mut Command) -> io::Result<std::process::ExitStatus> {
+    use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
+    let mut child = program.spawn()?;
+    // SAFETY: without a handler, the call only turns the ignoring of Ctrl-C on or off.
+    let ignore_ctrl_c = |ignores: bool| unsafe { SetConsoleCtrlHandler(None, ignores.into()) };
+    ignore_ctrl_c(true);
+    let status = child.wait();
+    ignore_ctrl_c(false);
+    status
+}
+
+/// Ends this process with the code that another one ended with.
+pub fn end_like(status: std::process::ExitStatus) -> ! {
+    std::process::exit(status.code().unwrap_or(1))
+}

@@ -12,6 +12,7 @@ pub mod kernels;
 mod map;
 pub mod narrative;
 mod page;
+pub mod programs;
 pub mod run;
 pub mod section;
 pub mod summary;

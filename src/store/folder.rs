@@ -8,12 +8,18 @@ use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-use super::{HEADER_FILE, Header};
+use super::{HEADER_FILE, Header, TRACE_FILE, TRIAL_FILE};
 
 const DEFAULT_PARENT: &str = "plots";
 /// What reports write, and so could overwrite.
 const CHART_EXTENSIONS: [&str; 2] = ["svg", "png"];
-const REPORT_FILES: [&str; 6] = [
+const REPORT_FILES: [&str; 12] = [
+    TRACE_FILE,
+    TRIAL_FILE,
+    "trace.json",
+    "kernels.csv",
+    "transfers.csv",
+    "yardstick",
     "samples.jsonl",
     "results.csv",
     "findings.json",
@@ -99,6 +105,11 @@ fn replaceable_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
         REPORT_FILES.contains(&name.as_str()) || CHART_EXTENSIONS.contains(&extension)
     };
     fs::read_dir(folder)?.filter_ok(is_replaceable).map_ok(|entry| entry.path()).collect()
+}
+
+/// Returns a folder that holds nothing which clsweep could overwrite.
+pub fn new_folder(asked: Option<&Path>, name: &str) -> Result<PathBuf> {
+    output_folder(asked, name, |_| false)
 }
 
 pub fn holds_run(folder: &Path) -> bool {

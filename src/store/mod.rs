@@ -9,11 +9,14 @@ mod reader;
 mod resume;
 mod writer;
 
-pub use self::folder::{ReportFolder, file_name_part, holds_run, latest_run, numbered};
+pub use self::folder::{ReportFolder, file_name_part, holds_run, latest_run, new_folder, numbered};
 pub use self::header::{FORMAT, Header};
 pub use self::machine::Machine;
 pub use self::reader::{Lines, Salvage};
 pub use self::writer::RunWriter;
 
 const HEADER_FILE: &str = "run.json";
+/// These take its place in the folder of a trace, and in that of `try`.
+pub const TRACE_FILE: &str = "traced.json";
+pub const TRIAL_FILE: &str = "tried.json";
 const SAMPLES_FILE: &str = "samples.jsonl";

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::folder::output_folder;
+use super::folder::new_folder;
 use super::reader::{Lines, Salvage};
 use super::{HEADER_FILE, Header, SAMPLES_FILE};
 use crate::model::visit::Visit;
@@ -24,7 +24,7 @@ pub struct RunWriter {
 impl RunWriter {
     /// Starts a run in `folder`, or else in a new `plots/NAME-TIMESTAMP`.
     pub fn create(folder: Option<&Path>, header: &Header) -> Result<Self> {
-        let folder = output_folder(folder, &header.name, |_| false)?;
+        let folder = new_folder(folder, &header.name)?;
         // Creating the samples' file is the step that only one of two racing runs can take.
         let writer = Self::lock(folder, true)?;
         let text = serde_json::to_string_pretty(header)? + "\n";

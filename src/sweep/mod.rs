@@ -39,6 +39,12 @@ pub trait Observer {
     fn finished(&mut self, visit: &Visit);
 }
 
+impl Observer for () {
+    fn starting(&mut self, _: Stage, _: &Cell, _: Duration) {}
+
+    fn finished(&mut self, _: &Visit) {}
+}
+
 struct SweepLoop<'a> {
     plan: &'a Plan,
     schedule: Schedule<'a>,

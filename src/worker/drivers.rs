@@ -24,18 +24,8 @@ pub enum Driver {
 impl Driver {
     /// Windows registers drivers where its loader cannot be told to skip one, so it has none here.
     pub fn installed() -> Vec<Self> {
-        let folder = [FOLDER_VARIABLE, OCL_ICD_FOLDER_VARIABLE]
-            .into_iter()
-            .filter_map(env::var_os)
-            .find(|folder| !folder.is_empty());
-        let files = fs::read_dir(folder.unwrap_or(DEFAULT_FOLDER.into())).into_iter().flatten();
-        let files = files
-            .flatten()
-            .map(|entry| entry.path())
-            .filter(|path| path.extension().is_some_and(|end| end == "icd"));
-        let libraries = env::var_os(LIBRARIES_VARIABLE).unwrap_or_default();
-        let libraries = env::split_paths(&libraries).filter(|path| path.file_name().is_some());
-        files.sorted().map(Self::IcdFile).chain(libraries.map(Self::Library)).collect()
+        let files = icd_files().into_iter().sorted().map(Self::IcdFile);
+        files.chain(named_libraries().into_iter().map(Self::Library)).collect()
     }
 
     /// The name leaves out the folder, since warnings are stored with a run.
@@ -50,6 +40,36 @@ impl Driver {
             }
         }
     }
+}
+
+fn vendors() -> PathBuf {
+    let given = [FOLDER_VARIABLE, OCL_ICD_FOLDER_VARIABLE].into_iter().filter_map(env::var_os);
+    given.into_iter().find(|folder| !folder.is_empty()).unwrap_or(DEFAULT_FOLDER.into()).into()
+}
+
+/// The files come in the folder's own order, as a loader takes them.
+fn icd_files() -> Vec<PathBuf> {
+    let files = fs::read_dir(vendors()).into_iter().flatten().flatten().map(|entry| entry.path());
+    files.filter(|path| path.extension().is_some_and(|end| end == "icd")).collect()
+}
+
+fn named_libraries() -> Vec<PathBuf> {
+    let libraries = env::var_os(LIBRARIES_VARIABLE).unwrap_or_default();
+    env::split_paths(&libraries).filter(|path| path.file_name().is_some()).collect()
+}
+
+/// Returns each driver's library, in the order in which a loader would open them.
+pub fn libraries() -> Vec<PathBuf> {
+    let listed_in = |file: PathBuf| Some(PathBuf::from(fs::read_to_string(file).ok()?.trim()));
+    let vendors = vendors();
+    // In place of a folder, ocl-icd also takes one file, or one library.
+    let lone = match vendors.extension() {
+        _ if vendors.is_dir() => None,
+        Some(ending) if ending == "icd" => listed_in(Path::new(DEFAULT_FOLDER).join(&vendors)),
+        _ => Some(vendors),
+    };
+    itertools::chain!(named_libraries(), icd_files().into_iter().filter_map(listed_in), lone)
+        .collect()
 }
 
 /// The drivers that a worker sees.

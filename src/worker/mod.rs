@@ -5,7 +5,7 @@
 //! its standard output before it was handed over to the drivers' chatter.
 
 mod child;
-mod drivers;
+pub mod drivers;
 pub mod interrupt;
 mod listing;
 mod oclgrind;

@@ -94,7 +94,7 @@ fn a_file_meant_for_another_command_gets_that_commands_name() {
 
     let cases = [
         (["run", "apu"], "`clsweep init apu`"),
-        (["run", "blur.cl"], "`clsweep init custom`"),
+        (["run", "blur.cl"], "`clsweep init blur.cl`"),
         (["analyze", "out/results.csv"], "`clsweep report`"),
     ];
     for (arguments, advice) in cases {

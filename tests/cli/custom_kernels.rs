@@ -204,7 +204,7 @@ fn each_mistake_is_named_before_measuring() {
         (args("'input float', 'output float', 'local float[4]'"), "gives local memory of float"),
         (args("'input float', 'input float', 'float = 2'"), "no output"),
         (args("'inptu float'"), "config.toml:6: args: `inptu float` is no argument"),
-        (args("'output half'"), "type `half` is unknown"),
+        (args("'output quad'"), "type `quad` is unknown"),
         (args("'output float[n +]'"), "`n +` is not an expression"),
         (args("'output float[szie]'"), "did you mean `size`?"),
         (args("'output float[n / 3]'"), "no whole number"),

@@ -32,5 +32,6 @@ mod stored;
 mod strategies;
 mod studies;
 mod support;
+mod tracing;
 mod variants;
 mod verification;

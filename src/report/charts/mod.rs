@@ -9,6 +9,7 @@ mod model;
 mod others;
 mod palette;
 mod panels;
+pub mod programs;
 mod raster;
 mod studies;
 

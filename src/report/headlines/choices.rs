@@ -91,7 +91,7 @@ fn headline(group: &[Best], strategies: &[Strategy]) -> Headline {
                 ranking.gain(choice.entrant, choice.gain?.over, from, choice.to)
             });
             let calls = advice::calls_for(ranking, choice.entrant, strategies);
-            let advice = if from == choice.to {
+            let advice = if sizes.is_empty() {
                 format!("Use {own}")
             } else {
                 format!("At these sizes, use {own}")
