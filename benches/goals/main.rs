@@ -11,6 +11,7 @@ mod repeats;
 mod scale;
 mod tables;
 mod tools;
+mod tracing;
 
 use std::path::PathBuf;
 
@@ -65,6 +66,8 @@ enum Topic {
     Neighbour,
     /// The dry run's estimate for each shipped config
     Estimates,
+    /// What `trace` adds to a program
+    Tracing,
     /// Kernels and transfers, against the hardware's limit
     Ceilings,
     /// `report` and `compare` on large runs
@@ -86,7 +89,7 @@ fn main() -> Result<()> {
     }
     let tools = Tools::new(options.clsweep, options.python, options.runs)?;
     let is_wanted = |topic| options.topics.is_empty() || options.topics.contains(&topic);
-    let on_each: [(Topic, OnDevice); 7] = [
+    let on_each: [(Topic, OnDevice); 8] = [
         (Topic::Sweep, peers::sweep),
         (Topic::Peak, peers::peak),
         (Topic::Launch, launch::measure),
@@ -94,6 +97,7 @@ fn main() -> Result<()> {
         (Topic::Decisions, decisions::measure),
         (Topic::Neighbour, neighbour::measure),
         (Topic::Estimates, estimates::measure),
+        (Topic::Tracing, tracing::measure),
     ];
     let devices = options.device.choose(&tools.devices()?);
     // A peer that is missing costs only its own topic.

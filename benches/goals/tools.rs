@@ -26,6 +26,7 @@ pub struct Finished {
     pub seconds: f64,
     pub peak_bytes: u64,
     pub stdout: String,
+    pub stderr: String,
 }
 
 pub struct Run {
@@ -50,11 +51,13 @@ impl Tools {
         let start = Instant::now();
         let ended = command.spawn().with_context(|| format!("cannot start {name}"))?.wait4()?;
         let seconds = start.elapsed().as_secs_f64();
-        ensure!(ended.status.success(), "{name} failed:\n{}", fs::read_to_string(stderr)?);
+        let stderr = fs::read_to_string(stderr)?;
+        ensure!(ended.status.success(), "{name} failed:\n{stderr}");
         Ok(Finished {
             seconds,
             peak_bytes: ended.rusage.maxrss,
             stdout: fs::read_to_string(stdout)?,
+            stderr,
         })
     }
 
