@@ -18,6 +18,7 @@ pub mod os;
 pub mod overwrite;
 pub mod plan;
 pub mod report;
+pub mod search;
 pub mod sensors;
 pub mod stats;
 pub mod store;

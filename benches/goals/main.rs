@@ -9,9 +9,11 @@ mod neighbour;
 mod peers;
 mod repeats;
 mod scale;
+mod spaces;
 mod tables;
 mod tools;
 mod tracing;
+mod tuning;
 
 use std::path::PathBuf;
 
@@ -42,6 +44,9 @@ struct Options {
     /// Judge these stored runs of one config as `decisions` does, and measure nothing
     #[arg(long, num_args = 2.., value_name = "FOLDER")]
     stored: Vec<PathBuf>,
+    /// Search these recorded spaces, and measure nothing
+    #[arg(long, num_args = 1.., value_name = "TABLE")]
+    spaces: Vec<PathBuf>,
     /// Only print the yardsticks of `launch` for this device.
     #[arg(long, hide = true)]
     bare: Option<Selector>,
@@ -66,6 +71,8 @@ enum Topic {
     Neighbour,
     /// The dry run's estimate for each shipped config
     Estimates,
+    /// A GEMM's small space and its whole one, against Kernel Tuner
+    Tuning,
     /// What `trace` adds to a program
     Tracing,
     /// Kernels and transfers, against the hardware's limit
@@ -83,13 +90,16 @@ fn main() -> Result<()> {
     if let Some(selector) = &options.bare {
         return launch::print_bare(selector);
     }
+    if !options.spaces.is_empty() {
+        return options.spaces.iter().try_for_each(|file| spaces::search(file));
+    }
     if !options.stored.is_empty() {
         let runs = options.stored.iter().map(|folder| Run::open(folder));
         return decisions::judge(&runs.collect::<Result<Vec<_>>>()?);
     }
     let tools = Tools::new(options.clsweep, options.python, options.runs)?;
     let is_wanted = |topic| options.topics.is_empty() || options.topics.contains(&topic);
-    let on_each: [(Topic, OnDevice); 8] = [
+    let on_each: [(Topic, OnDevice); 9] = [
         (Topic::Sweep, peers::sweep),
         (Topic::Peak, peers::peak),
         (Topic::Launch, launch::measure),
@@ -98,6 +108,7 @@ fn main() -> Result<()> {
         (Topic::Neighbour, neighbour::measure),
         (Topic::Estimates, estimates::measure),
         (Topic::Tracing, tracing::measure),
+        (Topic::Tuning, tuning::measure),
     ];
     let devices = options.device.choose(&tools.devices()?);
     // A peer that is missing costs only its own topic.

@@ -14,6 +14,7 @@ pub mod noise;
 pub mod ranking;
 pub mod ratio;
 pub mod results;
+pub mod searches;
 mod trend;
 pub mod visits;
 pub mod winners;

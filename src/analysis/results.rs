@@ -11,6 +11,7 @@ use super::visits::{Contest, VisitTime};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Cell, HostArrays, Series, varying};
 use crate::model::size::Size;
+use crate::model::units::Nanos;
 use crate::model::visit::{Purpose, Status, Unmeasured, Visit};
 use crate::stats;
 
@@ -41,6 +42,8 @@ pub struct CellResult {
     pub figures: Result<Figures, Unmeasured>,
     /// It has had this many of the sweep's rounds. This is `None` once it gets no more.
     pub rounds: Option<usize>,
+    /// Its first visit took this long, building and checking included.
+    pub first_took: Nanos,
     false_events: Option<String>,
 }
 
@@ -68,6 +71,7 @@ impl CellResult {
         let result = Self {
             purpose: visits[0].purpose,
             figures,
+            first_took: visits[0].took_ns,
             rounds: swept.try_fold(0, |rounds, (_, outcome)| outcome.ok().map(|_| rounds + 1)),
             false_events: outcomes().find_map(|(_, outcome)| outcome.ok()?.false_events.clone()),
         };

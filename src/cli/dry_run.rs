@@ -9,9 +9,52 @@ use crate::model::cell::{Axis, varying};
 use crate::plan::Plan;
 use crate::report::section::Table;
 use crate::report::words::{count, size_range};
+use crate::search::BATCH;
 use crate::sweep::Forecast;
 
+/// A longer sweep of many choices gets the advice to search them.
+const LONG_SWEEP: Duration = Duration::from_secs(600);
+
+pub fn advice_to_search(plan: &Plan) -> Option<String> {
+    let has_many_choices = !plan.spaces.is_empty()
+        || plan.cells.iter().any(|planned| plan.rivals(&planned.cell.series).len() > 2 * BATCH);
+    if plan.measure.is_search() || !has_many_choices {
+        return None;
+    }
+    let (time, _) = Forecast::of_plan(plan);
+    (time > LONG_SWEEP).then(|| {
+        format!("measuring every cell should take about {}; `--budget 60s` searches the choices instead", in_seconds(time))
+    })
+}
+
 pub fn describe(plan: &Plan) -> String {
+    match plan.cells_in_spaces() {
+        Some(cells) => summarise(plan, cells),
+        None => list(plan),
+    }
+}
+
+fn summarise(plan: &Plan, cells: f64) -> String {
+    let named = [Axis::Sweep, Axis::Device, Axis::Kernel];
+    let mut rows = Vec::new();
+    for space in &plan.spaces {
+        let Some(point) = space.landscape.grid.points().next() else { continue };
+        let cell = space.cell(point);
+        let [sweep, device, _] = named.map(|axis| cell.series.coordinate(axis));
+        let kernel =
+            format!("{} {}", cell.series.kernel_name(), cell.series.label(&[Axis::Params]));
+        let settings = space.landscape.grid.count().to_string();
+        rows.push([sweep, device, kernel, cell.size.to_string(), settings]);
+    }
+    let what = if plan.measure.is_search() { "Searching them" } else { "Measuring them all" };
+    format!(
+        "{}\n\nThere are up to {cells} cells. {what} should take about {}.",
+        table(Table::new(["sweep", "device", "kernel", "size", "settings"], rows)),
+        in_seconds(Forecast::of_plan(plan).0),
+    )
+}
+
+fn list(plan: &Plan) -> String {
     let named = [Axis::Sweep, Axis::Device, Axis::Kernel];
     let others = Axis::choices().chain(Axis::problem()).filter(|axis| !named.contains(axis));
     let others = varying(others, plan.cells.iter().map(|planned| &*planned.cell.series));

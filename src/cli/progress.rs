@@ -1,7 +1,7 @@
 //! The progress bar. It has no thread of its own and is drawn only between visits, so it never
 //! competes with a sample.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use indicatif::{
@@ -9,9 +9,12 @@ use indicatif::{
 };
 use log::Level;
 
-use crate::model::cell::{Axis, Cell, varying};
+use crate::model::cell::{Axis, Cell, Series, varying};
+use crate::model::size::Size;
+use crate::model::units::Nanos;
 use crate::model::visit::{Unmeasured, Visit};
 use crate::plan::Plan;
+use crate::stats;
 use crate::sweep::{Observer, Stage};
 
 const DRAWS_PER_SECOND: u8 = 4;
@@ -26,6 +29,8 @@ pub struct Progress {
     axes: Vec<Axis>,
     /// Each is logged once; the summary counts the cells.
     failures: HashSet<Unmeasured>,
+    /// Each contest has the least time so far here.
+    best: HashMap<(Series, Size), Nanos>,
 }
 
 impl Progress {
@@ -46,13 +51,17 @@ impl Progress {
             logged: None,
             axes,
             failures: HashSet::new(),
+            best: HashMap::new(),
         }
     }
 }
 
 impl Observer for Progress {
     fn starting(&mut self, stage: Stage, cell: &Cell, time_left: Duration) {
-        let status = format!("{} left, {stage}", FormattedDuration(time_left));
+        let mut status = format!("{} left, {stage}", FormattedDuration(time_left));
+        if let (Stage::Searching, Some(best)) = (stage, self.best.get(&cell.contest())) {
+            status += &format!(", best so far {best}");
+        }
         if !self.bar.is_hidden() {
             let elapsed = self.bar.elapsed();
             let done = elapsed.div_duration_f64(elapsed.saturating_add(time_left));
@@ -71,7 +80,13 @@ impl Observer for Progress {
     fn finished(&mut self, visit: &Visit) {
         let cell = || describe(&visit.cell, &self.axes);
         match visit.outcome.as_result() {
-            Ok(measured) => log::debug!("{}: {} samples", cell(), measured.samples.total_ns.len()),
+            Ok(measured) => {
+                log::debug!("{}: {} samples", cell(), measured.samples.total_ns.len());
+                if let Some(time) = stats::median(measured.samples.totals()).map(Nanos::from_f64) {
+                    let best = self.best.entry(visit.cell.contest()).or_insert(time);
+                    *best = time.min(*best);
+                }
+            }
             Err(why) if why.status.is_failure() && self.failures.insert(why.clone()) => {
                 self.bar.suspend(|| log::warn!("{}: {}: {}", cell(), why.status, why.reason));
             }

@@ -37,11 +37,14 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
         config.sweeps.iter_mut().for_each(|sweep| sweep.devices = selectors.clone());
     }
     let mut listing = worker::list_devices(&config.corrections, config.measure.timeout)?;
-    let (plan, warnings) = make_plan(&config, &mut listing)?;
+    let (plan, warnings) = make_plan(&config, &mut listing, options.dry_run)?;
     super::check_gate(options.report, plan.cells.iter().map(|planned| &*planned.cell.series))?;
     let mut supervisor =
         Supervisor::new(listing.drivers, plan.measure.timeout, plan.host.free_memory);
     sweep::try_custom_kernels(&plan, &mut supervisor)?;
+    if let Some(advice) = dry_run::advice_to_search(&plan) {
+        log::warn!("{advice}");
+    }
     if options.dry_run {
         output::print(&dry_run::describe(&plan))?;
     }
@@ -77,7 +80,10 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
         .map(|device| &device.label)
         .unique()
         .join(" and ");
-    log::info!("Measuring {} on {devices}", count(measurable, "cell"));
+    match plan.cells_in_spaces() {
+        Some(cells) => log::info!("Searching {cells} cells on {devices}"),
+        None => log::info!("Measuring {} on {devices}", count(measurable, "cell")),
+    }
 
     let how_to_resume = "the same command with --resume measures the rest";
     let visits = sweep::run(&plan, visits, supervisor, &mut writer, &mut Progress::new(&plan))
@@ -101,7 +107,7 @@ pub fn quietly(source: &ConfigFile, devices: &[Selector], folder: &Path) -> Resu
     let mut config = Config::parse(source)?;
     config.sweeps.iter_mut().for_each(|sweep| sweep.devices = devices.into());
     let mut listing = worker::list_devices(&[], config.measure.timeout)?;
-    let (plan, warnings) = make_plan(&config, &mut listing)?;
+    let (plan, warnings) = make_plan(&config, &mut listing, false)?;
     let header = Header::new(&source.text, devices, &config, &plan, warnings)?;
     let mut writer = RunWriter::create(Some(folder), &header)?;
     let supervisor = Supervisor::new(listing.drivers, plan.measure.timeout, plan.host.free_memory);
@@ -166,7 +172,11 @@ fn read_source(path: &Path) -> Result<ConfigFile> {
 }
 
 /// Logs the warnings as they arise, and returns them to be stored with the run.
-fn make_plan(config: &Config, listing: &mut Listing) -> Result<(Plan, Vec<String>)> {
+fn make_plan(
+    config: &Config,
+    listing: &mut Listing,
+    is_dry_run: bool,
+) -> Result<(Plan, Vec<String>)> {
     let mut selectors = config.sweeps.iter().flat_map(|sweep| &sweep.devices);
     let mut warnings = devices::warnings(listing, selectors.any(Selector::asks_for_gpus));
     warnings.iter().for_each(|warning| log::warn!("{warning}"));
@@ -175,7 +185,8 @@ fn make_plan(config: &Config, listing: &mut Listing) -> Result<(Plan, Vec<String
         free_memory: Machine::free_memory()?,
     };
     listing.devices.push(Machine::this()?.as_device());
-    let plan = Plan::new(config, &listing.devices, host)?;
+    let make = if is_dry_run { Plan::outline } else { Plan::new };
+    let plan = make(config, &listing.devices, host)?;
     let of_devices =
         plan.devices.iter().flat_map(|device| device.participants()).flat_map(|device| {
             device.sensors.warnings.iter().map(|warning| format!("{} {warning}", device.label))

@@ -79,6 +79,9 @@ pub const MEASURE: &[Field] = &[
     optional("refine", Flag, "Confirm, bisect and explain suspected cliffs."),
     optional("samples", Count, "A fixed count for each cell, over all rounds."),
     optional("energy", Flag, "Give each cell a pass for the sensors."),
+    optional("budget", Text, "Search the choices for this long, such as \"60s\", instead of measuring them all."),
+    optional("evaluations", Count, "Search, and try this many settings of each problem."),
+    optional("seed", Count, "Another seed makes another search."),
 ];
 
 const SELECTOR: ValueType =

@@ -23,6 +23,10 @@ pub struct Measure {
     pub refine: bool,
     pub energy: bool,
     pub samples: Option<usize>,
+    /// A search takes this long in all, and tries this many settings of each space.
+    pub budget: Option<Duration>,
+    pub evaluations: Option<usize>,
+    pub seed: u64,
 }
 
 impl Default for Measure {
@@ -38,6 +42,9 @@ impl Default for Measure {
             refine: true,
             energy: false,
             samples: None,
+            budget: None,
+            evaluations: None,
+            seed: 0,
         }
     }
 }
@@ -76,7 +83,18 @@ impl Measure {
             measure.samples = Some(samples as usize);
             measure.rounds = measure.rounds.min(samples as u32);
         }
+        measure.budget = table.get("budget").map(duration).transpose()?;
+        if let Some(node) = table.get("evaluations") {
+            measure.evaluations = Some(node.integer(1..=1_000_000)? as usize);
+        }
+        if let Some(node) = table.get("seed") {
+            measure.seed = node.integer(0..=u32::MAX.into())?;
+        }
         Ok(measure)
+    }
+
+    pub fn is_search(&self) -> bool {
+        self.budget.is_some() || self.evaluations.is_some()
     }
 
     /// Returns one round's part of a cell's samples and time.
@@ -106,11 +124,12 @@ pub fn parse_percent(text: &str) -> Result<f64, String> {
 }
 
 fn duration(node: Node) -> Result<Duration, Fault> {
-    let text = node.text()?;
+    parse_duration(&node.text()?).map_err(|message| node.fault(message))
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let parsed = humantime::parse_duration(&text.to_lowercase()).ok();
     parsed.filter(|time| !time.is_zero() && *time <= LONGEST_DURATION).ok_or_else(|| {
-        node.fault(format!(
-            "`{text}` is not a time above zero and up to a week, such as \"100ms\" or \"60s\""
-        ))
+        format!("`{text}` is not a time above zero and up to a week, such as \"100ms\" or \"60s\"")
     })
 }

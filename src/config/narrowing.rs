@@ -1,10 +1,13 @@
-//! What the command line makes of a config: fewer sweeps and kernels, and other sizes and buffers.
+//! What the command line makes of a config: fewer sweeps and kernels, other sizes and buffers, and a budget.
+
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::measure::parse_duration;
 use super::node::pick;
 use super::{Config, ConfigFile, buffers, sizes};
 use crate::model::size::Size;
@@ -23,6 +26,9 @@ pub struct Narrowing {
     /// Replace the buffer strategies
     #[arg(long = "buffer", value_name = "STRATEGY", value_delimiter = ',')]
     buffers: Vec<String>,
+    /// Search the choices for this long, such as 60s, instead of measuring them all
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    budget: Option<Duration>,
 }
 
 impl Narrowing {
@@ -49,6 +55,7 @@ impl Narrowing {
     }
 
     pub fn apply(&self, config: &mut Config) -> Result<()> {
+        config.measure.budget = self.budget.or(config.measure.budget);
         let sweeps = config.sweeps.iter().map(|sweep| sweep.name.clone()).collect_vec();
         let wanted = chosen("--sweep", &self.sweeps, sweeps)?;
         config.sweeps.retain(|sweep| wanted.contains(&sweep.name));

@@ -22,7 +22,7 @@ macro_rules! shipped {
 /// What `clsweep run` measures when it is given no config.
 pub const QUICK: Shipped = shipped!("quick");
 
-pub const ALL: [Shipped; 19] = [
+pub const ALL: [Shipped; 20] = [
     shipped!("apu"),
     shipped!("flags"),
     shipped!("energy"),
@@ -40,6 +40,7 @@ pub const ALL: [Shipped; 19] = [
     shipped!("custom", "transpose.cl", "histogram.cl", "stencil.cl"),
     shipped!("arguments", "arguments.cl"),
     shipped!("rivals", "rivals.cl"),
+    shipped!("gemm", "gemm.cl", "plain_gemm.cl"),
     shipped!("ceilings"),
     QUICK,
 ];

@@ -29,6 +29,7 @@ pub struct Executor {
     pub(super) threads: Option<ThreadPool>,
     /// A split has no sensors.
     pub(super) probes: Option<Arc<Probes>>,
+    is_inspected: bool,
     /// This is set once idle power has been read, which may have given no figure.
     idle_watts: Option<Option<f64>>,
     pub(super) storage: Storage,
@@ -46,10 +47,15 @@ impl Executor {
         let mut startup = Stopwatch::new(Scope::Process);
         if self.sessions.is_empty() {
             self.open(job, &mut startup)?;
-            // Checking the timer would warm the compiler and the device.
-            if !task.needs_fresh_process() {
-                self.inspect_devices(job)?;
-            }
+            on_progress();
+        }
+        // Checking the timer would warm the compiler and the device, and a builder has no use for it.
+        if !self.is_inspected
+            && !task.needs_fresh_process()
+            && !matches!(task.action, Action::Build)
+        {
+            self.inspect_devices(job)?;
+            self.is_inspected = true;
             on_progress();
         }
         let (aim, check) = match &task.action {

@@ -1,6 +1,6 @@
 //! An open OpenCL device, and what its tasks share.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -16,6 +16,9 @@ use crate::model::sample::Phase;
 use crate::model::visit::Setup;
 use crate::opencl::{self, Context, Profiling, Program, Queue, Result, Staging};
 
+/// This is several heats' worth. Beyond it, programs come from the driver's cache again.
+const MOST_PROGRAMS: usize = 256;
+
 pub struct Session {
     pub device: Arc<Device>,
     pub address: Option<PciAddress>,
@@ -26,6 +29,7 @@ pub struct Session {
     pub false_events: Option<String>,
     pub setup: Setup,
     programs: RefCell<HashMap<ProgramSource, Rc<Program>>>,
+    builds: Cell<usize>,
     /// Each build gets these options too.
     more_options: String,
     pub staging: Option<Staging>,
@@ -52,6 +56,7 @@ impl Session {
             false_events: None,
             setup,
             programs: RefCell::default(),
+            builds: Cell::new(0),
             more_options: String::new(),
             staging: None,
             eviction: RefCell::default(),
@@ -99,10 +104,9 @@ impl Session {
     }
 
     pub fn programs_built(&self) -> usize {
-        self.programs.borrow().len()
+        self.builds.get()
     }
 
-    /// Each program is built once.
     pub fn program(&self, source: &ProgramSource) -> Result<Rc<Program>> {
         let mut programs = self.programs.borrow_mut();
         if let Some(program) = programs.get(source) {
@@ -119,6 +123,10 @@ impl Session {
                 Program::of_binary(context, &read(file)?, &options)
             },
         }?);
+        self.builds.update(|builds| builds + 1);
+        if programs.len() == MOST_PROGRAMS {
+            programs.clear();
+        }
         programs.insert(source.clone(), program.clone());
         Ok(program)
     }

@@ -1,17 +1,21 @@
 //! The product of a sweep's axes, in which an axis that does not apply to a series collapses.
 
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 
+use anyhow::Result;
 use itertools::{Itertools, iproduct};
 
-use super::HostLimits;
-use crate::config::Sweep;
+use super::{HostLimits, Space};
+use crate::config::{MAX_CELLS, Sweep};
+use crate::grouping::group_by;
 use crate::model::buffer::Memory;
 use crate::model::cell::{
     Axis, AxisKind, HostAllocator, ParamValue, Params, Scope, Series, Setting,
 };
 use crate::model::device::{Class, Device};
 use crate::opencl::Strategy;
+use crate::search::Grid;
 use crate::workload::Workload;
 
 /// The series of one kernel on one device.
@@ -20,23 +24,62 @@ pub struct Expansion<'a> {
     device: &'a Device,
     kernel: &'a Workload,
     host: HostLimits,
+    /// These are all settings of the tuning params.
+    whole: Grid,
+    /// Each set of the problem's params has the settings that `where` leaves it here.
+    narrowed: HashMap<Params, Grid>,
 }
 
 /// Each param has its values here.
-type ParamLists = Vec<(String, Vec<ParamValue>)>;
+pub(super) type ParamLists = Vec<(String, Vec<ParamValue>)>;
 
 impl<'a> Expansion<'a> {
     pub fn of_sweep(
         sweep: &'a Sweep,
         devices: &'a [Device],
         host: HostLimits,
-    ) -> impl Iterator<Item = Self> {
-        iproduct!(devices, &sweep.kernels).map(move |(device, kernel)| Self {
-            sweep,
-            device,
-            kernel,
-            host,
-        })
+    ) -> Result<Vec<Self>> {
+        let pairs = iproduct!(devices, &sweep.kernels);
+        pairs.map(|(device, kernel)| Self::new(sweep, device, kernel, host)).collect()
+    }
+
+    fn new(
+        sweep: &'a Sweep,
+        device: &'a Device,
+        kernel: &'a Workload,
+        host: HostLimits,
+    ) -> Result<Self> {
+        let whole = Grid::new([])?;
+        let mut expansion = Self { sweep, device, kernel, host, whole, narrowed: HashMap::new() };
+        expansion.whole =
+            Grid::new(expansion.tuning_params().iter().map(|(_, values)| values.len()))?;
+        expansion.narrowed = expansion.narrow()?;
+        Ok(expansion)
+    }
+
+    fn narrow(&self) -> Result<HashMap<Params, Grid>> {
+        // Too many problems are refused whatever `where` says.
+        let can_narrow = self.whole.count() > 1
+            && self.count_untuned(MAX_CELLS).is_some_and(|count| count <= MAX_CELLS as f64);
+        let kernel =
+            self.kernel.custom().filter(|kernel| can_narrow && !kernel.conditions.is_empty());
+        let Some(kernel) = kernel else { return Ok(HashMap::new()) };
+        let tuning = self.tuning_params();
+        let narrow = |params: Params| {
+            let mut series = Series { params: params.clone(), ..Series::default() };
+            let mut cells = Vec::new();
+            for work_group in self.settings_that_apply(Axis::WorkGroup, &series) {
+                series.set(work_group);
+                cells.extend(self.sweep.sizes.iter().map(|&size| series.at(size)));
+            }
+            let conditions = kernel.conditions_on(&tuning, cells.into_iter());
+            Ok((params, self.whole.clone().narrowed(conditions)?))
+        };
+        combinations(self.problem_params()).map(narrow).collect()
+    }
+
+    fn grid(&self, series: &Series) -> &Grid {
+        self.narrowed.get(&series.params).unwrap_or(&self.whole)
     }
 
     pub fn sweep(&self) -> &'a Sweep {
@@ -45,6 +88,20 @@ impl<'a> Expansion<'a> {
 
     /// How many cells there are, without making them. Beyond `limit` series, it stops counting.
     pub fn count(&self, limit: u64) -> Option<f64> {
+        Some(self.count_untuned(limit)? * self.mean_settings())
+    }
+
+    /// `where` leaves a problem this many settings of the tuning params, on average.
+    pub fn mean_settings(&self) -> f64 {
+        if self.narrowed.is_empty() {
+            return self.whole.count() as f64;
+        }
+        let sum: f64 = self.narrowed.values().map(|grid| grid.count() as f64).sum();
+        sum / self.narrowed.len() as f64
+    }
+
+    /// The same as [`Self::count`], as if there were no tuning params.
+    pub fn count_untuned(&self, limit: u64) -> Option<f64> {
         let others =
             Axis::all().filter(|axis| ![Axis::Params, Axis::Tuning].contains(axis)).collect_vec();
         let mut count = 0;
@@ -52,14 +109,28 @@ impl<'a> Expansion<'a> {
             count += 1;
             if count > limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
-        let lists = [self.problem_params(), self.tuning_params()].concat();
-        let combinations: f64 = lists.iter().map(|(_, values)| values.len() as f64).product();
-        counted.is_continue().then_some(count as f64 * combinations * self.sweep.sizes.len() as f64)
+        let problems: f64 =
+            self.problem_params().iter().map(|(_, values)| values.len() as f64).product();
+        counted.is_continue().then_some(count as f64 * problems * self.sweep.sizes.len() as f64)
+    }
+
+    /// Each problem has a space at each size.
+    pub fn spaces(&self) -> Result<Vec<Space>> {
+        let bases = self.along(Axis::all().filter(|&axis| axis != Axis::Tuning));
+        let rivalries = group_by(bases, Series::rivalry);
+        let space = |(bases, &size): (&Vec<Series>, _)| {
+            Space::new(self.grid(&bases[0]).clone(), self.tuning_params(), bases.clone(), size)
+        };
+        iproduct!(&rivalries, &self.sweep.sizes).map(space).collect()
     }
 
     pub fn series(&self) -> Vec<Series> {
+        self.along(Axis::all())
+    }
+
+    fn along(&self, axes: impl Iterator<Item = Axis>) -> Vec<Series> {
         let mut all = Vec::new();
-        let _ = self.walk(&Axis::all().collect_vec(), &mut Series::default(), &mut |series| {
+        let _ = self.walk(&axes.collect_vec(), &mut Series::default(), &mut |series| {
             all.push(series.clone());
             ControlFlow::Continue(())
         });
@@ -74,16 +145,19 @@ impl<'a> Expansion<'a> {
         visit: &mut dyn FnMut(&Series) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         let Some((&axis, rest)) = axes.split_first() else { return visit(series) };
-        let settings = if self.applies(axis, series) {
-            self.settings(axis, series)
-        } else {
-            vec![axis.default_setting()]
-        };
-        for setting in settings {
+        for setting in self.settings_that_apply(axis, series) {
             series.set(setting);
             self.walk(rest, series, visit)?;
         }
         ControlFlow::Continue(())
+    }
+
+    fn settings_that_apply(&self, axis: Axis, series: &Series) -> Vec<Setting> {
+        if self.applies(axis, series) {
+            self.settings(axis, series)
+        } else {
+            vec![axis.default_setting()]
+        }
     }
 
     /// The answer may depend on the axes before this one.
@@ -142,7 +216,12 @@ impl<'a> Expansion<'a> {
                 .map(|strategy| Setting::Buffer(Some(strategy.name.clone())))
                 .collect(),
             (Axis::Params, _) => combinations(self.problem_params()).map(Setting::Params).collect(),
-            (Axis::Tuning, _) => combinations(self.tuning_params()).map(Setting::Tuning).collect(),
+            (Axis::Tuning, _) => {
+                let grid = self.grid(series);
+                let params = self.tuning_params();
+                let setting = |point| Setting::Tuning(setting_at(&params, &grid.digits(point)));
+                grid.points().sorted().map(setting).collect()
+            }
             (Axis::HostAllocator, _) if !self.host.has_glibc => {
                 vec![Setting::HostAllocator(HostAllocator::System)]
             }
@@ -170,7 +249,7 @@ impl<'a> Expansion<'a> {
     }
 
     fn tuning_params(&self) -> ParamLists {
-        self.custom_params(false)
+        if self.device.class == Class::Host { Vec::new() } else { self.custom_params(false) }
     }
 
     fn custom_params(&self, of_problem: bool) -> ParamLists {
@@ -185,6 +264,14 @@ impl<'a> Expansion<'a> {
         let wanted = self.sweep.custom_params.iter().filter(|(name, _)| is_wanted(name));
         wanted.map(|(name, values)| (name.clone(), values.clone())).collect()
     }
+}
+
+pub(super) fn setting_at(params: &ParamLists, digits: &[usize]) -> Params {
+    params
+        .iter()
+        .zip(digits)
+        .map(|((name, values), &digit)| (name.clone(), values[digit].clone()))
+        .collect()
 }
 
 fn combinations(lists: ParamLists) -> impl Iterator<Item = Params> {

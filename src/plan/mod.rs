@@ -7,6 +7,7 @@ mod expand;
 mod limits;
 mod order;
 mod resolve;
+mod space;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -20,14 +21,20 @@ use self::expand::Expansion;
 pub use self::limits::HostLimits;
 use self::resolve::Resolver;
 pub use self::resolve::VARIANT_AXES;
+pub use self::space::Space;
 use crate::config::{Config, MAX_CELLS, Measure};
+use crate::grouping::group_by;
 use crate::job::Job;
 use crate::model::cell::{Axis, Cell, Series};
 use crate::model::device::Device;
+use crate::search::BATCH;
 
 use crate::model::visit::{Status, Unmeasured};
 use crate::opencl::Strategy;
 use crate::workload::Unfit;
+
+/// A dry run lists no space with more settings than this.
+const MOST_LISTED: f64 = 1000.0;
 
 pub struct Plan {
     pub measure: Measure,
@@ -37,6 +44,8 @@ pub struct Plan {
     pub strategies: Vec<Strategy>,
     /// They come series by series, each ascending in size.
     pub cells: Vec<PlannedCell>,
+    /// A search and an outline have these. Their `cells` are only a few from each.
+    pub spaces: Vec<Space>,
     pub warnings: Vec<String>,
     resolver: Resolver,
     /// Each series has the index of its first cell here.
@@ -56,18 +65,39 @@ pub struct PlannedCell {
 
 impl Plan {
     pub fn new(config: &Config, available: &[Device], host: HostLimits) -> Result<Self> {
+        Self::within(f64::INFINITY, config, available, host)
+    }
+
+    /// Returns a plan that is good only for a dry run, since a large space is only sampled.
+    pub fn outline(config: &Config, available: &[Device], host: HostLimits) -> Result<Self> {
+        Self::within(MOST_LISTED, config, available, host)
+    }
+
+    fn within(
+        most_settings: f64,
+        config: &Config,
+        available: &[Device],
+        host: HostLimits,
+    ) -> Result<Self> {
         let (selected, warnings) = devices::select(config, available)?;
         let sweeps = config.sweeps.iter().zip(&selected);
-        let expansions =
-            sweeps.flat_map(|(sweep, devices)| Expansion::of_sweep(sweep, devices, host));
-        let expansions = expansions.collect_vec();
-        check_count(&expansions)?;
+        let expansions = sweeps.map(|(sweep, devices)| Expansion::of_sweep(sweep, devices, host));
+        let expansions: Vec<_> = expansions.flatten_ok().try_collect()?;
+        let is_search = config.measure.is_search();
+        check_count(&expansions, is_search)?;
 
         let devices = selected.iter().flatten().unique_by(|device| &device.label).cloned();
         let devices =
             devices.sorted_by_key(|device| devices::place(device, available)).collect_vec();
         let resolver = Resolver::new(&config.sweeps, &devices, host);
-        let cells = resolve_all(&expansions, &resolver)?;
+        let is_large = expansions.iter().any(|expansion| expansion.mean_settings() > most_settings);
+        let mut spaces = Vec::new();
+        let cells = if is_search || is_large {
+            spaces = expansions.iter().map(Expansion::spaces).flatten_ok().try_collect()?;
+            resolve_first(&spaces, &config.measure, &resolver)?
+        } else {
+            resolve_all(&expansions, &resolver)?
+        };
         ensure!(!cells.is_empty(), "`where` drops every cell");
 
         let all_series = cells.iter().map(|planned| planned.cell.series.clone());
@@ -85,12 +115,18 @@ impl Plan {
                 .cloned()
                 .collect(),
             cells,
+            spaces,
             warnings,
             resolver,
             rivalries: rivalries.into_group_map(),
             starts: starts.into_iter().collect(),
             added: RefCell::default(),
         })
+    }
+
+    /// The spaces have this many cells, if there are any.
+    pub fn cells_in_spaces(&self) -> Option<f64> {
+        self.spaces.iter().map(|space| space.landscape.grid.count() as f64).sum1()
     }
 
     /// The cells that have a job.
@@ -131,10 +167,12 @@ impl Plan {
     }
 }
 
-fn check_count(expansions: &[Expansion]) -> Result<()> {
+/// A search makes few of its cells, so its tuning params do not count.
+fn check_count(expansions: &[Expansion], is_search: bool) -> Result<()> {
     let mut count = 0.0;
     for (index, expansion) in expansions.iter().enumerate() {
-        let more = expansion.count(MAX_CELLS);
+        let more =
+            if is_search { expansion.count_untuned(MAX_CELLS) } else { expansion.count(MAX_CELLS) };
         count += more.unwrap_or(f64::INFINITY);
         if count <= MAX_CELLS as f64 {
             continue;
@@ -144,7 +182,11 @@ fn check_count(expansions: &[Expansion]) -> Result<()> {
             Some(_) => format!("over {count:.0} cells"),
             None => format!("over {MAX_CELLS} cells"),
         };
-        bail!("the config makes {how_many}, and a run has at most {MAX_CELLS}; shorten an axis");
+        let can_search = !is_search && expansion.mean_settings() > 1.0;
+        let or_search = if can_search { ", or search it with --budget 60s" } else { "" };
+        bail!(
+            "the config makes {how_many}, and a run has at most {MAX_CELLS}; shorten an axis{or_search}"
+        );
     }
     Ok(())
 }
@@ -160,6 +202,37 @@ fn resolve_all(expansions: &[Expansion], resolver: &Resolver) -> Result<Vec<Plan
     }
     let planned: Vec<_> = cells.into_par_iter().map(|cell| plan_cell(resolver, cell)).collect();
     planned.into_iter().filter_map(Result::transpose).collect()
+}
+
+/// Draws the cells that each space's search starts with. A space in which none is possible gets a
+/// skipped one, for its reason.
+fn resolve_first(
+    spaces: &[Space],
+    measure: &Measure,
+    resolver: &Resolver,
+) -> Result<Vec<PlannedCell>> {
+    let count = measure.evaluations.map_or(BATCH, |most| most.min(BATCH));
+    let mut cells = Vec::new();
+    for space in spaces {
+        let mut drawn = Vec::new();
+        space.landscape.propose(&[], count, measure.seed, |point| {
+            let planned = plan_cell(resolver, space.cell(point)).transpose();
+            let counts = !matches!(planned, None | Some(Ok(PlannedCell { job: Err(_), .. })));
+            drawn.extend(planned);
+            counts
+        });
+        let drawn: Vec<_> = drawn.into_iter().try_collect()?;
+        let (possible, skipped): (Vec<_>, Vec<_>) =
+            drawn.into_iter().partition(|planned| planned.job.is_ok());
+        cells.extend(skipped.into_iter().take(usize::from(possible.is_empty())));
+        cells.extend(possible);
+    }
+    let mut by_series = group_by(cells, |planned| planned.cell.series.clone());
+    for cells in &mut by_series {
+        let series = cells[0].cell.series.clone();
+        cells.iter_mut().for_each(|planned| planned.cell.series = series.clone());
+    }
+    Ok(by_series.concat())
 }
 
 /// A cell that its kernel's `where` drops gives nothing.

@@ -29,9 +29,9 @@ fn axes_that_do_not_apply_collapse_and_the_count_knows_it() {
     // There are 4 + 2 + 1 kernel forms, 2 + 1 kinds of buffer and 1 + 2 scopes.
     assert_eq!(cells.len(), 7 * 3 * 3);
     assert!(cells.iter().map(|planned| &planned.cell).all_unique());
-    let expansions = Expansion::of_sweep(&config.sweeps[0], &devices[1..], HOST);
+    let expansions = Expansion::of_sweep(&config.sweeps[0], &devices[1..], HOST).unwrap();
     assert_eq!(
-        expansions.map(|expansion| expansion.count(MAX_CELLS)).sum::<Option<f64>>(),
+        expansions.iter().map(|expansion| expansion.count(MAX_CELLS)).sum::<Option<f64>>(),
         Some(63.0)
     );
 }

@@ -55,7 +55,7 @@ impl Settings {
     }
 }
 
-fn place(results: &Results, case: &Case) -> String {
+pub(super) fn place(results: &Results, case: &Case) -> String {
     let series = case.series();
     format!("{}{} on {}", results.problem_label(series), at_size(case.size), series.device)
 }

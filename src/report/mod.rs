@@ -14,6 +14,7 @@ pub mod narrative;
 mod page;
 pub mod programs;
 pub mod run;
+mod searches;
 pub mod section;
 pub mod summary;
 mod table;

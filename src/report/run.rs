@@ -14,7 +14,8 @@ use super::section::{Section, Table};
 use super::summary::Summary;
 use super::words::{count, listed, size_range, some_of};
 use super::{
-    answers, charts, conclusion, energy, json, kernels, narrative, table, terms, write_file,
+    answers, charts, conclusion, energy, json, kernels, narrative, searches, table, terms,
+    write_file,
 };
 use crate::analysis::cases::Case;
 use crate::analysis::challenges::challenges;
@@ -81,6 +82,7 @@ impl<'a> RunReport<'a> {
             [narrative::cliffs_in_words(&self.findings), advice::section(&self.advice)],
             [Section::of_items("At the largest size", self.answer_texts())],
             self.of_custom_kernels(),
+            self.of_search(),
             [kernels::usage(&self.results, &Case::all(&self.results, &self.findings))],
             narrative::winners(&self.findings, Some(&self.results), title),
             [
@@ -112,7 +114,11 @@ impl<'a> RunReport<'a> {
 
     pub fn summary(&self) -> Summary {
         let heading = self.question().unwrap_or("What was found");
-        let sections = chain(self.of_custom_kernels(), [self.unmeasured(), self.notes(false)]);
+        let sections = chain!(
+            self.of_custom_kernels(),
+            self.of_search(),
+            [self.unmeasured(), self.notes(false)]
+        );
         Summary::new(heading, &self.headlines, &self.maps, sections)
     }
 
@@ -143,6 +149,14 @@ impl<'a> RunReport<'a> {
 
     fn answer_texts(&self) -> Vec<String> {
         self.answers.iter().map(|answer| answer.text.clone()).collect()
+    }
+
+    fn of_search(&self) -> Vec<Section> {
+        if self.header.searched_cells.is_none() {
+            return Vec::new();
+        }
+        let cases = Case::all(&self.results, &self.findings);
+        cases.iter().flat_map(|case| searches::sections(&self.results, case)).collect()
     }
 
     fn of_custom_kernels(&self) -> Vec<Section> {
@@ -180,7 +194,9 @@ impl<'a> RunReport<'a> {
             .filter(|cell| cell.rounds.is_none_or(|rounds| rounds >= self.header.rounds as usize))
             .count();
         let planned = self.header.planned_cells;
-        if finished < planned {
+        if let Some(cells) = self.header.searched_cells {
+            notes.push(searches::share_seen(&self.results, cells));
+        } else if finished < planned {
             notes.push(format!(
                 "The run is incomplete: {finished} of {planned} cells have had all their rounds; `clsweep run --resume` measures the rest."
             ));

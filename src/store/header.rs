@@ -37,6 +37,9 @@ pub struct Header {
     /// The sweeps' names are in the config's order.
     pub sweeps: Vec<String>,
     pub planned_cells: usize,
+    /// A search chose among this many cells. Its `planned_cells` are those that it started with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub searched_cells: Option<f64>,
     pub rounds: u32,
     pub strategies: Vec<Strategy>,
     /// Each kernel has the SHA-256 of its OpenCL C here.
@@ -75,6 +78,7 @@ impl Header {
             narrowing: Narrowing::default(),
             sweeps: config.sweeps.iter().map(|sweep| sweep.name.clone()).collect(),
             planned_cells: plan.cells.len(),
+            searched_cells: plan.cells_in_spaces(),
             rounds: plan.measure.rounds,
             strategies: plan.strategies.clone(),
             kernels: config.kernels().filter_map(hash).collect(),

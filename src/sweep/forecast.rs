@@ -12,6 +12,8 @@ use crate::model::cell::Cell;
 use crate::model::visit::{Purpose, Visit};
 use crate::plan::Plan;
 
+/// Each setting of a space is a program of its own, and parallel builds yield one this often.
+const BUILD_SECONDS: f64 = 0.1;
 const ENERGY_SECONDS: f64 = 1.6;
 /// The guess weighs as much as this many seconds of experience.
 const WEIGHT_OF_GUESS: f64 = 5.0;
@@ -66,6 +68,14 @@ impl<'a> Forecast<'a> {
     pub fn of_plan(plan: &'a Plan) -> (Duration, Duration) {
         let forecast = Self::new(plan);
         let sweep = 1e9 * forecast.guessed_left;
+        if let Some(cells) = plan.cells_in_spaces() {
+            let most = plan.measure.evaluations.map(|most| (most * plan.spaces.len()) as f64);
+            let rounds = if plan.measure.is_search() { plan.measure.rounds } else { 1 };
+            let each = forecast.guessed_left / f64::from(rounds) / plan.cells.len() as f64;
+            let seconds = (each + BUILD_SECONDS) * cells.min(most.unwrap_or(cells));
+            let time = Duration::from_secs_f64(seconds.min(u32::MAX.into()));
+            return (time.min(plan.measure.budget.unwrap_or(time)), Duration::ZERO);
+        }
         let has_rivals = !plan.jobs().map(|(cell, _)| cell.contest()).all_unique();
         let overtime = if has_rivals { overtime::budget(&plan.measure, sweep) } else { 0.0 };
         let refinement = if plan.measure.refine { refine::budget(sweep + overtime) } else { 0.0 };

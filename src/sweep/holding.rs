@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::heat::{Entrant, Heat, MOST_ENTRANTS};
 use super::schedule::{Contest, Stage};
 use super::screening::{self, Clearance, variant_key};
-use super::{SweepLoop, reason_not_to_try, watchdog};
+use super::{SweepLoop, reason_not_to_try, searching, watchdog};
 use crate::job::Job;
 use crate::measure::{RouteCheck, Turn};
 use crate::model::cell::{Cell, Series};
@@ -48,25 +48,47 @@ impl SweepLoop<'_> {
     fn visit_all(&mut self, cells: Vec<PlannedCell>, sitting: &mut Sitting) -> Result<()> {
         let mut clearances = Clearances::new();
         let mut entrants = Vec::new();
+        let share_of_builds = self.build_ahead(&cells, sitting)? / cells.len().max(1) as u32;
         for planned in cells {
             let start = Instant::now();
             self.announce(sitting, &planned.cell);
             match self.admit(&planned, &mut clearances)? {
                 Ok(mut entrant) => {
-                    entrant.took = start.elapsed();
+                    entrant.took = share_of_builds + start.elapsed();
                     entrants.push(entrant);
                 }
-                Err(why) => self.end_visit(sitting, planned.cell, start.elapsed(), Err(why))?,
+                Err(why) => {
+                    let took = share_of_builds + start.elapsed();
+                    self.end_visit(sitting, planned.cell, took, Err(why))?;
+                }
             }
         }
         let (_, round) = sitting.key;
-        let quota = self.plan.measure.quota(round);
+        let quota = match sitting.stage {
+            Stage::Searching => searching::first_quota(&self.plan.measure),
+            _ => self.plan.measure.quota(round),
+        };
         let heats = entrants.len().div_ceil(MOST_ENTRANTS).max(1);
         let per_heat = entrants.len().div_ceil(heats).max(1);
         for entrants in &entrants.into_iter().chunks(per_heat) {
             self.take_turns(Heat::new(entrants.collect(), quota), sitting)?;
         }
         Ok(())
+    }
+
+    /// Builds the programs of the cells that are new, all before any is timed. Returns how long that took.
+    fn build_ahead(&mut self, cells: &[PlannedCell], sitting: &Sitting) -> Result<Duration> {
+        let start = Instant::now();
+        if let Some(first) = cells.first() {
+            self.announce(sitting, &first.cell);
+        }
+        let is_due = |planned: &&PlannedCell| {
+            self.history.is_new(&planned.cell)
+                && reason_not_to_try(self.plan, &self.history, planned).is_none()
+        };
+        let jobs = cells.iter().filter(is_due).filter_map(|planned| planned.job.as_ref().ok());
+        self.supervisor.build_ahead(jobs)?;
+        Ok(start.elapsed())
     }
 
     fn admit(&mut self, planned: &PlannedCell, clearances: &mut Clearances) -> Attempt<Entrant> {
@@ -148,7 +170,11 @@ impl SweepLoop<'_> {
 
     fn announce(&mut self, sitting: &Sitting, cell: &Cell) {
         let (purpose, _) = sitting.key;
-        let time_left = self.forecast.time_left(purpose, self.schedule.time_granted());
+        let granted = self.schedule.time_granted();
+        let time_left = match sitting.stage {
+            Stage::Searching | Stage::Final { .. } => granted,
+            _ => self.forecast.time_left(purpose, granted),
+        };
         self.observer.starting(sitting.stage, cell, time_left);
     }
 

@@ -12,6 +12,7 @@ mod prediction;
 mod refine;
 mod schedule;
 mod screening;
+mod searching;
 mod trial_builds;
 mod vote;
 mod watchdog;

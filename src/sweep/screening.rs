@@ -151,6 +151,8 @@ fn candidates(plan: &Plan, history: &History, cell: &Cell) -> Vec<Candidate> {
     let wanted = plan.measurable(cell);
     let needs_voters = cell.series.solver.is_some() || !wanted.as_ref().is_some_and(has_reference);
     let is_needed = |rival: &Cell| match history.closed_by(rival) {
+        // A searched setting must not win its vote with the help of wrong ones.
+        Some(_) if !is_swept && plan.measure.is_search() => false,
         // A resumed vote must have the voters that it had before.
         Some(why) => needs_voters && matches!(why.status, Status::Wrong | Status::Unverified),
         None if is_swept => needs_voters || history.is_new(rival),

@@ -99,8 +99,8 @@ impl Trial {
                 Some((time(self.rows[0].runs.get(lap)?) / time(run)).ln())
             }))
         };
-        let noise =
-            Noise::learn(self.rows[1..].iter().filter_map(|row| Some(scatter(row)?.variance)));
+        let variances = self.rows[1..].iter().filter_map(|row| Some(scatter(row)?.variance));
+        let noise = Noise::learn(variances.filter(|variance| variance.freedom > 0.0));
         Ratio::of_rounds(scatter(row)?, noise)
     }
 

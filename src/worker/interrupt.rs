@@ -14,7 +14,7 @@ pub const EXIT_STATUS: u8 = 130;
 static IS_CAUGHT: AtomicBool = AtomicBool::new(false);
 static WAS_PRESSED: AtomicBool = AtomicBool::new(false);
 /// Wakes the parent, which would disturb samples if it polled.
-static WAITING: Mutex<Option<Sender<Message>>> = Mutex::new(None);
+static WAITING: Mutex<Vec<Sender<Message>>> = Mutex::new(Vec::new());
 
 /// Catches Ctrl-C until it is dropped. After that, and at a second press, the program ends at once.
 pub struct Catching;
@@ -27,7 +27,7 @@ impl Catching {
                 std::process::exit(EXIT_STATUS.into());
             }
             WAS_PRESSED.store(true, Ordering::SeqCst);
-            if let Some(waiting) = &*WAITING.lock().expect("no thread panics") {
+            for waiting in WAITING.lock().expect("no thread panics").iter() {
                 let _ = waiting.send(Message::Interrupted);
             }
         };
@@ -56,5 +56,8 @@ pub fn check() -> Result<(), Interrupted> {
 }
 
 pub(super) fn wake_through(sender: Sender<Message>) {
-    *WAITING.lock().expect("no thread panics") = Some(sender);
+    let mut waiting = WAITING.lock().expect("no thread panics");
+    // Only a send shows that a worker is gone. Unless Ctrl-C was pressed, the others ignore it.
+    waiting.retain(|other| other.send(Message::Interrupted).is_ok());
+    waiting.push(sender);
 }

@@ -4,6 +4,7 @@
 //! The two exchange lines of JSON: requests on the worker's standard input, and replies on what was
 //! its standard output before it was handed over to the drivers' chatter.
 
+mod builders;
 mod child;
 pub mod drivers;
 pub mod interrupt;
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::builders::most_builders;
 pub use self::listing::{Listing, list_devices};
 pub use self::serve::serve;
 pub use self::supervisor::{Attempt, Supervisor};

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
+use super::builders::Builders;
 use super::child::{Child, Silence};
 use super::drivers::Drivers;
 use super::interrupt::Interrupted;
@@ -34,11 +35,12 @@ const WRONG_ANSWER: &str = "the worker answered another question";
 /// The outer error stops the run, and the inner one costs only the cell.
 pub type Attempt<T> = Result<Result<T, Unmeasured>>;
 
-/// It keeps at most one worker, so that no other device's driver runs beside a sample.
+/// It keeps at most one worker that measures, so that no other device's driver runs beside a sample.
 pub struct Supervisor {
     timeout: Duration,
-    free_memory: Bytes,
-    drivers: Drivers,
+    pub(super) free_memory: Bytes,
+    drivers: Arc<Drivers>,
+    pub(super) builders: Builders,
     worker: Option<Worker>,
     /// All its workers together have used this much CPU time.
     pub workers_cpu: Nanos,
@@ -56,7 +58,17 @@ struct Worker {
 
 impl Supervisor {
     pub fn new(drivers: Drivers, timeout: Duration, free_memory: Bytes) -> Self {
-        Self { timeout, free_memory, drivers, worker: None, workers_cpu: Nanos(0) }
+        Self::sharing(drivers.into(), timeout, free_memory)
+    }
+
+    fn sharing(drivers: Arc<Drivers>, timeout: Duration, free_memory: Bytes) -> Self {
+        let builders = Builders::default();
+        Self { timeout, free_memory, drivers, builders, worker: None, workers_cpu: Nanos(0) }
+    }
+
+    /// Returns a supervisor like this one, for a worker of its own.
+    pub(super) fn twin(&self) -> Self {
+        Self::sharing(self.drivers.clone(), self.timeout, self.free_memory)
     }
 
     /// The next task gets a fresh worker.
@@ -104,6 +116,9 @@ impl Supervisor {
 
     /// A crash that may be an earlier kernel's doing counts only if it happens again in a fresh worker.
     fn assign(&mut self, job: &Arc<Job>, action: Action) -> Attempt<Answer> {
+        if let Some(why) = self.builders.failure(job) {
+            return Ok(Err(why.clone()));
+        }
         let task = self.task(job, action);
         self.worker.take_if(|worker| !worker.serves(job));
         let is_suspect = self.worker.as_ref().is_some_and(|worker| worker.has_run_custom_kernel);

@@ -28,6 +28,7 @@ mod restoring;
 mod resume;
 mod rival_kernels;
 mod scripting;
+mod searching;
 mod stored;
 mod strategies;
 mod studies;

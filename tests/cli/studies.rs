@@ -29,6 +29,7 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
         ("custom", "the fastest is", "bandwidth"),
         ("arguments", "the fastest is", "bandwidth"),
         ("rivals", "the fastest is", "cost"),
+        ("gemm", "The best settings of", "search"),
         ("ceilings", "the memory bandwidth is", ""),
         ("quick", "host to device is", "bandwidth"),
     ];
@@ -42,6 +43,7 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
         let is_kept = |line: &&str| {
             ![
                 "[measure]",
+                "budget",
                 "rounds",
                 "min_time",
                 "max_time",
@@ -66,8 +68,10 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
             Sandbox::new()
         };
         config.files.iter().for_each(|(name, text)| sandbox.write(name, text));
+        let search = if name == "gemm" { "evaluations = 3" } else { "" };
+        let text = text.replace("\nN = 512", "\nN = 256");
         let summary = sandbox
-            .run_with(&format!("{text}\n{ONCE}energy = {}", name == "energy"), &[])
+            .run_with(&format!("{text}\n{ONCE}energy = {}\n{search}", name == "energy"), &[])
             .expect(0)
             .stdout;
         assert_has(&summary, config.question());

@@ -135,15 +135,15 @@ fn input_status_and_signals_are_the_programs_and_lose_no_command() {
     child.stdin.take().unwrap().write_all(b"*").unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(42));
 
-    for (job, signal) in [("aborting 9", libc::SIGABRT), ("pausing 9", libc::SIGINT)] {
+    for (job, signal) in [("aborting 9", libc::SIGABRT), ("pausing 9", libc::SIGTERM)] {
         let sandbox = Sandbox::new();
         let mut command = sandbox.command(&arguments("trace", &["--no-charts"], job));
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-        if signal == libc::SIGINT {
+        if signal == libc::SIGTERM {
             assert!(
                 Command::new("kill")
-                    .args(["-INT", &child.id().to_string()])
+                    .args(["-TERM", &child.id().to_string()])
                     .status()
                     .unwrap()
                     .success()

@@ -11,9 +11,11 @@ use crate::analysis::cases::{Case, ParamSweep, Roofline, param_sweeps};
 use crate::analysis::figures::Figures;
 use crate::analysis::ranking::{Arena, Ranking};
 use crate::analysis::results::sizes_of;
+use crate::analysis::searches;
 use crate::model::cell::{Axis, HostAllocator, HostArrays, Scope, Series};
 use crate::model::size::Size;
 use crate::model::work::WorkUnit;
+use crate::report::kernels;
 use crate::report::run::RunReport;
 use crate::report::words::at_size;
 use crate::store::file_name_part;
@@ -64,6 +66,9 @@ pub fn of_run(report: &RunReport) -> Vec<Chart> {
     let panels = Panels::new(report);
     let cases = Case::all(&report.results, &report.findings);
     let mut charts = Vec::new();
+    if report.header.searched_cells.is_some() {
+        charts.extend(cases.iter().flat_map(|case| of_search(report, case)));
+    }
     for sweep in param_sweeps(&cases) {
         charts.extend(of_param_sweep(report, &panels, &sweep, &cases));
     }
@@ -73,6 +78,20 @@ pub fn of_run(report: &RunReport) -> Vec<Chart> {
         charts.extend(of_problem(report, &panels, rankings, may_lead));
     }
     charts
+}
+
+fn of_search(report: &RunReport, case: &Case) -> Vec<Chart> {
+    let series = case.series();
+    let name = [
+        &series.sweep,
+        &series.kernel,
+        &report.results.variant_label(series),
+        &series.device,
+        "search",
+    ];
+    let title = format!("{}: the best so far", kernels::place(&report.results, case));
+    let drawn = [studies::course(&searches::course(&report.results, case))];
+    all_about(series.rivalry(), paged(&name, title, subtitle(series, &drawn), true, &drawn))
 }
 
 fn of_problem(

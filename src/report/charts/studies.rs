@@ -284,6 +284,23 @@ pub fn roofline(roofline: &Roofline, results: &Results) -> Vec<Panel> {
     vec![against("operations per byte", Quantity::KernelRate(WorkUnit::Flops), lines.collect())]
 }
 
+/// The line falls in a step at each gain.
+pub fn course(gains: &[(Nanos, Nanos)]) -> Panel {
+    let point = |spent: Nanos, best: Nanos| PlotPoint {
+        place: Place::Number(spent.as_f64() / 1e9),
+        value: best.as_millis(),
+        band: None,
+    };
+    let befores = chain(gains.first(), gains).map(|&(_, best)| best);
+    let steps = gains
+        .iter()
+        .zip(befores)
+        .flat_map(|(&(spent, best), before)| [(spent, before), (spent, best)]);
+    let points = steps.dedup().map(|(spent, best)| point(spent, best)).collect();
+    let line = Line { label: "best so far".into(), look: Look::of_choice(0), points };
+    against("seconds of searching", Quantity::Time, vec![line])
+}
+
 fn against(x_label: &str, quantity: Quantity, lines: Vec<Line>) -> Panel {
     Panel {
         title: String::new(),

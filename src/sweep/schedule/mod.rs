@@ -1,4 +1,4 @@
-//! What to measure next: a pure function of the plan and the visits so far.
+//! What to measure next: a function of the plan and the visits so far, and for a search of the clock.
 
 use std::fmt;
 use std::time::Duration;
@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::history::History;
 use super::overtime;
 use super::refine::Refinement;
+use super::searching::Search;
 use crate::grouping::group_by;
 use crate::model::cell::{Cell, Scope};
 use crate::model::units::Nanos;
@@ -24,7 +25,7 @@ pub struct Contest {
 pub struct Batch {
     pub stage: Stage,
     pub contests: Vec<Contest>,
-    /// Overtime and refinement may go on for this long from here.
+    /// Overtime, refinement and a search may go on for this long from here.
     budget: Nanos,
 }
 
@@ -39,6 +40,11 @@ pub enum Stage {
     Overtime {
         round: u32,
     },
+    Searching,
+    /// The best that a search has found meet again.
+    Final {
+        round: u32,
+    },
     Refining,
     ReadingSensors,
 }
@@ -48,6 +54,8 @@ impl fmt::Display for Stage {
         match self {
             Self::Round { round, rounds } => write!(f, "round {} of {rounds}", round + 1),
             Self::Overtime { .. } => f.write_str("settling close contests"),
+            Self::Searching => f.write_str("searching"),
+            Self::Final { .. } => f.write_str("timing the best again"),
             Self::Refining => f.write_str("refining cliffs"),
             Self::ReadingSensors => f.write_str("reading sensors"),
         }
@@ -77,20 +85,23 @@ pub struct Schedule<'a> {
     plan: &'a Plan,
     /// This is made once the sweep's rounds are over.
     refinement: Option<Refinement>,
+    search: Option<Search>,
     /// This is the latest batch's budget.
     budget: Nanos,
 }
 
 impl<'a> Schedule<'a> {
     pub fn new(plan: &'a Plan) -> Self {
-        Self { plan, refinement: None, budget: Nanos(0) }
+        Self { plan, refinement: None, search: None, budget: Nanos(0) }
     }
 
     pub fn next_batch(&mut self, history: &History) -> Option<Batch> {
-        let batch = self
-            .next_round(history)
-            .or_else(|| self.next_refinement(history))
-            .or_else(|| energy_passes(self.plan, history))?;
+        let timed = if self.plan.measure.is_search() {
+            self.search.get_or_insert_with(|| Search::new(history)).next_batch(self.plan, history)
+        } else {
+            self.next_round(history).or_else(|| self.next_refinement(history))
+        };
+        let batch = timed.or_else(|| energy_passes(self.plan, history))?;
         self.budget = batch.budget;
         Some(batch)
     }

@@ -41,7 +41,7 @@ impl CustomKernel {
         Ok(evaluation)
     }
 
-    fn given_variables(&self, cell: &Cell) -> Result<Variables, Unfit> {
+    pub(super) fn given_variables(&self, cell: &Cell) -> Result<Variables, Unfit> {
         let mut variables = Variables::default();
         if let Some(Bytes(size)) = cell.size.bytes() {
             let element = self.buffers[0].data_type.bytes();

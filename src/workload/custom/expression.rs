@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock};
 use itertools::Itertools;
 use minijinja::value::ValueKind;
 use minijinja::{Environment, UndefinedBehavior, Value};
+use regex_lite::Regex;
 
 use crate::job::{Number, Scalar};
 use crate::model::cell::ParamValue;
@@ -43,7 +44,7 @@ fn value_of(real: f64) -> Value {
 }
 
 /// The values that a cell gives to names.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Variables(BTreeMap<String, Value>);
 
 impl Variables {
@@ -58,6 +59,12 @@ impl Variables {
     pub fn set_array(&mut self, name: &str, length: u64, shape: &[u64]) {
         let facts = [("length", Value::from(length)), ("shape", Value::from(shape.to_vec()))];
         self.0.insert(name.into(), Value::from(BTreeMap::from(facts)));
+    }
+
+    /// Returns those with these names, if all of them are there.
+    pub fn only(&self, names: &HashSet<String>) -> Option<Self> {
+        let entry = |name: &String| Some((name.clone(), self.0.get(name)?.clone()));
+        names.iter().map(entry).collect::<Option<_>>().map(Self)
     }
 
     pub fn suffice_for(&self, expression: &Expression) -> bool {
@@ -111,6 +118,30 @@ impl Expression {
 
     pub fn variables(&self) -> &HashSet<String> {
         &self.variables
+    }
+
+    /// Splits `a and b` into parts that must each be true. Any other expression is its only part.
+    pub(super) fn conjuncts(&self) -> Vec<Self> {
+        static MARK: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"\b(and|or|if)\b|[()\[\]]|"[^"]*"|'[^']*'"#).expect("the pattern is valid")
+        });
+        let mut parts = Vec::new();
+        let mut start = 0;
+        let mut depth = 0;
+        for mark in MARK.find_iter(&self.text) {
+            match mark.as_str() {
+                "(" | "[" => depth += 1,
+                ")" | "]" => depth -= 1,
+                "or" | "if" if depth == 0 => return vec![self.clone()],
+                "and" if depth == 0 => {
+                    parts.push(&self.text[start..mark.start()]);
+                    start = mark.end();
+                }
+                _ => {}
+            }
+        }
+        parts.push(&self.text[start..]);
+        parts.into_iter().filter_map(|part| Self::new(part, &self.place).ok()).collect()
     }
 
     /// Puts the expression and its place before what is wrong with it.
@@ -232,6 +263,20 @@ fn detail(error: &minijinja::Error) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_outermost_and_splits_a_condition() {
+        let parts = |text| {
+            Expression::new(text, "").unwrap().conjuncts().iter().map(|part| &part.text).join("; ")
+        };
+        assert_eq!(
+            parts("not band && (b or c and d) and e == ' and '"),
+            "not band; (b or c and d); e == ' and '"
+        );
+        for whole in ["a and b or c", "a and b if c else d"] {
+            assert_eq!(parts(whole), whole);
+        }
+    }
 
     #[test]
     fn the_longest_expressions_fit_a_small_stack_and_longer_ones_are_refused() {

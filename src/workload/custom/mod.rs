@@ -1,6 +1,7 @@
 //! A kernel that a config defines.
 
 mod buffer;
+mod conditions;
 pub mod declarations;
 mod evaluate;
 mod expression;
