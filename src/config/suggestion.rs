@@ -262,7 +262,7 @@ impl<'a> Suggestion<'a> {
             let is_declared = || {
                 pattern(&declared)
                     .captures_iter(code)
-                    .any(|found| !found[0].starts_with(['*', ',']))
+                    .any(|found| !found[0].starts_with(['*', ',']) && !found[0].contains(" * "))
             };
             built_in.is_match(name)
                 || pattern(&defined).is_match(code)

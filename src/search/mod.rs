@@ -48,6 +48,13 @@ pub fn features_of(values: &[Option<f64>]) -> Vec<Vec<f32>> {
     features
 }
 
+/// Where the trees disagree a setting may be better than they think, so it gains one standard deviation.
+fn hope(guesses: [f64; TREES]) -> f64 {
+    let mean = guesses.iter().sum::<f64>() / TREES as f64;
+    let variance = guesses.iter().map(|guess| (guess - mean).powi(2)).sum::<f64>() / TREES as f64;
+    mean - variance.sqrt()
+}
+
 impl Landscape {
     /// Returns up to `count` new points that `is_possible` accepts. The same arguments give the same points.
     pub fn propose(
@@ -82,7 +89,8 @@ impl Landscape {
         let features = candidates.iter().map(|&point| self.features_at(point)).collect_vec();
         let ranking = |mut random: Rng| {
             let trees = [(); TREES].map(|()| Tree::grow(&examples, &mut random));
-            let guess = |features: &Vec<f32>| trees.iter().map(|tree| tree.guess(features)).sum();
+            let guess =
+                |features: &Vec<f32>| hope(trees.each_ref().map(|tree| tree.guess(features)));
             let guesses: Vec<(f64, Point)> =
                 features.iter().map(guess).zip(candidates.iter().copied()).collect();
             guesses.into_iter().sorted_by(|a, b| a.0.total_cmp(&b.0))

@@ -19,8 +19,9 @@ use crate::{stats, worker};
 const SHARE_FOR_SEARCHING: f64 = 0.85;
 /// A new setting is sampled for this long, which tells a clear loser.
 const FIRST_LOOK: Duration = Duration::from_millis(3);
-/// A final has up to this many settings, of those within this factor of the best.
-const FINALISTS: usize = 6;
+/// A final has the settings within this factor of the best. Even a far leader needs rivals for a verdict.
+const FEWEST_FINALISTS: usize = 3;
+const MOST_FINALISTS: usize = 6;
 const FINAL_MARGIN: f64 = 1.25;
 /// Finals go on until this many of the best have had all their rounds, or for this many more.
 const PROVEN: usize = 2;
@@ -120,7 +121,8 @@ fn finals(plan: &Plan, history: &History) -> Option<Batch> {
     let final_of = |mut rivals: Vec<(&Cell, f64)>| {
         rivals.sort_by(|a, b| a.1.total_cmp(&b.1));
         let limit = FINAL_MARGIN * rivals[0].1;
-        let close = rivals.iter().take(FINALISTS).filter(|(_, time)| *time <= limit).collect_vec();
+        let count = rivals.partition_point(|&(_, time)| time <= limit);
+        let close = rivals.iter().take(count.clamp(FEWEST_FINALISTS, MOST_FINALISTS)).collect_vec();
         // The look that chose a setting is no round of its finals.
         let is_unproven = |cell: &Cell| history.of(cell).count() <= rounds as usize;
         let is_open = close.iter().take(PROVEN).any(|(cell, _)| is_unproven(cell));

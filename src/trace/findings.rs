@@ -15,6 +15,8 @@ use crate::os::{MMAP_THRESHOLD, allocator};
 const LEAST_SHARE: f64 = 0.01;
 /// A transfer is slow below this share of the best rate.
 const SLOW: f64 = 0.5;
+/// A smaller copy costs no more than a map and an unmap would.
+const SMALLEST_WASTEFUL_COPY: Bytes = Bytes(64 * Bytes::KIB);
 /// The host waits too often where there are this many waits, and at most so many commands to each.
 const MANY_WAITS: u64 = 100;
 const FEW_COMMANDS: u64 = 4;
@@ -117,7 +119,8 @@ fn copies_in_shared_memory(profile: &Profile) -> impl Iterator<Item = Finding<'_
     let copies = profile
         .streams
         .iter()
-        .filter(|stream| stream.crosses_link() && stream.device.shares_memory);
+        .filter(|stream| stream.crosses_link() && stream.device.shares_memory)
+        .filter(|stream| stream.size().is_none_or(|size| size >= SMALLEST_WASTEFUL_COPY));
     group_by(copies, |stream| &stream.device.name).into_iter().map(|streams| {
         let totals = Totals::of(streams.iter().copied());
         let cause = Cause::CopiesInSharedMemory { device: &streams[0].device.name, totals };

@@ -104,7 +104,11 @@ impl Drivers {
         if let Self::Only { folder, libraries } = self {
             // The loader of NVIDIA's CUDA toolkit finds nothing in a folder that lacks its final slash.
             worker.env(FOLDER_VARIABLE, folder.path().join(""));
-            worker.env(LIBRARIES_VARIABLE, env::join_paths(libraries).unwrap_or_default());
+            // Newer versions of ocl-icd take an empty list for one more driver than they made room for.
+            match env::join_paths(libraries).ok().filter(|list| !list.is_empty()) {
+                Some(list) => worker.env(LIBRARIES_VARIABLE, list),
+                None => worker.env_remove(LIBRARIES_VARIABLE),
+            };
         }
     }
 }

@@ -229,7 +229,7 @@ fn each_mistake_is_named_before_measuring() {
     );
     assert_has(
         &with_source(SCALE)
-            .run_with(&config(ARGS, "params = { by = '1 -I /' }"), &[])
+            .run_with(&config(&ARGS.replace("= 2", "= BY"), "params = { BY = '1 -I /' }"), &[])
             .expect(2)
             .stderr,
         "not a number or a name",

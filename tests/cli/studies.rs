@@ -25,7 +25,7 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
         ("wait", "with `callback`", "time"),
         ("copy", "the host's memcpy", "work-groups"),
         ("roofline", "memory is the limit below", "roofline"),
-        ("image", "the fastest is", "bandwidth"),
+        ("image", "storage", "bandwidth"),
         ("custom", "the fastest is", "bandwidth"),
         ("arguments", "the fastest is", "bandwidth"),
         ("rivals", "the fastest is", "cost"),

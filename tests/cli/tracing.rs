@@ -97,7 +97,9 @@ fn a_program_prints_the_same_and_does_not_see_the_profiling() {
 #[test]
 fn threads_and_child_processes_are_all_counted() {
     let sandbox = Sandbox::new();
-    let script = format!("{0} threads 700 & {0} tiny 30000; wait", *JOBS);
+    // An empty list of drivers makes pyopencl's loader write past its memory.
+    let has_no_list = "test -z \"${OCL_ICD_FILENAMES+set}\"";
+    let script = format!("{0} threads 700 & {0} tiny 30000; wait; {has_no_list}", *JOBS);
     sandbox.clsweep(&["trace", "--out", "out", "--no-charts", "sh", "-c", &script]).expect(0);
     assert_eq!(launches(&sandbox), 31_400.0);
 }
