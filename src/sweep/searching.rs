@@ -66,7 +66,12 @@ impl Search {
         let most = measure.evaluations.unwrap_or(usize::MAX);
         let to_try =
             plan.spaces.iter().map(|space| space.landscape.grid.count().min(most as u64) as f64);
-        let left = (budget - spent).min(cost_of_one * (to_try.sum::<f64>() - cells.len() as f64));
+        let left = match measure.evaluations {
+            Some(_) => {
+                (budget - spent).min(cost_of_one * (to_try.sum::<f64>() - cells.len() as f64))
+            }
+            None => budget - spent,
+        };
         let batch = |cells: Vec<PlannedCell>| {
             let contests = group_by(cells, |planned| planned.cell.contest()).into_iter();
             let contests = contests.map(|cells| Contest { cells, key: (Purpose::Sweep, 0) });
