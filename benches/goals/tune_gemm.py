@@ -6,10 +6,10 @@ search. With no seconds it tries every setting.
 
 import json
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
-import tomllib
 from kernel_tuner import tune_kernel
 
 
