@@ -10,6 +10,10 @@
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
+#if HALF
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#endif
+
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 #define SPAN (LANES * VECTORS)

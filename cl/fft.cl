@@ -5,6 +5,9 @@
 // that radix, neighbours in memory so that its accesses merge. RADIX / 8 items share a butterfly,
 // and work through it in radix-8 stages in registers, trading values through local memory.
 //
+// A transform that is too long for local memory can still take a single pass in registers, which
+// `fft_in_registers` makes.
+//
 // `roots` holds exp(-2 pi i k / ROOTS).
 
 typedef Vector Complex;
@@ -22,14 +25,6 @@ INLINE Complex times(Complex a, Complex b) {
 INLINE Complex times_minus_i(Complex a) {
     return (Complex)(a.y, -a.x);
 }
-
-#ifdef RADIX
-
-#define ITEMS (RADIX / 8)
-#define BUTTERFLIES (POINTS / RADIX)
-// The padding and the odd pitch keep items off each other's banks, along a column and across.
-#define PADDED(index) ((index) + (index) / 16)
-#define PITCH (PADDED(RADIX) + 1)
 
 // Each of these transforms values that lie `apart` from each other, in place.
 INLINE void transform_2(Complex *v, int apart) {
@@ -72,6 +67,14 @@ INLINE void twiddle(Complex *v, int apart, int count, Complex root) {
         v[i * apart] = times(v[i * apart], powers[i]);
     }
 }
+
+#if defined(RADIX)
+
+#define ITEMS (RADIX / 8)
+#define BUTTERFLIES (POINTS / RADIX)
+// The padding and the odd pitch keep items off each other's banks, along a column and across.
+#define PADDED(index) ((index) + (index) / 16)
+#define PITCH (PADDED(RADIX) + 1)
 
 // The stage after stages whose radices multiply to `done`. v[i] is element `item + i * ITEMS`.
 INLINE void stage(Complex *v, uint item, int done, __global const Complex *roots) {
@@ -154,6 +157,109 @@ void fft(__global const ELEMENT *in, __global ELEMENT *out, const ulong transfor
 #pragma unroll
         for (int i = 0; i < 8; i++)
             STORE(v[i], out + 2 * i * ITEMS * DONE);
+}
+
+#elif defined(TILE)
+
+// Each item holds 32 points: v[i] is point `item + i * ITEMS`.
+#define ITEMS (POINTS / 32)
+#define PADDED(index) ((index) + (index) / 32)
+
+// Returns exp(-2 pi i k / 32) for k up to 8. It folds to a constant where k is one.
+INLINE Complex root_of_32(int k) {
+    const float cosines[9] = {1, 0.98078528f, 0.92387953f, 0.83146961f, 0.70710678f,
+                              0.55557023f, 0.38268343f, 0.19509032f, 0};
+    return (Complex)(cosines[k], -cosines[8 - k]);
+}
+
+// Twiddles and transforms 8, 16 or 32 values, as four interleaved transforms that are then joined.
+INLINE void transform_many(Complex *v, int apart, int count, bool has_twiddles, Complex root) {
+    const int quarter = count / 4;
+    const Complex square = times(root, root);
+    Complex t[32];
+#pragma unroll
+    for (int part = 0; part < 4; part++) {
+        Complex *own = t + part * quarter;
+#pragma unroll
+        for (int i = 0; i < quarter; i++)
+            own[i] = v[(part + 4 * i) * apart];
+        if (has_twiddles)
+            twiddle(own, 1, quarter, times(square, square));
+        if (quarter == 8)
+            transform_8(own);
+        else if (quarter == 4)
+            transform_4(own, 1);
+        else
+            transform_2(own, 1);
+    }
+#pragma unroll
+    for (int i = 0; i < quarter; i++) {
+        const Complex turn = root_of_32(i * 32 / count);
+        if (has_twiddles || i > 0)
+            twiddle(t + i, quarter, 4, has_twiddles ? times(root, turn) : turn);
+        transform_4(t + i, quarter);
+    }
+#pragma unroll
+    for (int i = 0; i < count; i++)
+        v[i * apart] = t[i];
+}
+
+// Hands one part of each point on to the next stage, a TILE of them at a time.
+INLINE void trade(float *parts, __local float *tile, uint item, int done) {
+    const uint first = item / done * done * 32 + item % done;
+    float taken[32];
+#pragma unroll
+    for (int round = 0; round < POINTS / TILE; round++) {
+        if (first / TILE == round)
+#pragma unroll
+            for (int i = 0; i < 32; i++)
+                tile[PADDED(first % TILE) + PADDED(i * done)] = parts[i];
+        barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
+        for (int i = 0; i < TILE / ITEMS; i++)
+            taken[round * TILE / ITEMS + i] = tile[PADDED(item) + PADDED(i * ITEMS)];
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+#pragma unroll
+    for (int i = 0; i < 32; i++)
+        parts[i] = taken[i];
+}
+
+INLINE void hand_on(Complex *v, __local float *tile, uint item, int done) {
+    float real[32], imaginary[32];
+#pragma unroll
+    for (int i = 0; i < 32; i++) {
+        real[i] = v[i].x;
+        imaginary[i] = v[i].y;
+    }
+    trade(real, tile, item, done);
+    trade(imaginary, tile, item, done);
+#pragma unroll
+    for (int i = 0; i < 32; i++)
+        v[i] = (Complex)(real[i], imaginary[i]);
+}
+
+// A work group makes one transform, in stages of radix 32, 32 and what is left.
+__kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
+void fft_in_registers(__global const ELEMENT *in, __global ELEMENT *out, const ulong transforms,
+                      __global const Complex *roots) {
+    __local float tile[PADDED(TILE)];
+    const uint item = get_local_id(0);
+    const ulong first = 2 * ((ulong)get_group_id(0) * POINTS + item);
+    Complex v[32];
+#pragma unroll
+    for (int i = 0; i < 32; i++)
+        v[i] = LOAD(in + first + 2 * i * ITEMS);
+    transform_many(v, 1, 32, false, 0);
+    hand_on(v, tile, item, 1);
+    transform_many(v, 1, 32, true, roots[item % 32 * (ROOTS / 1024)]);
+    hand_on(v, tile, item, 32);
+#pragma unroll
+    for (int i = 0; i < 1024 / ITEMS; i++)
+        transform_many(v + i, 1024 / ITEMS, POINTS / 1024, true, roots[(item + i * ITEMS) * (ROOTS / POINTS)]);
+#pragma unroll
+    for (int i = 0; i < 32; i++)
+        STORE(v[i], out + first + 2 * i * ITEMS);
 }
 
 #else

@@ -167,7 +167,7 @@ impl<'a, 'c> Roofline<'a, 'c> {
         let peak =
             |rate| peers.clone().filter_map(|case| case.best_rate(rate)).max_by(f64::total_cmp);
         Some(Self {
-            bandwidth: peak(Figures::kernel_bandwidth)?,
+            bandwidth: peak(Figures::global_bandwidth)?,
             flops: peak(Figures::kernel_flops)?,
             sweep: sweep
                 .cases

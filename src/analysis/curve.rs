@@ -27,6 +27,8 @@ const NOISE_WINDOW: usize = 2;
 pub struct Curve {
     /// The points ascend in size.
     pub points: Vec<Point>,
+    /// This is false where the work does not grow with size, as in a measurement of latency.
+    pub can_have_cliffs: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -80,7 +82,12 @@ impl Curve {
         } else {
             take_noise_from_fit(&mut points);
         }
-        Self { points }
+        Self::of_points(points)
+    }
+
+    /// The points have their times and their noise already.
+    pub(super) fn of_points(points: Vec<Point>) -> Self {
+        Self { points, can_have_cliffs: true }
     }
 
     pub fn of_series(result: &SeriesResult) -> Self {
@@ -99,14 +106,15 @@ impl Curve {
             work: work(size, figures.work),
             ..Point::new(size, figures.total, figures.visits.clone())
         };
-        Self::new(result.measured().map(point).collect())
+        let can_have_cliffs = ends.is_none_or(|((_, first), _)| first.latency().is_none());
+        Self { can_have_cliffs, ..Self::new(result.measured().map(point).collect()) }
     }
 
     /// Follows whichever of `curves` is fastest at each swept size.
     pub fn fastest_of<'a>(curves: impl IntoIterator<Item = &'a Curve>) -> Self {
         let all = curves.into_iter().flat_map(|curve| &curve.points).filter(|point| point.is_swept);
         let sorted = all.sorted_by_key(|point| (point.size, point.total.median));
-        Self { points: sorted.dedup_by(|a, b| a.size == b.size).cloned().collect() }
+        Self::of_points(sorted.dedup_by(|a, b| a.size == b.size).cloned().collect())
     }
 
     pub fn swept_within(&self, from: Size, to: Size) -> impl Iterator<Item = &Point> {

@@ -6,6 +6,8 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::allocation;
+use super::caches::Cache;
+use super::card::{self, Card};
 use super::causes::{Cause, Explanation, Sides};
 use super::cliffs::{self, Cliff, Evidence, Features, Spike};
 use super::curve::Curve;
@@ -22,6 +24,7 @@ pub struct Findings {
     pub cliffs: Vec<SharedCliff>,
     pub spikes: Vec<(Subject, Spike)>,
     pub rankings: Vec<Ranking>,
+    pub cards: Vec<Card>,
     /// Each subject has its places in `cliffs` here.
     places: HashMap<Subject, Vec<(usize, usize)>>,
 }
@@ -97,13 +100,15 @@ impl Findings {
             .problems()
             .into_par_iter()
             .flat_map(|problem| rankings(results, &problem, devices));
-        Self::new(rankings.collect(), |subject, cliff| {
-            let explained = subject
-                .series
-                .as_ref()
-                .and_then(|series| explain(results, series, cliff, devices, strategies));
+        let caches = devices.iter().map(|device| Cache::of(results, device)).collect_vec();
+        let findings = Self::new(rankings.collect(), |subject, cliff| {
+            let explained = subject.series.as_ref().and_then(|series| {
+                let device = devices.iter().position(|device| device.label == series.device);
+                explain(results, series, cliff, device.and_then(|index| caches[index]), strategies)
+            });
             explained.unwrap_or(Explanation::UNKNOWN)
-        })
+        });
+        Self { cards: card::cards(results, strategies), ..findings }
     }
 
     fn new(rankings: Vec<Ranking>, explain: impl Fn(&Subject, &Cliff) -> Explanation) -> Self {
@@ -132,7 +137,7 @@ impl Findings {
                 .enumerate()
                 .map(move |(index, found)| (found.subject.clone(), (number, index)))
         });
-        Self { places: places.into_group_map(), cliffs, spikes, rankings }
+        Self { places: places.into_group_map(), cliffs, spikes, rankings, cards: Vec::new() }
     }
 
     /// Returns the cliffs that show in any of `subjects`, in their order, each as it shows in them.
@@ -153,7 +158,7 @@ fn explain(
     results: &Results,
     series: &Series,
     cliff: &Cliff,
-    devices: &[Device],
+    cache: Option<Cache>,
     strategies: &[Strategy],
 ) -> Option<Explanation> {
     let both_sides = |series: &Series| {
@@ -163,9 +168,8 @@ fn explain(
     let (below, above) = both_sides(series)?;
     let retained = Series { host_allocator: HostAllocator::Retain, ..series.clone() };
     let retained = both_sides(&retained).filter(|_| retained != *series);
-    let device = devices.iter().find(|device| device.label == series.device);
     let sides = Sides { cliff, below, above };
-    let mut explanation = sides.explain(device, retained);
+    let mut explanation = sides.explain(cache, retained);
     if matches!(explanation.cause, Cause::HostAllocator | Cause::PageFaults) {
         let strategy = Strategy::of(series, strategies);
         allocation::add_owner(&mut explanation, results, series, strategy, &sides);

@@ -1,6 +1,8 @@
 //! Stored visits to figures and findings. Pure.
 
 pub mod allocation;
+pub mod caches;
+pub mod card;
 pub mod cases;
 pub mod causes;
 pub mod challenges;
@@ -15,6 +17,7 @@ pub mod ranking;
 pub mod ratio;
 pub mod results;
 pub mod searches;
+pub mod stairs;
 mod trend;
 pub mod visits;
 pub mod winners;

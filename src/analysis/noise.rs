@@ -78,7 +78,7 @@ pub struct Noise {
 
 impl Noise {
     pub fn learn(variances: impl IntoIterator<Item = Variance>) -> Self {
-        let all = variances.into_iter().collect_vec();
+        let all = variances.into_iter().filter(|variance| variance.freedom > 0.0).collect_vec();
         let stride = all.len().div_ceil(MOST_CELLS).max(1);
         let some = all.iter().copied().step_by(stride).collect_vec();
         let fits = WEIGHTS.into_iter().filter_map(|weight| fit(&some, weight));

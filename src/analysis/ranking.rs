@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::curve::{Curve, Point};
 use super::findings::Subject;
 use super::ratio::Ratio;
-use super::results::{Results, SeriesResult, by_device};
+use super::results::{Results, SeriesResult, by_device, sizes_of};
 use super::winners::{WinningRange, winning_ranges};
 use crate::model::cell::{Axis, Series, varying};
 use crate::model::device::{Class, Device};
@@ -116,7 +116,7 @@ impl Ranking {
     }
 
     fn fastest(&self) -> Curve {
-        Curve { points: self.winning_points().map(|(_, point)| point.clone()).collect() }
+        Curve::of_points(self.winning_points().map(|(_, point)| point.clone()).collect())
     }
 }
 
@@ -154,6 +154,9 @@ pub fn rankings(results: &Results, problem: &[&SeriesResult], devices: &[Device]
         Ranking::new(arena, key.clone(), rivals.iter().map(entrant).collect())
     };
     let mut rankings = by_device(problem).into_iter().map(on_device).collect_vec();
+    if !can_compare_devices(problem) {
+        return rankings;
+    }
 
     let label = results.problem_label(&problem[0].series);
     let subject = |name: &str, class| Subject {
@@ -182,4 +185,12 @@ pub fn rankings(results: &Results, problem: &[&SeriesResult], devices: &[Device]
         rankings.push(Ranking::new(Arena::GpuClasses, key, classes));
     }
     rankings
+}
+
+/// Times compare only where two devices have done the same work.
+fn can_compare_devices(problem: &[&SeriesResult]) -> bool {
+    let mut cells = problem.iter().flat_map(|result| result.measured());
+    let on_each = by_device(problem);
+    let mut sizes = on_each.iter().flat_map(|rivals| sizes_of(rivals));
+    !sizes.all_unique() && !cells.any(|(_, figures)| figures.work.character.fits_work_to_device())
 }

@@ -25,7 +25,7 @@ impl VisitTime {
     pub fn new(key: VisitKey, measured: &Measurement) -> Option<Self> {
         Some(Self {
             key,
-            median: stats::median(measured.samples.totals())?.max(1.0),
+            median: measured.median()?.max(1.0),
             turns: measured.turn_medians(),
             conditions: measured.conditions,
             is_counted: true,

@@ -35,12 +35,11 @@ pub fn describe(plan: &Plan) -> String {
 }
 
 fn summarise(plan: &Plan, cells: f64) -> String {
-    let named = [Axis::Sweep, Axis::Device, Axis::Kernel];
     let mut rows = Vec::new();
     for space in &plan.spaces {
         let Some(point) = space.landscape.grid.points().next() else { continue };
         let cell = space.cell(point);
-        let [sweep, device, _] = named.map(|axis| cell.series.coordinate(axis));
+        let [sweep, device] = [Axis::Sweep, Axis::Device].map(|axis| cell.series.coordinate(axis));
         let kernel =
             format!("{} {}", cell.series.kernel_name(), cell.series.label(&[Axis::Params]));
         let settings = space.landscape.grid.count().to_string();

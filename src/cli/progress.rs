@@ -14,7 +14,6 @@ use crate::model::size::Size;
 use crate::model::units::Nanos;
 use crate::model::visit::{Unmeasured, Visit};
 use crate::plan::Plan;
-use crate::stats;
 use crate::sweep::{Observer, Stage};
 
 const DRAWS_PER_SECOND: u8 = 4;
@@ -29,7 +28,8 @@ pub struct Progress {
     axes: Vec<Axis>,
     /// Each is logged once; the summary counts the cells.
     failures: HashSet<Unmeasured>,
-    /// Each contest has the least time so far here.
+    is_search: bool,
+    /// Each contest of a search has the least time so far here.
     best: HashMap<(Series, Size), Nanos>,
 }
 
@@ -51,6 +51,7 @@ impl Progress {
             logged: None,
             axes,
             failures: HashSet::new(),
+            is_search: plan.measure.is_search(),
             best: HashMap::new(),
         }
     }
@@ -82,7 +83,9 @@ impl Observer for Progress {
         match visit.outcome.as_result() {
             Ok(measured) => {
                 log::debug!("{}: {} samples", cell(), measured.samples.total_ns.len());
-                if let Some(time) = stats::median(measured.samples.totals()).map(Nanos::from_f64) {
+                if let Some(time) =
+                    measured.median().filter(|_| self.is_search).map(Nanos::from_f64)
+                {
                     let best = self.best.entry(visit.cell.contest()).or_insert(time);
                     *best = time.min(*best);
                 }

@@ -15,7 +15,7 @@ use crate::plan::{HostLimits, Plan};
 use crate::report::run::RunReport;
 use crate::report::words::count;
 use crate::store::{self, Header, Machine, RunWriter};
-use crate::worker::{Listing, Supervisor, interrupt};
+use crate::worker::{Supervisor, interrupt};
 use crate::{os, sweep, text_file, worker};
 
 pub fn run(options: &RunOptions) -> Result<Exit> {
@@ -36,11 +36,8 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
     if !selectors.is_empty() {
         config.sweeps.iter_mut().for_each(|sweep| sweep.devices = selectors.clone());
     }
-    let mut listing = worker::list_devices(&config.corrections, config.measure.timeout)?;
-    let (plan, warnings) = make_plan(&config, &mut listing, options.dry_run)?;
+    let (plan, mut supervisor, warnings) = prepare(&config, options.dry_run)?;
     super::check_gate(options.report, plan.cells.iter().map(|planned| &*planned.cell.series))?;
-    let mut supervisor =
-        Supervisor::new(listing.drivers, plan.measure.timeout, plan.host.free_memory);
     sweep::try_custom_kernels(&plan, &mut supervisor)?;
     if let Some(advice) = dry_run::advice_to_search(&plan) {
         log::warn!("{advice}");
@@ -106,11 +103,9 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
 pub fn quietly(source: &ConfigFile, devices: &[Selector], folder: &Path) -> Result<()> {
     let mut config = Config::parse(source)?;
     config.sweeps.iter_mut().for_each(|sweep| sweep.devices = devices.into());
-    let mut listing = worker::list_devices(&[], config.measure.timeout)?;
-    let (plan, warnings) = make_plan(&config, &mut listing, false)?;
+    let (plan, supervisor, warnings) = prepare(&config, false)?;
     let header = Header::new(&source.text, devices, &config, &plan, warnings)?;
     let mut writer = RunWriter::create(Some(folder), &header)?;
-    let supervisor = Supervisor::new(listing.drivers, plan.measure.timeout, plan.host.free_memory);
     sweep::run(&plan, Vec::new(), supervisor, &mut writer, &mut ()).map(drop)
 }
 
@@ -172,13 +167,10 @@ fn read_source(path: &Path) -> Result<ConfigFile> {
 }
 
 /// Logs the warnings as they arise, and returns them to be stored with the run.
-fn make_plan(
-    config: &Config,
-    listing: &mut Listing,
-    is_dry_run: bool,
-) -> Result<(Plan, Vec<String>)> {
+fn prepare(config: &Config, is_dry_run: bool) -> Result<(Plan, Supervisor, Vec<String>)> {
+    let mut listing = worker::list_devices(&config.corrections, config.measure.timeout)?;
     let mut selectors = config.sweeps.iter().flat_map(|sweep| &sweep.devices);
-    let mut warnings = devices::warnings(listing, selectors.any(Selector::asks_for_gpus));
+    let mut warnings = devices::warnings(&listing, selectors.any(Selector::asks_for_gpus));
     warnings.iter().for_each(|warning| log::warn!("{warning}"));
     let host = HostLimits {
         has_glibc: os::allocator::IS_CONTROLLABLE,
@@ -194,5 +186,6 @@ fn make_plan(
     let later = plan.warnings.iter().cloned().chain(of_devices.unique()).collect_vec();
     later.iter().for_each(|warning| log::warn!("{warning}"));
     warnings.extend(later);
-    Ok((plan, warnings))
+    let supervisor = Supervisor::new(listing.drivers, plan.measure.timeout, host.free_memory);
+    Ok((plan, supervisor, warnings))
 }

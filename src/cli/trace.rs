@@ -16,7 +16,7 @@ use crate::report::programs::{self, Account};
 use crate::store;
 use crate::trace::profile::Profile;
 use crate::trace::yardstick::{self, Yardstick};
-use crate::trace::{Activity, Hook, TraceHeader, capture};
+use crate::trace::{Activity, Hook, TraceHeader, capture, program_name};
 
 /// Returns how the program ended. Once it has run, no failure of clsweep's may change that.
 pub fn trace(options: &TraceOptions) -> Result<ExitStatus> {
@@ -26,7 +26,7 @@ pub fn trace(options: &TraceOptions) -> Result<ExitStatus> {
         options.capture.iter().map(|(kernel, launch)| format!("capture={kernel},launch={launch}")),
     );
     let hook = Hook::unpack()?;
-    let name = Path::new(&program[0]).file_name().unwrap_or_default().to_string_lossy();
+    let name = program_name(&program[0]);
     let folder = store::new_folder(options.out.as_deref(), &format!("trace-{name}"))?;
     ensure!(
         !capture::folder_in(&folder).exists(),

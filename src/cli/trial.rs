@@ -10,13 +10,14 @@ use super::{Exit, devices, trace};
 use crate::report::programs;
 use crate::store;
 use crate::trace::changes::{self, Change};
+use crate::trace::program_name;
 use crate::trace::trial::{FEWEST_LAPS, MOST_LAPS, Row, Runner, Trial};
 use crate::worker;
 use crate::worker::interrupt::{self, Interrupted};
 
 pub fn try_changes(options: &TryOptions) -> Result<Exit> {
     let program = &options.program;
-    let name = Path::new(&program[0]).file_name().unwrap_or_default().to_string_lossy();
+    let name = program_name(&program[0]);
     let folder = store::new_folder(options.out.as_deref(), &format!("try-{name}"))?;
     log::warn!(
         "{name} will now run many times ({FEWEST_LAPS} to {MOST_LAPS} for each change), with no input and its output hidden. Whatever else it does, it does each time"

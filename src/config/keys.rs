@@ -98,6 +98,7 @@ const SWEEP_SUBJECTS: &[Field] = &[
     required("kernels", OneOrList(&KERNEL_NAME), "Built-in or custom kernels."),
     optional("buffers", OneOrList(&STRATEGY), "How buffers are allocated, and how data reaches them."),
     optional("sizes", OneOrList(&Either(&[VALUE, Table(RANGE)])), "Bytes in each buffer. KB is 1024."),
+    optional("per_compute_unit", Flag, "Multiplies the sizes by each device's compute units."),
     optional("shapes", OneOrList(&Named(&Count)), "Instead of sizes: problems such as { M = 64, N = 32 }."),
     optional("along", Text, "Instead of sizes: the param that is the size."),
     optional("params", Named(&OneOrList(&Either(&[VALUE, Flag, Table(RANGE)]))), "The kernels' own axes."),

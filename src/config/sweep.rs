@@ -26,6 +26,8 @@ pub struct Sweep {
     pub kernels: Vec<Workload>,
     pub buffers: Vec<Strategy>,
     pub sizes: Vec<Size>,
+    /// Whether each size is multiplied by the device's compute units.
+    pub is_per_compute_unit: bool,
     pub built_in_params: SweptParams,
     pub custom_params: SweptParams,
     /// The other axes have their values here, unless the plan is to derive them.
@@ -56,7 +58,12 @@ impl Sweep {
         let kernels =
             kernels.iter().map(|kernel| adapted(kernel, &kernels, &custom_params, sizes[0]));
         let kernels = kernels.try_collect().map_err(|message| listed.fault(message))?;
+        let per_compute_unit = table.get("per_compute_unit");
+        if let Some(node) = per_compute_unit.filter(|_| sizes[0].is_in_params()) {
+            return Err(node.fault("only `sizes` can be per compute unit"));
+        }
         Ok(Self {
+            is_per_compute_unit: per_compute_unit.map_or(Ok(false), Node::boolean)?,
             name: table.get("name").map_or(Ok(default_name), Node::name)?,
             devices: match table.get("devices") {
                 Some(node) => values(node, Node::parse)?,

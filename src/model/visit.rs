@@ -178,6 +178,11 @@ impl Measurement {
         if self.event_samples.is_empty() { &self.samples } else { &self.event_samples }
     }
 
+    /// Returns the median of its samples, in nanoseconds.
+    pub fn median(&self) -> Option<f64> {
+        stats::median(self.samples.totals())
+    }
+
     pub fn turn_medians(&self) -> Vec<f64> {
         let mut totals = self.samples.total_ns.iter().map(|time| time.as_f64().max(1.0));
         self.turns.iter().filter_map(|&count| stats::median(totals.by_ref().take(count))).collect()

@@ -30,6 +30,12 @@ pub struct Items {
     pub name: Intern<String>,
 }
 
+impl Items {
+    pub fn new(count: u64, name: &str) -> Self {
+        Self { count, name: Intern::from_ref(name) }
+    }
+}
+
 /// What a kernel's rate counts.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum WorkUnit {
@@ -86,11 +92,26 @@ pub enum Character {
     Sparse,
     /// It does as much arithmetic as it is told to, which finds the device's peak.
     Arithmetic,
+    /// It does next to nothing, so its time is that of a launch.
+    Launch,
+    /// Each of its items is a load that waits for the one before.
+    Latency,
+    /// Its bytes are read from local memory.
+    LocalMemory,
+    /// It streams through an image.
+    Image,
+    /// Each of its items is an atomic operation.
+    Atomic,
     #[default]
     Unknown,
 }
 
 impl Character {
+    /// Whether a CPU gets more or less work than a GPU at the same size, so that only rates compare.
+    pub fn fits_work_to_device(self) -> bool {
+        matches!(self, Self::Latency | Self::Atomic)
+    }
+
     /// Whether the kernel's rate is the memory's bandwidth.
     pub fn measures_bandwidth(self) -> bool {
         matches!(self, Self::Copy | Self::DriverCopy | Self::Stream)

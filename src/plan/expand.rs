@@ -14,6 +14,7 @@ use crate::model::cell::{
     Axis, AxisKind, HostAllocator, ParamValue, Params, Scope, Series, Setting,
 };
 use crate::model::device::{Class, Device};
+use crate::model::size::Size;
 use crate::opencl::Strategy;
 use crate::search::Grid;
 use crate::workload::Workload;
@@ -70,7 +71,7 @@ impl<'a> Expansion<'a> {
             let mut cells = Vec::new();
             for work_group in self.settings_that_apply(Axis::WorkGroup, &series) {
                 series.set(work_group);
-                cells.extend(self.sweep.sizes.iter().map(|&size| series.at(size)));
+                cells.extend(self.sizes().into_iter().map(|size| series.at(size)));
             }
             let conditions = kernel.conditions_on(&tuning, cells.into_iter());
             Ok((params, self.whole.clone().narrowed(conditions)?))
@@ -82,8 +83,14 @@ impl<'a> Expansion<'a> {
         self.narrowed.get(&series.params).unwrap_or(&self.whole)
     }
 
-    pub fn sweep(&self) -> &'a Sweep {
-        self.sweep
+    pub fn sizes(&self) -> Vec<Size> {
+        if !self.sweep.is_per_compute_unit {
+            return self.sweep.sizes.clone();
+        }
+        let participants = self.device.participants().iter();
+        let units: u64 = participants.map(|device| u64::from(device.compute_units.max(1))).sum();
+        let scaled = |size: &Size| size.with_amount(size.amount.saturating_mul(units));
+        self.sweep.sizes.iter().filter_map(scaled).collect()
     }
 
     /// How many cells there are, without making them. Beyond `limit` series, it stops counting.
@@ -118,10 +125,10 @@ impl<'a> Expansion<'a> {
     pub fn spaces(&self) -> Result<Vec<Space>> {
         let bases = self.along(Axis::all().filter(|&axis| axis != Axis::Tuning));
         let rivalries = group_by(bases, Series::rivalry);
-        let space = |(bases, &size): (&Vec<Series>, _)| {
+        let space = |(bases, size): (&Vec<Series>, _)| {
             Space::new(self.grid(&bases[0]).clone(), self.tuning_params(), bases.clone(), size)
         };
-        iproduct!(&rivalries, &self.sweep.sizes).map(space).collect()
+        iproduct!(&rivalries, self.sizes()).map(space).collect()
     }
 
     pub fn series(&self) -> Vec<Series> {

@@ -27,10 +27,9 @@ use crate::grouping::group_by;
 use crate::job::Job;
 use crate::model::cell::{Axis, Cell, Series};
 use crate::model::device::Device;
-use crate::search::BATCH;
-
 use crate::model::visit::{Status, Unmeasured};
 use crate::opencl::Strategy;
+use crate::search::BATCH;
 use crate::workload::Unfit;
 
 /// A dry run lists no space with more settings than this.
@@ -195,9 +194,9 @@ fn check_count(expansions: &[Expansion], is_search: bool) -> Result<()> {
 fn resolve_all(expansions: &[Expansion], resolver: &Resolver) -> Result<Vec<PlannedCell>> {
     let mut cells = Vec::new();
     for expansion in expansions {
+        let sizes = expansion.sizes();
         for series in expansion.series().into_iter().map(Arc::new) {
-            let sizes = expansion.sweep().sizes.iter();
-            cells.extend(sizes.map(|&size| Cell { series: series.clone(), size }));
+            cells.extend(sizes.iter().map(|&size| Cell { series: series.clone(), size }));
         }
     }
     let planned: Vec<_> = cells.into_par_iter().map(|cell| plan_cell(resolver, cell)).collect();

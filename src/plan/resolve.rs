@@ -14,6 +14,7 @@ use crate::model::device::{Class, Device};
 use crate::model::units::Bytes;
 use crate::model::work::{Items, Work};
 use crate::opencl::{Route, Strategy};
+use crate::workload::builtin::POINTER_CHASE;
 use crate::workload::{Draft, Unfit, Workload};
 
 /// This is far beyond any device, and small enough that no count of bytes or operations overflows.
@@ -41,7 +42,9 @@ pub struct Resolver {
 impl Resolver {
     pub fn new(sweeps: &[Sweep], devices: &[Device], host: HostLimits) -> Self {
         let kernels_of = |sweep: &Sweep| {
-            let by_name = sweep.kernels.iter().map(|kernel| (kernel.name().into(), kernel.clone()));
+            // Refinement may measure the caches on behalf of any sweep.
+            let kernels = chain(sweep.kernels.clone(), [Workload::BuiltIn(&POINTER_CHASE)]);
+            let by_name = kernels.map(|kernel| (kernel.name().into(), kernel));
             (sweep.name.clone(), by_name.collect())
         };
         let with_participants = |device: &Device| {

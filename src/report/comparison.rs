@@ -12,7 +12,8 @@ use super::section::{Section, Table};
 use super::summary::Summary;
 use super::table::{axis_columns, size_column};
 use super::words::{count, gap, size_range};
-use super::{charts, conclusion, terms, write_file};
+use super::{card, charts, conclusion, terms, write_file};
+use crate::analysis::card::cards;
 use crate::analysis::cliffs::Cliff;
 use crate::analysis::compare::{Comparison, Gate, Loss, Lost, Side, Verdict, odd_ones_out};
 use crate::analysis::results::Results;
@@ -23,6 +24,8 @@ use crate::stats;
 use crate::store::Header;
 
 const HEADING: &str = "What has changed?";
+/// More cards than this fit on no screen.
+const MOST_CARDS: usize = 6;
 const TABLE_FILE: &str = "comparison.csv";
 
 pub struct Compared {
@@ -94,14 +97,16 @@ impl<'a> ComparisonReport<'a> {
             chain(gate.map(|gate| conclusion::of_gate(gate, self.threshold)), conclusions)
                 .collect_vec();
         let sections = self.sections();
-        let summary = Summary::new(HEADING, &headlines, &[], sections.clone());
-        let devices =
-            chain([self.baseline], self.others.iter().map(|(run, _)| *run)).flat_map(|run| {
-                let devices = run.header.devices.iter();
-                devices.map(|device| {
-                    [run.name.clone(), device.label.clone(), device.driver_version.clone()]
-                })
-            });
+        let summary = Summary {
+            card: self.cards(),
+            ..Summary::new(HEADING, &headlines, &[], sections.clone())
+        };
+        let devices = self.runs().flat_map(|run| {
+            let devices = run.header.devices.iter();
+            devices.map(|device| {
+                [run.name.clone(), device.label.clone(), device.driver_version.clone()]
+            })
+        });
         summary.write(
             folder,
             &title,
@@ -114,6 +119,7 @@ impl<'a> ComparisonReport<'a> {
                 "A cell is one kernel, choice and size. A change below {}% counts as none.",
                 significant(100.0 * self.threshold, 3)
             ),
+            card: summary.card.clone(),
             heading: HEADING.into(),
             headlines,
             warnings: Vec::new(),
@@ -125,6 +131,20 @@ impl<'a> ComparisonReport<'a> {
         };
         page.write(if with_charts { charts::of_comparison(self) } else { Vec::new() }, folder)?;
         Ok(summary)
+    }
+
+    fn runs(&self) -> impl Iterator<Item = &'a Compared> {
+        chain([self.baseline], self.others.iter().map(|(run, _)| *run))
+    }
+
+    fn cards(&self) -> Option<Section> {
+        let of_runs =
+            self.runs().map(|run| (run, cards(&run.results, &run.header.strategies))).collect_vec();
+        let titled = of_runs.iter().flat_map(|(run, cards)| {
+            cards.iter().map(|card| (format!("{}: {}", run.name, card.device), card))
+        });
+        let titled = titled.collect_vec();
+        card::section(&titled, titled.len() == 2).filter(|_| titled.len() <= MOST_CARDS)
     }
 
     fn sections(&self) -> Vec<Section> {
@@ -162,7 +182,7 @@ impl<'a> ComparisonReport<'a> {
     }
 
     fn odd_ones_out(&self) -> Option<Section> {
-        let runs = chain([self.baseline], self.others.iter().map(|(run, _)| *run)).collect_vec();
+        let runs = self.runs().collect_vec();
         let factors = chain(
             [1.0],
             self.others

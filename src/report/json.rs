@@ -55,6 +55,7 @@ pub fn of_findings(
         })
     });
     json!({
+        "cards": findings.cards,
         "cliffs": Value::from_iter(cliffs),
         "spikes": Value::from_iter(spikes),
         "crossovers": Value::from_iter(crossovers),

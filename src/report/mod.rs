@@ -2,6 +2,7 @@
 
 mod advice;
 mod answers;
+mod card;
 mod charts;
 pub mod comparison;
 mod conclusion;

@@ -14,7 +14,7 @@ use super::section::{Section, Table};
 use super::summary::Summary;
 use super::words::{count, listed, size_range, some_of};
 use super::{
-    answers, charts, conclusion, energy, json, kernels, narrative, searches, table, terms,
+    answers, card, charts, conclusion, energy, json, kernels, narrative, searches, table, terms,
     write_file,
 };
 use crate::analysis::cases::Case;
@@ -87,7 +87,7 @@ impl<'a> RunReport<'a> {
             narrative::winners(&self.findings, Some(&self.results), title),
             [
                 narrative::spikes(&self.findings),
-                self.unmeasured(),
+                self.unmeasured(|_| true),
                 self.notes(true),
                 self.machine()
             ],
@@ -99,6 +99,7 @@ impl<'a> RunReport<'a> {
                 .map(|label| title(label))
                 .chain([self.header.started.clone()])
                 .join(" · "),
+            card: summary.card.clone(),
             heading: summary.heading.clone(),
             headlines: self.headlines.clone(),
             warnings: self.header.warnings.clone(),
@@ -114,12 +115,15 @@ impl<'a> RunReport<'a> {
 
     pub fn summary(&self) -> Summary {
         let heading = self.question().unwrap_or("What was found");
-        let sections = chain!(
-            self.of_custom_kernels(),
-            self.of_search(),
-            [self.unmeasured(), self.notes(false)]
-        );
-        Summary::new(heading, &self.headlines, &self.maps, sections)
+        let cards = self.findings.cards.iter().map(|card| (self.device_title(&card.device), card));
+        let card = card::section(&cards.collect_vec(), false);
+        // A card asks for much that a device may lack, and says more than a map of its few sizes.
+        let unmeasured = self.unmeasured(|why| card.is_none() || why.status.is_failure());
+        let maps = if card.is_some() { &[][..] } else { &self.maps };
+        let sections =
+            chain!(self.of_custom_kernels(), self.of_search(), [unmeasured, self.notes(false)]);
+        let needs_headlines = card.is_none();
+        Summary { card, needs_headlines, ..Summary::new(heading, &self.headlines, maps, sections) }
     }
 
     /// Holds each rival kernel against the first, and makes the verdict the first headline.
@@ -207,7 +211,10 @@ impl<'a> RunReport<'a> {
             ));
         }
         notes.extend(busy_note(&self.results));
-        if self.header.rounds == 1 {
+        let has_card = !self.findings.cards.is_empty();
+        if has_card && !is_for_page {
+            notes.extend(self.left_off_card());
+        } else if self.header.rounds == 1 {
             notes.push(
                 "With one round, an interval covers only that visit and not the machine's drift."
                     .into(),
@@ -225,8 +232,20 @@ impl<'a> RunReport<'a> {
         Section::of_items("Notes", notes)
     }
 
-    fn unmeasured(&self) -> Section {
-        let groups = group_by(self.results.unmeasured(), |&(_, _, why)| why);
+    /// Names what was skipped, in one line.
+    fn left_off_card(&self) -> Option<String> {
+        let skipped = self.results.unmeasured().filter(|(_, _, why)| !why.status.is_failure());
+        let name = |series: &Series| match self.results.choices(series) {
+            [] => self.results.problem_label(series),
+            choices => series.name_among(choices),
+        };
+        let names = skipped.map(|(series, _, _)| name(series)).unique().join("; ");
+        (!names.is_empty()).then(|| format!("Skipped, with the reasons in report.html: {names}."))
+    }
+
+    fn unmeasured(&self, is_shown: impl Fn(&Unmeasured) -> bool) -> Section {
+        let shown = self.results.unmeasured().filter(|&(_, _, why)| is_shown(why));
+        let groups = group_by(shown, |&(_, _, why)| why);
         let axes = varying(
             chain!([Axis::Kernel], Axis::choices()),
             self.results.series.iter().map(|result| &result.series),

@@ -16,9 +16,13 @@ const MOST_HEADLINES: usize = 4;
 
 #[derive(Serialize)]
 pub struct Summary {
+    /// Device cards come first, and in full.
+    pub card: Option<Section>,
     /// This is the question that the headlines answer, if one was asked.
     pub heading: String,
     pub headlines: Vec<Headline>,
+    /// Whether the terminal shows them even where they do not fit on its screen.
+    pub needs_headlines: bool,
     /// The terminal shows as many of these as fit on its screen.
     pub maps: Vec<Section>,
     pub sections: Vec<Section>,
@@ -32,6 +36,8 @@ impl Summary {
         sections: impl IntoIterator<Item = Section>,
     ) -> Self {
         Self {
+            card: None,
+            needs_headlines: true,
             heading: heading.into(),
             headlines: headlines.iter().take(MOST_HEADLINES).cloned().collect(),
             maps: maps.iter().map(Map::in_brief).collect(),
@@ -45,8 +51,9 @@ impl Summary {
             format!("- {}", as_text(format!("{} {}", headline.finding, headline.action).trim_end()))
         });
         let blocks = chain!(
-            [format!("# {}", as_text(title)), format!("## {}", as_text(&self.heading))],
-            [headlines.collect_vec().join("\n")],
+            [format!("# {}", as_text(title))],
+            self.card.iter().flat_map(blocks_of),
+            [format!("## {}", as_text(&self.heading)), headlines.collect_vec().join("\n")],
             chain!(&self.maps, &self.sections, appendix).flat_map(blocks_of)
         );
         write_file(

@@ -73,6 +73,7 @@ fn figure_columns() -> Vec<Column> {
         rate("kernel_gflops", Figures::kernel_flops),
         rate("upload_gbps", Figures::upload_rate),
         rate("download_gbps", Figures::download_rate),
+        column("latency_ns", |figures| Some(significant(figures.latency()?, 4))),
         column("page_faults", |figures| Some(figures.page_faults.round().to_string())),
         column("cpu_percent", |figures| Some(significant(figures.cpu_percent?, 3))),
         column("hidden_percent", |figures| Some(format!("{:.1}", figures.hidden_percent()?))),

@@ -55,6 +55,7 @@ pub fn write(
         })
     });
     let page = Page {
+        card: None,
         title: name.into(),
         subtitle: "Timings from a table. It has no phases, so no cause can be given.".into(),
         heading: HEADING.into(),

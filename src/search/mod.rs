@@ -64,6 +64,9 @@ impl Landscape {
         seed: u64,
         mut is_possible: impl FnMut(Point) -> bool,
     ) -> Vec<Point> {
+        if count == 0 {
+            return Vec::new();
+        }
         let mut random = Rng::with_seed(Rng::with_seed(seed).u64(..) ^ tried.len() as u64);
         let time = |tried: &Tried| tried.1.unwrap_or(f64::INFINITY);
         let best_first = tried.iter().sorted_by(|a, b| time(a).total_cmp(&time(b))).collect_vec();

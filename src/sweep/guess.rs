@@ -12,6 +12,7 @@ use crate::model::cell::Scope;
 use crate::model::device::Device;
 use crate::model::units::Bytes;
 use crate::model::visit::Quota;
+use crate::model::work::Character;
 use crate::opencl::Route;
 use crate::os::MMAP_THRESHOLD;
 use crate::stats;
@@ -101,6 +102,8 @@ fn kernel(job: &Job, device: &Device) -> f64 {
         job.parts().map(|part| part.commands.len()).sum::<usize>() as f64 * f64::from(job.passes);
     let asked =
         job.calibration.as_ref().map_or(0.0, |calibration| calibration.duration.as_secs_f64());
+    let bandwidth =
+        if job.work.character == Character::LocalMemory { 4.0 * bandwidth } else { bandwidth };
     let work = (job.work.kernel_bytes.as_f64() / bandwidth).max(job.work.flops as f64 / arithmetic);
     COMMAND * commands + work.max(asked)
 }

@@ -114,7 +114,7 @@ fn tried(space: &Space, cells: &[&Cell], history: &History) -> Vec<Tried> {
 }
 
 fn time(history: &History, cell: &Cell) -> Option<f64> {
-    let of_visit = |visit: &Visit| stats::median(visit.outcome.as_result().ok()?.samples.totals());
+    let of_visit = |visit: &Visit| visit.outcome.as_result().ok()?.median();
     stats::median(history.of(cell).filter_map(of_visit)).filter(|_| !history.is_closed(cell))
 }
 

@@ -1,13 +1,13 @@
 //! `traced.json`: which program was traced, and on what. It holds no arguments and no paths.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::json_file;
 use crate::model::units::Nanos;
 use crate::store::{Machine, TRACE_FILE};
 
@@ -26,6 +26,10 @@ pub struct TraceHeader {
     pub machine: Machine,
 }
 
+pub fn program_name(program: &OsStr) -> String {
+    Path::new(program).file_name().unwrap_or_default().to_string_lossy().into()
+}
+
 impl TraceHeader {
     /// The program is to start now.
     pub fn new(program: &OsStr) -> Result<Self> {
@@ -33,7 +37,7 @@ impl TraceHeader {
         Ok(Self {
             format: FORMAT,
             clsweep: env!("CARGO_PKG_VERSION").into(),
-            program: Path::new(program).file_name().unwrap_or_default().to_string_lossy().into(),
+            program: program_name(program),
             start_ns: SystemTime::UNIX_EPOCH.elapsed()?.into(),
             wall_ns: Nanos(0),
             failure: None,
@@ -51,15 +55,12 @@ impl TraceHeader {
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
-        let path = folder.join(TRACE_FILE);
-        fs::write(&path, serde_json::to_string_pretty(self)?)
-            .with_context(|| format!("cannot write {}", path.display()))
+        json_file::write(&folder.join(TRACE_FILE), self)
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(TRACE_FILE);
-        let read = || -> Result<Self> { Ok(serde_json::from_slice(&fs::read(&path)?)?) };
-        let header = read().with_context(|| format!("cannot use {}", path.display()))?;
+        let header: Self = json_file::read(&path)?;
         ensure!(header.format <= FORMAT, "{} needs a newer clsweep", path.display());
         Ok(header)
     }

@@ -6,6 +6,7 @@ pub mod coverage;
 pub mod findings;
 mod header;
 mod hook;
+mod json_file;
 pub mod perfetto;
 pub mod profile;
 #[allow(dead_code, reason = "the hook writes what clsweep reads")]
@@ -15,6 +16,6 @@ mod records;
 pub mod trial;
 pub mod yardstick;
 
-pub use self::header::TraceHeader;
+pub use self::header::{TraceHeader, program_name};
 pub use self::hook::Hook;
 pub use self::protocol::Activity;

@@ -15,7 +15,7 @@ use wait_timeout::ChildExt;
 
 use super::changes::{Candidate, Change};
 use super::profile::Profile;
-use super::{Hook, TraceHeader};
+use super::{Hook, TraceHeader, json_file};
 use crate::analysis::noise::{Noise, Scatter};
 use crate::analysis::ratio::{Ratio, TIE_MARGIN, Verdict};
 use crate::model::units::Nanos;
@@ -78,16 +78,13 @@ impl Trial {
 
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(TRIAL_FILE);
-        let read = || -> Result<Self> { Ok(serde_json::from_slice(&fs::read(&path)?)?) };
-        let trial = read().with_context(|| format!("cannot use {}", path.display()))?;
+        let trial: Self = json_file::read(&path)?;
         anyhow::ensure!(!trial.rows.is_empty(), "{} has no rows", path.display());
         Ok(trial)
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
-        let path = folder.join(TRIAL_FILE);
-        fs::write(&path, serde_json::to_string_pretty(self)?)
-            .with_context(|| format!("cannot write {}", path.display()))
+        json_file::write(&folder.join(TRIAL_FILE), self)
     }
 
     /// Returns the time as it is over the time with the change, from the laps that both ran in.
@@ -100,7 +97,7 @@ impl Trial {
             }))
         };
         let variances = self.rows[1..].iter().filter_map(|row| Some(scatter(row)?.variance));
-        let noise = Noise::learn(variances.filter(|variance| variance.freedom > 0.0));
+        let noise = Noise::learn(variances);
         Ratio::of_rounds(scatter(row)?, noise)
     }
 

@@ -1,7 +1,7 @@
 //! Builds many programs at once, each in a worker that measures nothing. The driver's cache then hands
 //! them to the worker that does.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -26,8 +26,9 @@ type Programs = (String, Vec<ProgramSource>);
 #[derive(Default)]
 pub struct Builders {
     idle: Vec<Supervisor>,
-    /// All that was built is here, with the reason if its compiler crashed or hung.
-    built: HashMap<Programs, Option<Unmeasured>>,
+    built: HashSet<Programs>,
+    /// These made their compiler crash or hang.
+    failures: HashMap<Programs, Unmeasured>,
 }
 
 pub fn most_builders() -> usize {
@@ -50,8 +51,10 @@ impl Builders {
     }
 
     pub fn failure(&self, job: &Job) -> Option<&Unmeasured> {
-        job.screening.as_ref()?;
-        self.built.get(&programs(job))?.as_ref()
+        if self.failures.is_empty() {
+            return None;
+        }
+        self.failures.get(&programs(job))
     }
 }
 
@@ -60,7 +63,7 @@ impl Supervisor {
     pub fn build_ahead<'a>(&mut self, jobs: impl Iterator<Item = &'a Arc<Job>>) -> Result<()> {
         // In a fresh process, the build is part of what is timed.
         let custom = jobs.filter(|job| job.screening.is_some() && job.scope != Scope::Process);
-        let new = custom.filter(|job| !self.builders.built.contains_key(&programs(job)));
+        let new = custom.filter(|job| !self.builders.built.contains(&programs(job)));
         let jobs = new.unique_by(|job| programs(job)).collect_vec();
         let count = jobs.iter().map(|job| self.room_for_builders(job)).min().unwrap_or(0);
         let count = count.min(most_builders());
@@ -84,7 +87,8 @@ impl Supervisor {
             // An error comes again quickly, and may be one cell's alone.
             let fatal =
                 outcome.err().filter(|why| matches!(why.status, Status::Crashed | Status::Timeout));
-            self.builders.built.insert(programs(job), fatal);
+            self.builders.failures.extend(fatal.map(|why| (programs(job), why)));
+            self.builders.built.insert(programs(job));
         }
         for builder in &mut builders {
             self.workers_cpu.0 += std::mem::take(&mut builder.workers_cpu.0);

@@ -4,9 +4,9 @@ use serde::Serialize;
 use strum::Display;
 
 use super::allocation::AllocatedBy;
+use super::caches::Cache;
 use super::cliffs::{Cliff, CliffShape, HALF_RISE, LEAST_RISE};
 use super::figures::Figures;
-use crate::model::device::{Class, Device};
 use crate::model::sample::{Phase, PhaseTimes};
 use crate::model::size::Size;
 use crate::model::units::{Bytes, Nanos};
@@ -95,7 +95,7 @@ impl Sides<'_> {
     /// `retained` holds both sides again under `host_allocator = "retain"`.
     pub fn explain(
         &self,
-        device: Option<&Device>,
+        cache: Option<Cache>,
         retained: Option<(&Figures, &Figures)>,
     ) -> Explanation {
         let slowed = self.slowed_phase();
@@ -111,7 +111,7 @@ impl Sides<'_> {
             .throttling(slowed)
             .or_else(|| self.page_faults(retained))
             .or_else(|| self.driver(slowed?))
-            .or_else(|| self.cache(device?))
+            .or_else(|| self.cache(cache?))
             .or_else(|| self.kernel_form())
             .or_else(|| self.counters());
         let cause = found.as_ref().map_or(Cause::Unknown, |(cause, _)| *cause);
@@ -209,29 +209,28 @@ impl Sides<'_> {
         Some((Cause::Driver, vec![evidence]))
     }
 
-    /// Only CPUs report their last cache truly, and no cache fills within a narrow gap.
-    fn cache(&self, device: &Device) -> Option<(Cause, Vec<String>)> {
+    /// No cache fills within a narrow gap, and a GPU's has no part in a transfer.
+    fn cache(&self, cache: Cache) -> Option<(Cause, Vec<String>)> {
         let touched = |figures: &Figures| {
             let work = figures.work;
-            let has_host_copies = figures.wall[Phase::Upload].is_some();
-            Bytes(
-                work.buffer_bytes.0
-                    + if has_host_copies { work.upload_bytes.0 + work.download_bytes.0 } else { 0 },
-            )
+            let has_host_copies = cache.serves_host && figures.wall[Phase::Upload].is_some();
+            let copied =
+                if has_host_copies { work.upload_bytes.0 + work.download_bytes.0 } else { 0 };
+            Bytes(work.buffer_bytes.0 + copied)
         };
-        let cache = device.global_cache;
         let from = touched(self.below);
         let to = touched(self.above);
-        let is_in_memory_phase =
-            !matches!(self.slowed_phase(), Some((Phase::Alloc | Phase::Release, _)));
+        let phase = self.slowed_phase().map(|(phase, _)| phase);
         let is_gradual = self.cliff.shape == CliffShape::Ramp || !self.cliff.is_narrow();
         // A shared cache overflows before it is full, and a clever one still helps when it is.
-        let crosses = from.0 <= 2 * cache.0 && cache.0 <= 2 * to.0;
-        if !(device.class == Class::Cpu && is_gradual && is_in_memory_phase && crosses) {
+        let crosses = from.0 <= 2 * cache.size.0 && cache.size.0 <= 2 * to.0;
+        if !(is_gradual && uses_cache(phase, cache.serves_host) && crosses) {
             return None;
         }
+        let source = if cache.is_measured { "as measured" } else { "as its driver says" };
         let evidence = format!(
-            "the memory touched grows from {from} to {to}, and the device's cache holds {cache}"
+            "the memory touched grows from {from} to {to}, and the device's cache holds {}, {source}",
+            cache.size
         );
         Some((Cause::Cache, vec![evidence]))
     }
@@ -246,6 +245,15 @@ impl Sides<'_> {
         let options = changed.join(" ");
         let evidence = format!("above it, width \"auto\" builds the kernel with {options}");
         Some((Cause::KernelForm, vec![evidence]))
+    }
+}
+
+/// Whether a device's cache can slow this phase. `serves_host` says that the host uses it too.
+pub fn uses_cache(phase: Option<Phase>, serves_host: bool) -> bool {
+    match phase {
+        Some(Phase::Kernel) => true,
+        Some(Phase::Alloc | Phase::Release) => false,
+        _ => serves_host,
     }
 }
 

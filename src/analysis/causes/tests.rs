@@ -3,6 +3,7 @@ use itertools::Itertools;
 use super::*;
 use crate::fixtures::{findings, measurement, plan_on, sample};
 use crate::model::cell::{Cell, HostAllocator, HostArrays, Series};
+use crate::model::device::Class;
 use crate::model::energy::Clock;
 use crate::model::visit::Measurement;
 

@@ -74,6 +74,22 @@ pub struct Cliff {
 }
 
 impl Cliff {
+    /// Returns a suspect for a gap after which time may be flat again, as on a stair.
+    pub(super) fn of_stair(below: &Point, above: &Point) -> Self {
+        Self {
+            below: below.size,
+            above: above.size,
+            shape: CliffShape::Step,
+            factor: above.cost() / below.cost(),
+            rise: above.time / below.time,
+            cost: above.time - below.time,
+            is_known_to_last: true,
+            evidence: Evidence::Unconfirmed,
+            is_steady: true,
+            elasticity: 0.0,
+        }
+    }
+
     pub fn is_confirmed(&self) -> bool {
         self.evidence > Evidence::Unconfirmed
     }
@@ -113,6 +129,9 @@ impl Features {
 }
 
 pub fn find(curve: &Curve) -> Features {
+    if !curve.can_have_cliffs {
+        return Features::default();
+    }
     let points = ascending_in_work(&curve.points);
     let (track, spikes) = Track::new(&points);
     let suspects = track.climbs().into_iter().flat_map(|gaps| track.split(gaps));
@@ -307,17 +326,21 @@ impl<'a> Track<'a> {
         }
 
         let growth = correction * above.point.time / below.point.time / rise;
-        let shows_in_turns =
-            rise_in_turns(below.point, above.point, growth).map(|rise| rise >= HALF_RISE);
-        let is_steady =
-            shows_in_turns.unwrap_or_else(|| rounds_agree(below.point, above.point, growth));
+        let in_turns = rise_in_turns(below.point, above.point, growth);
+        let is_steady = match in_turns {
+            Some(rise) => rise >= HALF_RISE,
+            None => rounds_agree(below.point, above.point, growth),
+        };
+        // Noise alone could make a rise seem this much higher than it is.
+        let doubt = (2.0 * below.point.noise.hypot(above.point.noise)).exp();
+        let shows_in_turns = in_turns.is_some_and(|rise| rise >= HALF_RISE * doubt);
         let is_known_to_last = next.is_some() || self.rise(gaps.start..gaps.end - 1) >= LEAST_RISE;
         let was_quiet = |side: Fitted| !side.point.visits.counted().any(VisitTime::was_busy);
         let evidence = if !is_known_to_last {
             Evidence::Unconfirmed
-        } else if shows_in_turns == Some(true) && self.size_ratio(&gaps) <= NARROW_GAP {
+        } else if shows_in_turns && self.size_ratio(&gaps) <= NARROW_GAP {
             Evidence::InTurns
-        } else if factor >= LEAST_RISE && was_quiet(below) && was_quiet(above) {
+        } else if factor >= LEAST_RISE * doubt && was_quiet(below) && was_quiet(above) {
             Evidence::CostPerByte
         } else {
             Evidence::Unconfirmed

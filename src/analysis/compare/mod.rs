@@ -94,6 +94,12 @@ impl<'a> Comparison<'a> {
                 let Ok(before) = figures else { continue };
                 let twin = twins.get(series).and_then(|new| new.cells.get(&size));
                 let loss = match twin.map(|cell| &cell.figures) {
+                    Some(Ok(after))
+                        if after.work.character.fits_work_to_device()
+                            && after.work != before.work =>
+                    {
+                        continue;
+                    }
                     Some(Ok(after)) => {
                         shared.push(Shared { series, size, before, after });
                         continue;

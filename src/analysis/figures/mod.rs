@@ -10,7 +10,7 @@ use crate::model::launch::LaunchFigures;
 use crate::model::sample::{Phase, PhaseColumns, PhaseTimes, Samples, Span, busy_time};
 use crate::model::units::{Bytes, Nanos, Rate};
 use crate::model::visit::{Frame, Measurement, Purpose, Setup, Stop, VisitKey};
-use crate::model::work::Work;
+use crate::model::work::{Character, Work};
 use crate::stats;
 
 /// Fewer ticks of a coarse CPU clock give no share worth reporting.
@@ -231,6 +231,16 @@ impl Figures {
 
     pub fn kernel_bandwidth(&self) -> Option<Rate> {
         Rate::of(self.work.kernel_bytes.0, self.kernel_time()?)
+    }
+
+    pub fn global_bandwidth(&self) -> Option<Rate> {
+        self.kernel_bandwidth().filter(|_| self.work.character != Character::LocalMemory)
+    }
+
+    /// Returns the nanoseconds of each load, where each waits for the one before.
+    pub fn latency(&self) -> Option<f64> {
+        let loads = self.work.items.filter(|_| self.work.character == Character::Latency)?;
+        Some(self.kernel_time()?.as_f64() / loads.count as f64)
     }
 
     /// Returns the kernel's rate in the work's own unit.

@@ -1,13 +1,61 @@
 //! `x = a·x + b`, some number of times over.
 
+use bytemuck::Pod;
+use half::f16;
 use multiversion::multiversion;
 use multiversion::target::{match_target, target_cfg_f};
 use serde::{Deserialize, Serialize};
+use strum::{Display, VariantArray};
 
-use super::{Computation, Native, Predictor, native};
+use super::{Native, Predictor, native};
+use crate::job::Scalar;
+
+/// The kind of number that a step works on.
+#[derive(Clone, Copy, Debug, PartialEq, Display, VariantArray, Serialize, Deserialize)]
+#[strum(serialize_all = "lowercase")]
+pub enum Arithmetic {
+    Float,
+    Double,
+    Half,
+    Int,
+    /// This is `mad24` on 32-bit integers.
+    Int24,
+    Short,
+    Char,
+}
+
+impl Arithmetic {
+    /// Integers are unsigned, since only then is an overflow defined.
+    pub fn scalar(self) -> Scalar {
+        match self {
+            Self::Float => Scalar::Float,
+            Self::Double => Scalar::Double,
+            Self::Half => Scalar::Half,
+            Self::Int | Self::Int24 => Scalar::Uint,
+            Self::Short => Scalar::Ushort,
+            Self::Char => Scalar::Uchar,
+        }
+    }
+
+    /// Returns `a` and `b`. None lets the input fade from the result.
+    pub fn coefficients(self) -> [f32; 2] {
+        match self {
+            Self::Float | Self::Double => [Affine::A, Affine::B],
+            // Halves would soon round the input away, but this mirrors those from 1 to 2 exactly.
+            Self::Half => [-1.0, 3.0],
+            Self::Int | Self::Int24 | Self::Short | Self::Char => [77.0, 11.0],
+        }
+    }
+
+    /// Whether a round number of steps brings every value back, so that a mere copy would pass the check.
+    pub fn has_short_period(self) -> bool {
+        matches!(self, Self::Half | Self::Short | Self::Char)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Affine {
+    pub arithmetic: Arithmetic,
     pub steps: u32,
     /// One granule in this many gets the steps, and the others are copied.
     pub every: u32,
@@ -16,9 +64,9 @@ pub struct Affine {
 }
 
 impl Affine {
-    /// It is just above 1, so that every step shows in the result and the input never fades from it.
-    pub const A: f32 = 1.0 + 1.0 / 8192.0;
-    pub const B: f32 = 1.0 / 64.0;
+    /// It is just above 1, so that every step shows in the result.
+    const A: f32 = 1.0 + 1.0 / 8192.0;
+    const B: f32 = 1.0 / 64.0;
     /// Many more steps would overflow a float.
     pub const MOST_STEPS: u32 = 640_000;
     /// This many elements in a row get the same number of steps. It is a multiple of every span.
@@ -37,10 +85,8 @@ impl Affine {
             }
         }
     }
-}
 
-impl Computation for Affine {
-    fn native(&self) -> Native {
+    pub(super) fn native(&self) -> Native {
         let affine = *self;
         if affine.is_in_place {
             return Box::new(move |buffers| {
@@ -56,16 +102,43 @@ impl Computation for Affine {
         })
     }
 
-    fn predictor(&self, repeats: u32) -> Predictor {
-        let affine = *self;
-        let steps = if affine.is_in_place { affine.steps * repeats } else { affine.steps };
-        let scale = f64::from(Self::A).powf(steps.into());
-        let offset = f64::from(Self::B) * (scale - 1.0) / (f64::from(Self::A) - 1.0);
-        Predictor::of_floats(steps + 1, move |inputs, first, output| {
-            inputs.of(0).read_floats(first, output);
+    pub(super) fn predictor(&self, repeats: u32) -> Predictor {
+        let steps = if self.is_in_place { self.steps * repeats } else { self.steps };
+        let [a, b] = self.arithmetic.coefficients().map(f64::from);
+        let real = {
+            let scale = a.powf(steps.into());
+            let offset = b * (scale - 1.0) / (a - 1.0);
+            move |x: f64| scale * x + offset
+        };
+        let whole = {
+            let step = |x: u32| x.wrapping_mul(a as u32).wrapping_add(b as u32);
+            let offset = (0..steps).fold(0, |x, _| step(x));
+            let scale = (a as u32).wrapping_pow(steps);
+            move |x: u32| x.wrapping_mul(scale).wrapping_add(offset)
+        };
+        // Each step may round twice, by half a unit in the last place.
+        let roundings = f64::from(steps + 1);
+        match self.arithmetic {
+            Arithmetic::Float => {
+                self.each(roundings * f64::from(f32::EPSILON), move |x: f32| real(x.into()) as f32)
+            }
+            // The closed form's own rounding is magnified by the division by a - 1.
+            Arithmetic::Double => self.each((roundings + 512.0) * f64::EPSILON, real),
+            Arithmetic::Half => self.each(0.0, move |x: f16| f16::from_f64(real(x.into()))),
+            Arithmetic::Int => self.each(0.0, whole),
+            Arithmetic::Int24 => self.each(0.0, move |x: u32| whole(x) & 0xff_ffff),
+            Arithmetic::Short => self.each(0.0, move |x: u16| whole(x.into()) as u16),
+            Arithmetic::Char => self.each(0.0, move |x: u8| whole(x.into()) as u8),
+        }
+    }
+
+    /// `result` gives an element's value after all the steps.
+    fn each<T: Pod>(self, tolerance: f64, result: impl Fn(T) -> T + Sync + 'static) -> Predictor {
+        Predictor::within(tolerance, move |inputs, first, output: &mut [T]| {
+            inputs.of(0).read(first, output);
             for (index, x) in (first..).zip(output) {
-                if affine.gets_steps(index) {
-                    *x = (scale * f64::from(*x) + offset) as f32;
+                if self.gets_steps(index) {
+                    *x = result(*x);
                 }
             }
         })

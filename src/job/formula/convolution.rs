@@ -3,7 +3,7 @@
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
-use super::{Computation, Native, Predictor, native};
+use super::{Native, Predictor, native};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Convolution {
@@ -29,8 +29,8 @@ impl Convolution {
     }
 }
 
-impl Computation for Convolution {
-    fn native(&self) -> Native {
+impl Convolution {
+    pub(super) fn native(&self) -> Native {
         let filter = self.over(self.part_pixels);
         native::in_to_out(move |image, output| {
             let read = |first: usize, line: &mut [f32]| {
@@ -42,10 +42,10 @@ impl Computation for Convolution {
         })
     }
 
-    fn predictor(&self, _: u32) -> Predictor {
+    pub(super) fn predictor(&self) -> Predictor {
         let filter = self.over(self.all_pixels);
         Predictor::of_floats(filter.weights.len() as u32 + 1, move |inputs, first, output| {
-            filter.convolve(&|first, line| inputs.of(0).read_floats(first, line), first, output);
+            filter.convolve(&|first, line| inputs.of(0).read(first, line), first, output);
         })
     }
 }
@@ -117,8 +117,8 @@ mod tests {
             let input = image.floats(0, pixels as usize);
             let mut output = input.clone();
             let (head, tail) = output.split_at_mut(2);
-            filter.convolve(&|first, line| image.read_floats(first, line), 0, head);
-            filter.convolve(&|first, line| image.read_floats(first, line), 2, tail);
+            filter.convolve(&|first, line| image.read(first, line), 0, head);
+            filter.convolve(&|first, line| image.read(first, line), 2, tail);
 
             let side = side as i64;
             for (index, &found) in (0..).zip(&output) {

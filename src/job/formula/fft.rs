@@ -6,7 +6,7 @@ use rustfft::num_complex::Complex;
 use rustfft::{FftNum, FftPlanner};
 use serde::{Deserialize, Serialize};
 
-use super::{Computation, Native, Predictor, native};
+use super::{Native, Predictor, native};
 use crate::job::Scalar;
 use crate::job::check::Tolerance;
 use crate::job::inputs::Inputs;
@@ -96,8 +96,8 @@ impl Transform {
     }
 }
 
-impl Computation for Transform {
-    fn native(&self) -> Native {
+impl Transform {
+    pub(super) fn native(&self) -> Native {
         let fft = if self.is_double { self.plan::<f64>() } else { self.plan::<f32>() };
         let floats_in = |numbers: u64| (numbers * self.complex_bytes()) as usize / size_of::<f32>();
         let input_floats = floats_in(self.points());
@@ -112,7 +112,7 @@ impl Computation for Transform {
         })
     }
 
-    fn predictor(&self, _: u32) -> Predictor {
+    pub(super) fn predictor(&self) -> Predictor {
         let transform = *self;
         let fft = FftPlanner::<f64>::new().plan_fft_forward(self.length as usize);
         let epsilon = if self.is_double { f64::EPSILON } else { f32::EPSILON.into() };

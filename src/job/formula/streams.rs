@@ -3,7 +3,7 @@
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
-use super::{Computation, Native, Predictor, native};
+use super::{Native, Predictor, native};
 
 /// `y = a·x + y`, in place.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -11,16 +11,16 @@ pub struct Saxpy {
     pub a: f32,
 }
 
-impl Computation for Saxpy {
-    fn native(&self) -> Native {
+impl Saxpy {
+    pub(super) fn native(&self) -> Native {
         let a = self.a;
         native::in_to_out(move |x, y| native::share(y, 16, 1, |first, y| saxpy(a, &x[first..], y)))
     }
 
-    fn predictor(&self, repeats: u32) -> Predictor {
+    pub(super) fn predictor(&self, repeats: u32) -> Predictor {
         let a = repeats as f32 * self.a;
         Predictor::of_floats(repeats + 3, move |inputs, first, y| {
-            inputs.of(1).read_floats(first, y);
+            inputs.of(1).read(first, y);
             saxpy(a, &inputs.of(0).floats(first, y.len()), y);
         })
     }
@@ -39,8 +39,8 @@ pub struct Gather {
     pub stride: usize,
 }
 
-impl Computation for Gather {
-    fn native(&self) -> Native {
+impl Gather {
+    pub(super) fn native(&self) -> Native {
         let stride = self.stride;
         let gather = move |input: &[f32], output: &mut [f32]| {
             if stride == 1 {
@@ -57,14 +57,32 @@ impl Computation for Gather {
         })
     }
 
-    fn predictor(&self, _: u32) -> Predictor {
+    pub(super) fn predictor(&self) -> Predictor {
         let stride = self.stride;
         Predictor::of_floats(0, move |inputs, first, output| {
             if stride == 1 {
-                return inputs.of(0).read_floats(first, output);
+                return inputs.of(0).read(first, output);
             }
             for (index, element) in (first..).zip(output.chunks_mut(1)) {
-                inputs.of(0).read_floats(index * stride, element);
+                inputs.of(0).read(index * stride, element);
+            }
+        })
+    }
+}
+
+/// Each 32-bit counter grows by this much, in place.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Increment {
+    pub by: u32,
+}
+
+impl Increment {
+    pub(super) fn predictor(self, repeats: u32) -> Predictor {
+        let total = self.by.wrapping_mul(repeats);
+        Predictor::exact(move |inputs, first, counters: &mut [u32]| {
+            inputs.of(0).read(first, counters);
+            for counter in counters {
+                *counter = counter.wrapping_add(total);
             }
         })
     }

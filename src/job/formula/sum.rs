@@ -6,7 +6,7 @@ use multiversion::multiversion;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Computation, Native, Predictor, USUAL_BLOCK, native};
+use super::{Native, Predictor, USUAL_BLOCK, native};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sum {
@@ -14,8 +14,8 @@ pub struct Sum {
     pub terms: Range<usize>,
 }
 
-impl Computation for Sum {
-    fn native(&self) -> Native {
+impl Sum {
+    pub(super) fn native(&self) -> Native {
         native::in_to_out(|input, output| {
             let mut sums = vec![0.0; input.len().div_ceil(USUAL_BLOCK)];
             native::share(&mut sums, 1, USUAL_BLOCK / 2, |first, sums| {
@@ -29,7 +29,7 @@ impl Computation for Sum {
     }
 
     /// A tolerance for rounding would let a large sum lose terms unseen, so a check's terms sum exactly.
-    fn predictor(&self, _: u32) -> Predictor {
+    pub(super) fn predictor(&self) -> Predictor {
         let terms = self.terms.clone();
         Predictor::of_floats(0, move |inputs, _, output| {
             let of_block = |first: usize| {

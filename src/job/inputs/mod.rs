@@ -1,5 +1,6 @@
 //! What goes into a job's buffers.
 
+pub mod chain;
 mod npy;
 mod pattern;
 
@@ -9,6 +10,7 @@ use itertools::{Itertools, izip};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use self::chain::Chain;
 pub use self::npy::Npy;
 pub use self::pattern::{Noise, Pattern};
 use super::check::Expected;
@@ -36,6 +38,7 @@ pub enum Contents {
     File(Npy),
     /// The complex roots of unity, as an FFT needs them.
     Roots,
+    Chain,
     /// Each field of a struct has contents of its own.
     Fields(Vec<Contents>),
 }
@@ -53,6 +56,7 @@ pub enum Draw {
 /// The bytes of one buffer of the uncut job.
 pub enum Filler {
     Pattern(Box<Pattern>),
+    Chain(Chain),
     Bytes(Vec<u8>),
 }
 
@@ -151,6 +155,7 @@ impl Filler {
             Contents::Noise(noise) => return pattern(*noise),
             Contents::Terms { .. } if draw == Draw::Timed => return pattern(Noise::Signed),
             Contents::Terms { count } => return pattern(Noise::Summable { count: *count }),
+            Contents::Chain => return Ok(Self::Chain(Chain::new(size, seed))),
             Contents::Between(range) => {
                 generate(scalar, size, seed, |_, random| between(*range, scalar, random))
             }
@@ -175,19 +180,20 @@ impl Filler {
     pub fn write(&self, offset: usize, writer: &mut Writer) {
         match self {
             Self::Pattern(pattern) => pattern.write(offset / size_of::<f32>(), writer),
+            Self::Chain(chain) => chain.write(offset, writer),
             Self::Bytes(bytes) => writer.write(&bytes[offset..]),
         }
     }
 
-    /// Reads the floats from index `first` on.
-    pub fn read_floats(&self, first: usize, floats: &mut [f32]) {
-        let offset = first * size_of::<f32>();
-        overwrite::slice(bytemuck::cast_slice_mut(floats), |writer| self.write(offset, writer));
+    /// Reads the scalars from index `first` on.
+    pub fn read<T: bytemuck::Pod>(&self, first: usize, scalars: &mut [T]) {
+        let offset = first * size_of::<T>();
+        overwrite::slice(bytemuck::cast_slice_mut(scalars), |writer| self.write(offset, writer));
     }
 
     pub fn floats(&self, first: usize, count: usize) -> Vec<f32> {
         let mut floats = vec![0.0; count];
-        self.read_floats(first, &mut floats);
+        self.read(first, &mut floats);
         floats
     }
 }

@@ -22,6 +22,10 @@ pub enum Noise {
     Signed,
     /// These are doubles from 1 up to 2, of either sign.
     SignedDoubles,
+    /// These are doubles from 1 up to 2.
+    Doubles,
+    /// These are halves from 1 up to 2.
+    Halves,
     /// Whole numbers of either sign, so small that a sum of this many is exact in any order.
     Summable { count: u64 },
 }
@@ -55,6 +59,10 @@ impl Pattern {
             Noise::SignedDoubles => {
                 keyed(bytemuck::cast(1f64), bytemuck::cast(0x800f_ffff_ffff_ffff_u64))
             }
+            Noise::Doubles => {
+                keyed(bytemuck::cast(1f64), bytemuck::cast(0x000f_ffff_ffff_ffff_u64))
+            }
+            Noise::Halves => keyed([0x3c00_3c00; 2], [0x03ff_03ff; 2]),
             Noise::Summable { count } => Blocks::Drawn { largest: largest_term(count) },
         };
         Self { blocks, seed: random.u64(..) }

@@ -46,8 +46,13 @@ pub fn on_slow_kernels(results: &Results, findings: &Findings) -> Vec<Advice> {
 /// A rate counts only the bytes that the kernel uses, and memory delivers whole cache lines.
 fn diagnosis(character: Character) -> Option<&'static str> {
     Some(match character {
-        // It is slow by design.
-        Character::Arithmetic => return None,
+        // These measure other things.
+        Character::Arithmetic
+        | Character::Launch
+        | Character::Latency
+        | Character::LocalMemory
+        | Character::Image
+        | Character::Atomic => return None,
         Character::DriverCopy => {
             "The driver's own copy leaves bandwidth unused, and a kernel can do better."
         }
@@ -76,7 +81,7 @@ fn ceilings(results: &Results) -> HashMap<(Series, Size), (f64, &Series)> {
         .filter(|result| result.is_swept() && result.series.scope == Scope::Kernel);
     for result in launches {
         for (size, figures) in result.measured() {
-            let Some(rate) = figures.kernel_bandwidth() else { continue };
+            let Some(rate) = figures.global_bandwidth() else { continue };
             let best =
                 ceilings.entry(conditions(&result.series, size)).or_insert((0.0, &result.series));
             if rate.0 > best.0 {

@@ -10,6 +10,7 @@ use itertools::{Itertools, chain};
 
 use super::run::RunReport;
 use super::words::at_size;
+use crate::analysis::caches::{self, Level};
 use crate::analysis::cases::{Case, Entry, param_sweeps};
 use crate::analysis::ratio::Verdict;
 use crate::model::cell::{Scope, Series};
@@ -42,7 +43,8 @@ pub fn all(report: &RunReport) -> Vec<Answer> {
         let text = answers.roofline(sweep).or_else(|| answers.along(sweep))?;
         Some(Answer::of_study(text, sweep.cases[0].1.series().rivalry()))
     });
-    chain!(alone.flat_map(|case| answers.within(case)), along_params, answers.break_even())
+    let levels = cases.iter().filter_map(|case| answers.levels(case));
+    chain!(levels, alone.flat_map(|case| answers.within(case)), along_params, answers.break_even())
         .collect()
 }
 
@@ -67,6 +69,16 @@ impl<'a> Answers<'a> {
     /// Returns the same problem on every device, this one included.
     fn on_each_device(&self, case: &Case) -> &[&'a Case<'a>] {
         &self.on_devices[&problem(case)]
+    }
+
+    fn levels(&self, case: &Case) -> Option<Answer> {
+        let series = case.series();
+        let levels = caches::levels(self.report.results.of(series)?);
+        let words =
+            |level: &Level| format!("{} ns up to {}", significant(level.latency_ns, 3), level.size);
+        let levels = levels.iter().map(words).join(", ");
+        let text = format!("On {}, a load takes {levels} of working set.", series.device);
+        (!levels.is_empty()).then(|| Answer::of_study(text, series.rivalry()))
     }
 
     fn is_on_host(&self, case: &Case) -> bool {

@@ -14,7 +14,7 @@ use crate::analysis::results::sizes_of;
 use crate::analysis::searches;
 use crate::model::cell::{Axis, HostAllocator, HostArrays, Scope, Series};
 use crate::model::size::Size;
-use crate::model::work::WorkUnit;
+use crate::model::work::{Character, WorkUnit};
 use crate::report::kernels;
 use crate::report::run::RunReport;
 use crate::report::words::at_size;
@@ -39,6 +39,7 @@ enum View {
     Startup,
     Bandwidth,
     Transfer,
+    Latency,
 }
 
 impl View {
@@ -57,6 +58,7 @@ impl View {
             Self::Bandwidth if work == WorkUnit::Bytes => "bandwidth",
             Self::Bandwidth => "rate",
             Self::Transfer => "transfer rates",
+            Self::Latency => "latency against the working set",
         };
         title.into()
     }
@@ -210,6 +212,10 @@ fn of_one_device(
         let is_telling = grid.is_empty() && (case.rivals.len() > 1 || scope != Scope::Kernel);
         let totals = if is_telling { studies::totals(&case) } else { Vec::new() };
         return vec![timelines, (View::WorkGroups, grid), (View::Time, totals)];
+    }
+
+    if case.character() == Character::Latency {
+        return vec![(View::Latency, panels.latencies(ranking))];
     }
 
     let mut views = of_sensors(panels, ranking);

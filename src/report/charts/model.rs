@@ -64,6 +64,7 @@ pub enum Quantity {
     Time,
     /// This is the time for each of some unit.
     Cost(&'static str),
+    Latency,
     TransferRate,
     KernelRate(WorkUnit),
     Power,
@@ -79,6 +80,7 @@ impl Quantity {
             Self::Time => "time (ms)",
             Self::Cost("byte") => "cost per byte of one buffer (ns)",
             Self::Cost(unit) => return format!("cost per {unit} (ns)"),
+            Self::Latency => "latency of a load (ns)",
             Self::TransferRate => "transfer rate (GB/s)",
             Self::KernelRate(WorkUnit::Bytes) => "kernel bandwidth (GB/s)",
             Self::KernelRate(WorkUnit::Flops) => "arithmetic rate (GFLOP/s)",

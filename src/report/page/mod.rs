@@ -23,6 +23,8 @@ const MOST_HEADLINES: usize = 40;
 pub struct Page {
     pub title: String,
     pub subtitle: String,
+    /// Device cards stand at the top.
+    pub card: Option<Section>,
     /// This stands above the headlines.
     pub heading: String,
     pub headlines: Vec<Headline>,

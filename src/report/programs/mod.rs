@@ -59,6 +59,7 @@ impl Account<'_> {
         summary.write(folder, &header.program, std::slice::from_ref(&machine))?;
         sections.extend(self.details.into_iter().chain([machine]));
         let page = Page {
+            card: None,
             title: header.program.clone(),
             subtitle: [self.devices, vec![header.started()]].concat().join(" · "),
             heading: heading.into(),

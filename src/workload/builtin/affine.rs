@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
+use strum::VariantArray;
+
 use super::form::Form;
 use super::{BuiltIn, Param, Problem, USUAL_FORMS, draft};
-use crate::job::formula::{Affine, Formula};
-use crate::job::{Command, Element, Operand};
+use crate::job::formula::{Affine, Arithmetic, Formula};
+use crate::job::inputs::{Contents, Noise};
+use crate::job::{Command, Element, Operand, Resource};
 use crate::model::buffer::Role;
 use crate::model::cell::ParamValue;
-use crate::model::work::Character;
-use crate::workload::Draft;
+use crate::model::work::{Character, Items};
+use crate::workload::{Draft, ELEMENT_BYTES};
 
-/// A step is two operations, on an element that is read and written.
-const STEPS_PER_INTENSITY: f64 = 4.0;
 const GRANULE: u64 = Affine::GRANULE as u64;
 
 const INTENSITY: Param = Param {
@@ -29,6 +30,13 @@ const DURATION: Param = Param {
     valid_values: "a time from \"1us\" to \"1s\"",
 };
 
+const TYPE: Param = Param {
+    name: "type",
+    default: None,
+    parse: |text| parse_type(text).map(|_| ParamValue::Text(text.into())),
+    valid_values: "float, double, half, int, int24, short or char",
+};
+
 pub(super) const NORMALIZE: BuiltIn = BuiltIn {
     name: "normalize",
     source: Some(include_str!("../../../cl/normalize.cl")),
@@ -40,7 +48,7 @@ pub(super) const NORMALIZE: BuiltIn = BuiltIn {
 pub(super) const FLOPS: BuiltIn = BuiltIn {
     name: "flops",
     source: Some(include_str!("../../../cl/flops.cl")),
-    params: &[INTENSITY, DURATION],
+    params: &[INTENSITY, DURATION, TYPE],
     forms: USUAL_FORMS,
     draft: flops,
 };
@@ -62,55 +70,107 @@ fn parse_duration(text: &str) -> Option<ParamValue> {
     is_valid.then(|| ParamValue::Text(humantime::format_duration(time).to_string()))
 }
 
-fn coefficients() -> Vec<Operand> {
-    [Affine::A, Affine::B].map(|value| Operand::value(Element::FLOAT, value)).into()
+fn parse_type(text: &str) -> Option<Arithmetic> {
+    Arithmetic::VARIANTS.iter().copied().find(|arithmetic| arithmetic.to_string() == text)
+}
+
+fn coefficients(arithmetic: Arithmetic) -> Vec<Operand> {
+    arithmetic.coefficients().map(|value| Operand::value(Element::FLOAT, value)).into()
 }
 
 fn normalize(problem: &Problem) -> Result<Draft, String> {
-    let mut launch =
-        Form::of_floats(problem)?.launch_linear(&NORMALIZE, problem, 1, &coefficients())?;
+    let arithmetic = Arithmetic::Float;
+    let mut launch = Form::of_floats(problem)?.launch_linear(
+        &NORMALIZE,
+        problem,
+        1,
+        &coefficients(arithmetic),
+    )?;
     // OpenCL C has a function called `normalize`.
     launch.entry = "normalize_frame".into();
     let resources = vec![problem.floats("x", Role::InOut)];
-    let formula = Formula::Affine(Affine { steps: 1, every: 1, is_in_place: true });
+    let formula = Formula::Affine(Affine { arithmetic, steps: 1, every: 1, is_in_place: true });
     let mut draft = draft(resources, vec![Command::Launch(launch)], formula, Character::Dense);
     draft.flops = 2 * problem.elements();
     Ok(draft)
 }
 
 fn flops(problem: &Problem) -> Result<Draft, String> {
-    let intensity = problem.param(&INTENSITY).and_then(ParamValue::as_f64);
     let duration =
         problem.param(&DURATION).and_then(|time| humantime::parse_duration(&time.to_string()).ok());
-    let steps_per_element = match (intensity, duration) {
-        (Some(_), Some(_)) => return Err("flops takes `intensity` or `duration`, not both".into()),
-        // Calibration starts from one step.
-        (None, Some(_)) => 1.0,
-        (intensity, None) => STEPS_PER_INTENSITY * intensity.unwrap_or(1.0),
-    };
-    let affine = Affine {
-        steps: steps_per_element.max(1.0) as u32,
-        every: (1.0 / steps_per_element).max(1.0) as u32,
-        is_in_place: false,
-    };
-    let mut form = Form::of_floats(problem)?;
+    let affine = steps(problem, duration)?;
+    let scalar = affine.arithmetic.scalar();
+    let element_bytes = scalar.bytes() as u64;
+    problem.require(scalar)?;
+    if !problem.size().0.is_multiple_of(element_bytes) {
+        return Err(format!("the size is no whole number of {scalar}s"));
+    }
+
+    let mut form = Form::new(problem, scalar)?;
+    if form.span() > GRANULE {
+        return Err(format!("a work item of flops takes at most {GRANULE} elements"));
+    }
     form.stream = problem.should_stream_output();
     form.defines = vec![("GRANULE", GRANULE)];
-    let mut scalars = coefficients();
+    if affine.arithmetic == Arithmetic::Int24 {
+        form.defines.push(("MAD24", 1));
+    }
+    let mut scalars = coefficients(affine.arithmetic);
     scalars.extend([Operand::Steps(affine.steps), Operand::value(Element::UINT, affine.every)]);
     let commands = vec![Command::Launch(form.launch_linear(&FLOPS, problem, 2, &scalars)?)];
-    let mut draft =
-        draft(problem.input_and_output(), commands, Formula::Affine(affine), Character::Arithmetic);
+    let resources = buffers(problem, affine.arithmetic);
+    let mut draft = draft(resources, commands, Formula::Affine(affine), Character::Arithmetic);
 
     if duration.is_some() {
         // Each worker calibrates anew, so there is no one count of operations.
         draft.duration = duration;
         draft.grain = None;
-    } else {
-        let period = GRANULE * u64::from(affine.every);
-        let stepped =
-            problem.elements() / period * GRANULE + (problem.elements() % period).min(GRANULE);
-        draft.flops = 2 * stepped * u64::from(affine.steps);
+        return Ok(draft);
+    }
+    let elements = problem.size().0 / element_bytes;
+    let period = GRANULE * u64::from(affine.every);
+    let stepped = elements / period * GRANULE + (elements % period).min(GRANULE);
+    draft.flops = 2 * stepped * u64::from(affine.steps);
+    if !scalar.is_float() {
+        draft.items = Some(Items::new(draft.flops, "operations"));
     }
     Ok(draft)
+}
+
+fn steps(problem: &Problem, duration: Option<Duration>) -> Result<Affine, String> {
+    let given = problem.param(&TYPE).and_then(|name| parse_type(&name.to_string()));
+    let arithmetic = given.unwrap_or(Arithmetic::Float);
+    let intensity = problem.param(&INTENSITY).and_then(ParamValue::as_f64);
+    let for_each_element = match (intensity, duration) {
+        (Some(_), Some(_)) => return Err("flops takes `intensity` or `duration`, not both".into()),
+        // Calibration starts from one step.
+        (None, Some(_)) => 1.0,
+        // A step is two operations, on an element that is both read and written.
+        (intensity, None) => intensity.unwrap_or(1.0) * arithmetic.scalar().bytes() as f64,
+    };
+    let steps = for_each_element.max(1.0) as u32;
+    Ok(Affine {
+        arithmetic,
+        steps: if arithmetic.has_short_period() { steps | 1 } else { steps },
+        every: (1.0 / for_each_element).max(1.0) as u32,
+        is_in_place: false,
+    })
+}
+
+fn buffers(problem: &Problem, arithmetic: Arithmetic) -> Vec<Resource> {
+    let element = Element::of(arithmetic.scalar());
+    let index = |float: u64| float * ELEMENT_BYTES / element.bytes();
+    let noise = match arithmetic {
+        Arithmetic::Double => Noise::Doubles,
+        Arithmetic::Half => Noise::Halves,
+        // The bits of random floats serve as random integers.
+        _ => Noise::Positive,
+    };
+    let mut resources = problem.input_and_output();
+    resources[0].contents = Some(Contents::Noise(noise));
+    for resource in &mut resources {
+        resource.data_type = element.into();
+        resource.window = index(problem.window.start)..index(problem.window.end);
+    }
+    resources
 }

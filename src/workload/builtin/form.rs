@@ -32,7 +32,7 @@ impl Form {
         let element_bytes = scalar.bytes() as u64;
         let (lanes, vectors) = match problem.cell.series.width {
             // An item takes a cache line at a time, and enough of them to bury its own cost.
-            Width::Auto if problem.is_tuned_for_cpu() => (MAX_LANES, 16),
+            Width::Auto if problem.is_tuned_for_cpu() => (MAX_LANES.min(64 / element_bytes), 16),
             // 16 bytes is the widest load that a GPU makes in one instruction.
             Width::Auto => (4, 1),
             Width::Fixed(bytes) if bytes < element_bytes => {
@@ -138,7 +138,12 @@ impl Form {
             ("ALIGNED", self.aligned.into()),
             ("STREAM", self.stream.into()),
         ];
-        let defines = access.iter().chain(&self.defines);
+        let extension = match self.scalar {
+            Scalar::Double => Some(("DOUBLE", 1)),
+            Scalar::Half => Some(("HALF", 1)),
+            _ => None,
+        };
+        let defines = access.iter().chain(&extension).chain(&self.defines);
         let numbers: String = defines.map(|(name, value)| format!(" -D{name}={value}")).collect();
         format!("-DELEMENT={}{numbers}", self.scalar)
     }
@@ -163,6 +168,22 @@ fn auto_multiple(problem: &Problem, items: u64) -> u64 {
 }
 
 impl Problem<'_> {
+    /// Says why the kernel cannot work on this type here, if it cannot.
+    pub(super) fn require(&self, scalar: Scalar) -> Result<(), String> {
+        let (precision, extension) = match scalar {
+            Scalar::Double => ("double", "cl_khr_fp64"),
+            Scalar::Half => ("half", "cl_khr_fp16"),
+            _ => return Ok(()),
+        };
+        if self.device.class != Class::Host && !self.device.has_extension(extension) {
+            Err(format!("the device has no {precision} precision ({extension})"))
+        } else if self.buffer_alignment.0 < scalar.bytes() as u64 {
+            Err(format!("{scalar}s need an alignment of {} bytes", scalar.bytes()))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Returns the items in a work group of a 1-D kernel, or `None` for `auto`.
     pub(super) fn linear_group(&self) -> Result<Option<u64>, String> {
         match self.cell.series.work_group {

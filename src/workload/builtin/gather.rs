@@ -47,7 +47,12 @@ fn gather(problem: &Problem) -> Result<Draft, String> {
 fn empty(problem: &Problem) -> Result<Draft, String> {
     let operands = vec![Operand::Resource(0), Operand::Resource(1)];
     let launch = Form::of_floats(problem)?.launch_groups(&EMPTY, 1, 1, operands);
-    Ok(Draft { bytes: Bytes(0), grain: None, ..with_stride(problem, problem.elements(), launch) })
+    Ok(Draft {
+        bytes: Bytes(0),
+        grain: None,
+        character: Character::Launch,
+        ..with_stride(problem, problem.elements(), launch)
+    })
 }
 
 fn with_stride(problem: &Problem, stride: u64, launch: Launch) -> Draft {

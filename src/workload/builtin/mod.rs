@@ -4,12 +4,15 @@
 //! None of them branches on its data, so none needs its data restored between samples.
 
 mod affine;
+mod atomic_rate;
 mod convolution;
 mod copy;
 mod cut;
 mod fft;
+mod fold;
 mod form;
 mod gather;
+mod pointer_chase;
 mod quirks;
 mod reduction;
 mod saxpy;
@@ -18,6 +21,7 @@ use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, LazyLock};
 
+pub use self::pointer_chase::KERNEL as POINTER_CHASE;
 use super::{Draft, ELEMENT_BYTES};
 use crate::job::check::Check;
 use crate::job::formula::Formula;
@@ -29,7 +33,7 @@ use crate::model::device::Device;
 use crate::model::units::Bytes;
 use crate::model::work::Character;
 
-pub(super) const KERNELS: [&BuiltIn; 10] = [
+pub(super) const KERNELS: [&BuiltIn; 14] = [
     &saxpy::KERNEL,
     &convolution::KERNEL,
     &copy::KERNEL,
@@ -40,6 +44,10 @@ pub(super) const KERNELS: [&BuiltIn; 10] = [
     &gather::KERNEL,
     &affine::FLOPS,
     &gather::EMPTY,
+    &POINTER_CHASE,
+    &fold::LOCAL,
+    &fold::IMAGE,
+    &atomic_rate::KERNEL,
 ];
 
 const ACCESS_SOURCE: &str = include_str!("../../../cl/access.cl");
@@ -47,7 +55,7 @@ const USUAL_FORMS: &[Axis] = &[Axis::WorkGroup, Axis::Width];
 
 #[derive(Debug)]
 pub struct BuiltIn {
-    pub(super) name: &'static str,
+    pub name: &'static str,
     /// Work that the driver does itself has no source.
     source: Option<&'static str>,
     pub(super) params: &'static [Param],

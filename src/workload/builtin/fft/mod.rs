@@ -52,6 +52,7 @@ pub(super) const KERNEL: BuiltIn = BuiltIn {
 
 fn fft(problem: &Problem) -> Result<Draft, String> {
     let transform = transform(problem)?;
+    problem.require(transform.scalar())?;
     let input_size = Bytes(transform.points() * transform.complex_bytes());
     let first = problem.window.start * ELEMENT_BYTES / input_size.0;
     let end = problem.window.end * ELEMENT_BYTES / input_size.0;
@@ -87,8 +88,6 @@ fn transform(problem: &Problem) -> Result<Transform, String> {
     let number_bytes = if is_real { scalar_bytes } else { 2 * scalar_bytes };
     let size = Bytes(problem.cell.size.amount);
     let length = problem.number(&LENGTH).unwrap_or(size.0 / number_bytes);
-    let has_doubles =
-        problem.device.class == Class::Host || problem.device.has_extension("cl_khr_fp64");
     if !length.is_power_of_two() || !LENGTHS.contains(&length) {
         Err("the size makes an FFT length that is no power of two from 128 to 1048576".into())
     } else if !size.0.is_multiple_of(length * number_bytes) {
@@ -96,10 +95,6 @@ fn transform(problem: &Problem) -> Result<Transform, String> {
             "the size is no whole number of transforms of {}",
             Bytes(length * number_bytes)
         ))
-    } else if is_double && !has_doubles {
-        Err("the device has no double precision (cl_khr_fp64)".into())
-    } else if is_double && problem.buffer_alignment.0 < 8 {
-        Err("doubles need an alignment of 8 bytes".into())
     } else {
         Ok(Transform { length, is_double, is_real })
     }

@@ -5,6 +5,7 @@ use crate::job::formula::Transform;
 use crate::job::inputs::Contents;
 use crate::job::{Command, Element, Operand, Part, Resource};
 use crate::model::buffer::Role;
+use crate::model::units::Bytes;
 use crate::workload::builtin::Problem;
 use crate::workload::builtin::form::Form;
 
@@ -17,6 +18,11 @@ const LEAST_TILE: u64 = 512;
 /// A transform that takes several passes uses no larger radix.
 const LARGEST_RADIX: u64 = 128;
 const POINTS_PER_ITEM: u64 = 8;
+/// A GPU's work group can hold this many points in its registers, and trades them through a tile of floats.
+const IN_REGISTERS: [u64; 2] = [8192, 16384];
+const POINTS_IN_REGISTERS_PER_ITEM: u64 = 32;
+const TRADED_FLOATS: u64 = 8192;
+const LOCAL_MEMORY_FOR_TRADING: Bytes = Bytes(33 * Bytes::KIB);
 
 /// Adds the launches and fixtures for `batch` transforms.
 pub fn add_to(
@@ -35,7 +41,12 @@ pub fn add_to(
         ));
     }
     let small_tile = tile.min(GOOD_TILE);
-    let passes = if points <= tile { 1 } else { points.ilog2().div_ceil(LARGEST_RADIX.ilog2()) };
+    let in_registers = fits_in_registers(problem, transform);
+    let passes = if points <= tile || in_registers {
+        1
+    } else {
+        points.ilog2().div_ceil(LARGEST_RADIX.ilog2())
+    };
     let steps = passes as usize + usize::from(transform.is_real);
 
     // The output may be write-only, so the steps between go through scratch buffers by turns.
@@ -54,6 +65,15 @@ pub fn add_to(
     };
     let mut done = 1;
     for pass in 0..passes {
+        if in_registers {
+            let mut form = form(problem, transform);
+            form.defines.push(("TILE", TRADED_FLOATS));
+            let items = points / POINTS_IN_REGISTERS_PER_ITEM;
+            let mut launch = form.launch_groups(&KERNEL, batch, items, operands(0));
+            launch.entry = "fft_in_registers".into();
+            part.commands.push(Command::Launch(launch));
+            break;
+        }
         let radix = 1u64 << ((points.ilog2() + pass) / passes);
         let columns = if passes == 1 { small_tile.div_ceil(radix) } else { tile / radix };
         let mut form = form(problem, transform);
@@ -87,6 +107,15 @@ pub fn add_to(
     Ok(())
 }
 
+fn fits_in_registers(problem: &Problem, transform: Transform) -> bool {
+    let points = transform.points();
+    problem.device.class.is_gpu()
+        && !transform.is_double
+        && IN_REGISTERS.contains(&points)
+        && points / POINTS_IN_REGISTERS_PER_ITEM <= problem.group_limit
+        && problem.device.local_memory >= LOCAL_MEMORY_FOR_TRADING
+}
+
 fn form(problem: &Problem, transform: Transform) -> Form {
     Form {
         scalar: transform.scalar(),
@@ -94,10 +123,6 @@ fn form(problem: &Problem, transform: Transform) -> Form {
         vectors: 1,
         aligned: problem.buffer_alignment.0 >= transform.complex_bytes(),
         stream: false,
-        defines: vec![
-            ("DOUBLE", transform.is_double.into()),
-            ("POINTS", transform.points()),
-            ("ROOTS", transform.length),
-        ],
+        defines: vec![("POINTS", transform.points()), ("ROOTS", transform.length)],
     }
 }

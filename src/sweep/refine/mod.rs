@@ -3,16 +3,21 @@
 //! Each step is a contest of sizes, held several times, and compares only turns that were taken
 //! side by side. A machine that slows for a while then slows both sides alike.
 
+mod bisection;
+mod cache_probe;
+
 use std::ops::Range;
 
-use itertools::Itertools;
+use itertools::chain;
 
+use self::bisection::{is_tight, round_sizes_between};
 use super::history::History;
 use super::schedule::{Batch, Contest, Stage};
 use crate::analysis::causes::Sides;
 use crate::analysis::cliffs::{self, Cliff, CliffShape, HALF_RISE};
 use crate::analysis::curve::Curve;
 use crate::analysis::results::Results;
+use crate::analysis::stairs;
 use crate::analysis::visits::VisitTime;
 use crate::model::cell::{Axis, HostAllocator, HostArrays, Series};
 use crate::model::sample::Phase;
@@ -28,12 +33,6 @@ const REPEATS: u32 = 3;
 const PLAIN_RISE: f64 = 2.0;
 /// The step that tries another series' bracket has this number, which no bisection reaches.
 const BORROWED_STEP: u32 = 64;
-/// Bisection looks among this many sizes for one that the series allows.
-const MOST_CANDIDATES: usize = 64;
-/// No size has more bits.
-const MOST_BITS: u32 = 48;
-/// Bisection ends when the size above is at most this many times the size below.
-const TIGHT_GAP: f64 = 1.03;
 /// With less of the rise than this in either half of the gap, it is a ramp.
 const RAMP_RISE: f64 = 1.2;
 /// Refinement starts nothing new after this share of the sweep's time, or after the least budget.
@@ -82,7 +81,11 @@ impl Refinement {
         let swept = history.visits().iter().filter(|visit| visit.purpose == Purpose::Sweep);
         let mut suspects = Vec::new();
         for result in Results::new(&[], swept.clone()).series {
-            for cliff in cliffs::find(&Curve::of_series(&result)).suspects {
+            let curve = Curve::of_series(&result);
+            let stairs = stairs::suspects(&result, &curve);
+            let mut others = cliffs::find(&curve).suspects;
+            others.retain(|cliff| !stairs.iter().any(|stair| stair.overlaps(cliff)));
+            for cliff in chain(stairs, others) {
                 let Some((below, above)) = result.at(cliff.below).zip(result.at(cliff.above))
                 else {
                     continue;
@@ -244,12 +247,13 @@ impl Suspect {
     }
 
     /// Where page faults set in, the gap is measured again with malloc keeping its memory, and with
-    /// the program keeping its arrays.
+    /// the program keeping its arrays. A gradual rise may be a cache's, so then the caches are measured.
     fn test_causes(&self, known: Knowledge, gap: [Size; 2]) -> Pending<()> {
-        if self.signature != Signature::PageFaults {
-            return Ok(());
-        }
         let series = &self.series;
+        if let Signature::Slowed(phase) = self.signature {
+            let probe = cache_probe::batch(known.plan, known.history, series, phase);
+            return probe.filter(|_| !is_tight(gap)).map_or(Ok(()), Err);
+        }
         if known.plan.host.has_glibc && series.host_allocator != HostAllocator::Retain {
             let retained = Series { host_allocator: HostAllocator::Retain, ..series.clone() };
             in_turns(known, &retained, Purpose::Experiment, 0..REPEATS, &gap)?;
@@ -279,10 +283,6 @@ impl Suspect {
         };
         Ok((1..sizes.len()).map(rise).collect())
     }
-}
-
-fn is_tight([below, above]: [Size; 2]) -> bool {
-    above.as_f64() <= TIGHT_GAP * below.as_f64()
 }
 
 /// Added sizes find their place in a curve by one that the sweep has measured. This returns the gap,
@@ -319,48 +319,4 @@ fn in_turns(
         VisitTime::new((purpose, round), measured)
     };
     Ok(rounds.map(|round| cells.iter().map(|planned| time(round, planned)).collect()).collect())
-}
-
-/// Returns sizes in the middle half of a gap on a logarithmic scale, those with the most trailing
-/// zero bits first. Limits in drivers are round, and so is what a reader remembers. A tight gap has
-/// none.
-fn round_sizes_between(below: Size, above: Size) -> impl Iterator<Item = Size> {
-    let ratio = above.as_f64() / below.as_f64();
-    let from = (below.as_f64() * ratio.powf(0.25)).ceil() as u64;
-    let to = (below.as_f64() * ratio.powf(0.75)) as u64;
-    let multiples = move |bits: u32| (from.next_multiple_of(1 << bits)..=to).step_by(1 << bits);
-    let sizes = (ELEMENT_BYTES.ilog2()..MOST_BITS).rev().flat_map(multiples).unique();
-    sizes
-        .take(if ratio > TIGHT_GAP { MOST_CANDIDATES } else { 0 })
-        .filter_map(move |amount| below.with_amount(amount))
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn bisection_brackets_any_size_tightly_in_a_few_legal_steps(power in 10..40u32, along in 0.0..1.0) {
-            let mut below = Size::of_bytes(1 << power);
-            let mut above = Size::of_bytes(2 << power);
-            let limit = below.as_f64() * (1.0 + along);
-            let mut steps = 0;
-            while let Some(middle) = round_sizes_between(below, above).next() {
-                prop_assert!(below < middle && middle < above && middle.amount % ELEMENT_BYTES == 0);
-                if middle.as_f64() > limit { above = middle } else { below = middle }
-                steps += 1;
-            }
-            prop_assert!(steps <= 6 && above.as_f64() / below.as_f64() <= TIGHT_GAP);
-        }
-    }
-
-    #[test]
-    fn neighbouring_elements_have_nothing_between_them() {
-        assert_eq!(round_sizes_between(Size::of_bytes(8), Size::of_bytes(12)).next(), None);
-    }
 }

@@ -1,0 +1,70 @@
+//! Device cards as one table, with a column for each.
+
+use itertools::{Itertools, chain};
+
+use super::section::{Section, Table};
+use crate::analysis::card::{Card, Reading, Topic};
+use crate::model::units::{Nanos, significant};
+
+const HEADING: &str = "The device card";
+
+/// Each card comes with its column's title. `with_ratio` adds how fast the second is against the first.
+pub fn section(cards: &[(String, &Card)], with_ratio: bool) -> Option<Section> {
+    let all = cards.iter().flat_map(|(_, card)| &card.readings);
+    let ordered = all
+        .unique_by(|reading| (reading.topic, &reading.subject))
+        .sorted_by_key(|reading| (reading.topic, reading.subject == Reading::LAST_LEVEL));
+    let row = |like: &Reading| {
+        let is_alike =
+            |other: &&Reading| other.topic == like.topic && other.subject == like.subject;
+        let readings =
+            cards.iter().map(|(_, card)| card.readings.iter().find(is_alike)).collect_vec();
+        let ratio = with_ratio.then(|| match readings[..] {
+            [Some(first), Some(second)] => {
+                format!("{}×", significant(second.speed() / first.speed(), 3))
+            }
+            _ => String::new(),
+        });
+        let fields = readings.into_iter().map(|reading| reading.map_or("-".into(), in_words));
+        chain!([name(like)], fields, ratio).collect()
+    };
+    let titles = cards.iter().map(|(title, _)| title.clone());
+    let header = chain!([String::new()], titles, with_ratio.then(|| "speed-up".into()));
+    let table = Table { header: header.collect(), rows: ordered.map(row).collect() };
+    (!table.rows.is_empty()).then(|| Section::of_table(HEADING, table))
+}
+
+fn name(reading: &Reading) -> String {
+    let topic = match reading.topic {
+        Topic::MemoryBandwidth => "Memory bandwidth",
+        Topic::ImageBandwidth => "Image bandwidth",
+        Topic::LocalBandwidth => "Local memory bandwidth",
+        Topic::Arithmetic => "Multiply-add",
+        Topic::Atomics => "Atomic add",
+        Topic::Latency => "Load latency",
+        Topic::Launch => "Launch and wait",
+        Topic::Upload => "Host to device",
+        Topic::Download => "Device to host",
+        Topic::Mapping => "Mapping",
+    };
+    [topic, &reading.subject].iter().filter(|part| !part.is_empty()).join(", ")
+}
+
+fn in_words(reading: &Reading) -> String {
+    let value = significant(reading.value, 3);
+    let size = reading.size_bytes.unwrap_or_default();
+    match reading.topic {
+        Topic::Latency if reading.subject == Reading::LAST_LEVEL => format!("{value} ns in {size}"),
+        Topic::Latency => format!("{value} ns up to {size}"),
+        Topic::Launch => Nanos::from_f64(reading.value).to_string(),
+        Topic::Mapping => {
+            let verdict = match reading.zero_copy {
+                Some(true) => ": zero copy",
+                Some(false) => ": copies",
+                None => "",
+            };
+            format!("{} for {size}{verdict}", Nanos::from_f64(reading.value))
+        }
+        _ => format!("{value} {}", reading.unit),
+    }
+}

@@ -1,0 +1,49 @@
+//! Measures a device's latency against the working set, where a cliff's cause needs the size of its cache.
+
+use crate::analysis::causes::uses_cache;
+use crate::model::cell::{Cache, Scope, Series};
+use crate::model::device::Class;
+use crate::model::sample::Phase;
+use crate::model::units::Bytes;
+use crate::model::visit::Purpose;
+use crate::plan::Plan;
+use crate::sweep::history::History;
+use crate::sweep::schedule::{Batch, Contest, Stage};
+use crate::workload::builtin::POINTER_CHASE;
+
+/// Only the largest cache matters, and these sizes in MiB reach from within most to beyond them.
+const WORKING_SETS: [u64; 14] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256];
+
+/// Returns the visits that are still needed, for a cliff in `phase` of `series`.
+pub fn batch(
+    plan: &Plan,
+    history: &History,
+    series: &Series,
+    phase: Option<Phase>,
+) -> Option<Batch> {
+    let device = plan.devices.iter().find(|device| device.label == series.device)?;
+    if !Class::OF_DRIVERS.contains(&device.class) || !uses_cache(phase, device.class == Class::Cpu)
+    {
+        return None;
+    }
+    let is_probe =
+        |known: &Series| known.device == series.device && known.kernel == POINTER_CHASE.name;
+    let mut probes = history.visits().iter().filter(|visit| is_probe(&visit.cell.series));
+    if probes
+        .any(|visit| visit.purpose == Purpose::Sweep || visit.cell.series.sweep != series.sweep)
+    {
+        return None;
+    }
+    let chase = Series {
+        sweep: series.sweep.clone(),
+        device: series.device.clone(),
+        kernel: POINTER_CHASE.name.into(),
+        scope: Scope::Kernel,
+        cache: Some(Cache::Warm),
+        host_allocator: series.host_allocator,
+        ..Series::default()
+    };
+    let cells = WORKING_SETS.into_iter().map(|mib| chase.at(Bytes(mib * Bytes::MIB)));
+    let due = cells.filter(|cell| history.is_new(cell)).filter_map(|cell| plan.measurable(&cell));
+    Batch::new(Stage::Refining, due.map(|cell| Contest::of_one(cell, (Purpose::Experiment, 0))))
+}
