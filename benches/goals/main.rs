@@ -1,15 +1,16 @@
 //! Measures clsweep against its speed goals, each beside a yardstick from the same run.
 //! `scripts/bench` installs the peers, and then runs this.
 
+mod card;
 mod ceilings;
 mod decisions;
 mod estimates;
 mod launch;
 mod neighbour;
-mod peers;
 mod repeats;
 mod scale;
 mod spaces;
+mod sweep;
 mod tables;
 mod tools;
 mod tracing;
@@ -60,7 +61,7 @@ enum Topic {
     /// A SAXPY sweep, against Kernel Tuner
     Sweep,
     /// `clsweep run` with no config, against clpeak
-    Peak,
+    Card,
     /// An empty kernel, against a bare enqueue and finish
     Launch,
     /// How well separate runs agree
@@ -100,8 +101,8 @@ fn main() -> Result<()> {
     let tools = Tools::new(options.clsweep, options.python, options.runs)?;
     let is_wanted = |topic| options.topics.is_empty() || options.topics.contains(&topic);
     let on_each: [(Topic, OnDevice); 9] = [
-        (Topic::Sweep, peers::sweep),
-        (Topic::Peak, peers::peak),
+        (Topic::Sweep, sweep::measure),
+        (Topic::Card, card::measure),
         (Topic::Launch, launch::measure),
         (Topic::Repeats, repeats::measure),
         (Topic::Decisions, decisions::measure),

@@ -8,6 +8,7 @@ use super::figures::Figures;
 use super::results::{Results, SeriesResult};
 use crate::grouping::group_by;
 use crate::model::cell::{Cache, Scope};
+use crate::model::device::{Class, Device};
 use crate::model::sample::Phase;
 use crate::model::units::{Bytes, Nanos, Rate};
 use crate::model::work::{Character, WorkUnit};
@@ -77,22 +78,21 @@ impl Reading {
 }
 
 /// A run has cards if it measures latency against the working set.
-pub fn cards(results: &Results, strategies: &[Strategy]) -> Vec<Card> {
+pub fn cards(results: &Results, devices: &[Device], strategies: &[Strategy]) -> Vec<Card> {
     let swept = results.series.iter().filter(|result| result.is_swept());
     let chases =
         |result: &SeriesResult| result.measured().any(|(_, cell)| cell.latency().is_some());
     if !swept.clone().any(chases) {
         return Vec::new();
     }
-    let card = |device: &String| {
-        let own = swept.clone().filter(|result| result.series.device == *device).collect_vec();
-        Card { device: device.clone(), readings: readings(&own, strategies) }
+    let card = |device: &Device| {
+        let own = swept.clone().filter(|result| result.series.device == device.label).collect_vec();
+        Card { device: device.label.clone(), readings: readings(&own, device.class, strategies) }
     };
-    let devices = swept.clone().map(|result| &result.series.device).unique();
-    devices.map(card).filter(|card| !card.readings.is_empty()).collect()
+    devices.iter().map(card).filter(|card| !card.readings.is_empty()).collect()
 }
 
-fn readings(on_device: &[&SeriesResult], strategies: &[Strategy]) -> Vec<Reading> {
+fn readings(on_device: &[&SeriesResult], class: Class, strategies: &[Strategy]) -> Vec<Reading> {
     let strategy = |result: &SeriesResult| Strategy::of(&result.series, strategies);
     let is_mapped =
         |result: &&SeriesResult| strategy(result).is_some_and(|own| own.route == Route::Map);
@@ -101,7 +101,7 @@ fn readings(on_device: &[&SeriesResult], strategies: &[Strategy]) -> Vec<Reading
     let fastest_copy = transfers.iter().map(|reading| reading.value).reduce(f64::max);
     let all = chain!(
         on_device.iter().filter_map(|result| of_kernel(result)),
-        on_device.iter().flat_map(|result| of_levels(result)),
+        on_device.iter().flat_map(|result| of_levels(result, class)),
         transfers,
         mapped.into_iter().filter_map(|result| of_mapping(result, fastest_copy)),
     );
@@ -136,8 +136,8 @@ fn of_kernel(result: &SeriesResult) -> Option<Reading> {
     Some(Reading { size_bytes: size.bytes(), ..reading })
 }
 
-fn of_levels(result: &SeriesResult) -> Vec<Reading> {
-    let levels = caches::levels(result);
+fn of_levels(result: &SeriesResult, class: Class) -> Vec<Reading> {
+    let levels = caches::levels(result, class);
     let reading = |(level, number): (&caches::Level, usize)| {
         let is_last = number == levels.len();
         let subject = if is_last { Reading::LAST_LEVEL.into() } else { format!("level {number}") };

@@ -108,7 +108,7 @@ impl Findings {
             });
             explained.unwrap_or(Explanation::UNKNOWN)
         });
-        Self { cards: card::cards(results, strategies), ..findings }
+        Self { cards: card::cards(results, devices, strategies), ..findings }
     }
 
     fn new(rankings: Vec<Ranking>, explain: impl Fn(&Subject, &Cliff) -> Explanation) -> Self {

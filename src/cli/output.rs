@@ -89,7 +89,9 @@ pub fn summary_text(summary: Summary, folder: &Path) -> String {
         folder.display()
     );
 
-    let card = summary.card.map(|card| layout(card.table).set_width(width).trim_fmt());
+    let card = summary.card.map(|card| {
+        [heading(&card.heading), layout(card.table).set_width(width).trim_fmt()].join("\n")
+    });
 
     // The ending takes two lines, and a blank one stands before it and after the findings.
     let mut lines = 4 + chain(&card, &sections).map(|text| text.lines().count()).sum::<usize>();

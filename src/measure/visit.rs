@@ -119,8 +119,13 @@ impl Executor {
         let resources = visit.job.parts().flat_map(|part| &part.resources);
         let largest = resources.map(|resource| resource.size()).max().unwrap_or_default();
         let has_new_size = std::mem::replace(&mut self.largest_block, largest) != largest;
+        let retains = visit.job.host_allocator == HostAllocator::Retain;
+        // No sample allocates then, and keeping its memory is what the allocator was asked to do.
+        if retains && !visit.job.scope.allocates() {
+            return false;
+        }
         let Aim::Time(turn) = visit.aim else { return true };
-        (largest >= MAPPED_BY_MALLOC && visit.job.host_allocator != HostAllocator::Retain)
+        (largest >= MAPPED_BY_MALLOC && !retains)
             || turn.usual_page_faults.is_none()
             || (turn.is_first && has_new_size)
     }

@@ -138,8 +138,10 @@ impl<'a> ComparisonReport<'a> {
     }
 
     fn cards(&self) -> Option<Section> {
-        let of_runs =
-            self.runs().map(|run| (run, cards(&run.results, &run.header.strategies))).collect_vec();
+        let of_runs = self
+            .runs()
+            .map(|run| (run, cards(&run.results, &run.header.devices, &run.header.strategies)))
+            .collect_vec();
         let titled = of_runs.iter().flat_map(|(run, cards)| {
             cards.iter().map(|card| (format!("{}: {}", run.name, card.device), card))
         });

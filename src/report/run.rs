@@ -17,6 +17,7 @@ use super::{
     answers, card, charts, conclusion, energy, json, kernels, narrative, searches, table, terms,
     write_file,
 };
+use crate::analysis::caches::{self, Level};
 use crate::analysis::cases::Case;
 use crate::analysis::challenges::challenges;
 use crate::analysis::compare::Gate;
@@ -122,8 +123,13 @@ impl<'a> RunReport<'a> {
         let maps = if card.is_some() { &[][..] } else { &self.maps };
         let sections =
             chain!(self.of_custom_kernels(), self.of_search(), [unmeasured, self.notes(false)]);
+        let mut headlines = self.headlines.clone();
+        // The card has the figures, so only what to do about them is news.
+        headlines.retain(|headline| {
+            card.is_none() || !headline.action.is_empty() || headline.about.is_none()
+        });
         let needs_headlines = card.is_none();
-        Summary { card, needs_headlines, ..Summary::new(heading, &self.headlines, maps, sections) }
+        Summary { card, needs_headlines, ..Summary::new(heading, &headlines, maps, sections) }
     }
 
     /// Holds each rival kernel against the first, and makes the verdict the first headline.
@@ -181,6 +187,11 @@ impl<'a> RunReport<'a> {
         Some(comment.trim()).filter(|text| text.ends_with('?') && !text.contains(char::is_control))
     }
 
+    pub fn cache_levels(&self, series: &Series) -> Vec<Level> {
+        let known = self.results.of(series).zip(self.header.device(&series.device));
+        known.map(|(result, device)| caches::levels(result, device.class)).unwrap_or_default()
+    }
+
     pub fn device_title(&self, label: &str) -> String {
         self.header
             .device(label)
@@ -236,7 +247,9 @@ impl<'a> RunReport<'a> {
     fn left_off_card(&self) -> Option<String> {
         let skipped = self.results.unmeasured().filter(|(_, _, why)| !why.status.is_failure());
         let name = |series: &Series| match self.results.choices(series) {
-            [] => self.results.problem_label(series),
+            [] => {
+                format!("{} {}", series.kernel, series.label(&[Axis::Params])).trim_end().to_owned()
+            }
             choices => series.name_among(choices),
         };
         let names = skipped.map(|(series, _, _)| name(series)).unique().join("; ");

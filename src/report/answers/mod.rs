@@ -10,7 +10,6 @@ use itertools::{Itertools, chain};
 
 use super::run::RunReport;
 use super::words::at_size;
-use crate::analysis::caches::{self, Level};
 use crate::analysis::cases::{Case, Entry, param_sweeps};
 use crate::analysis::ratio::Verdict;
 use crate::model::cell::{Scope, Series};
@@ -73,10 +72,8 @@ impl<'a> Answers<'a> {
 
     fn levels(&self, case: &Case) -> Option<Answer> {
         let series = case.series();
-        let levels = caches::levels(self.report.results.of(series)?);
-        let words =
-            |level: &Level| format!("{} ns up to {}", significant(level.latency_ns, 3), level.size);
-        let levels = levels.iter().map(words).join(", ");
+        let levels = self.report.cache_levels(series);
+        let levels = levels.iter().join(", ");
         let text = format!("On {}, a load takes {levels} of working set.", series.device);
         (!levels.is_empty()).then(|| Answer::of_study(text, series.rivalry()))
     }

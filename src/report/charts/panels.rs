@@ -9,7 +9,7 @@ use super::model::{
     Across, Heat, Line, LinePlot, Mark, Panel, Place, Plot, PlotPoint, Quantity, Stack,
 };
 use super::palette::Look;
-use crate::analysis::caches::{self, Level};
+use crate::analysis::caches::Level;
 use crate::analysis::curve::Curve;
 use crate::analysis::figures::Figures;
 use crate::analysis::findings::Subject;
@@ -18,7 +18,7 @@ use crate::analysis::results::{SeriesResult, sizes_of};
 use crate::grouping::group_by;
 use crate::model::cell::{Axis, Series, Setting, varying};
 use crate::model::size::Size;
-use crate::model::units::{Rate, significant};
+use crate::model::units::Rate;
 use crate::opencl::Strategy;
 use crate::report::run::RunReport;
 
@@ -112,12 +112,12 @@ impl<'a> Panels<'a> {
     pub fn latencies(&self, ranking: &Ranking) -> Vec<Panel> {
         let mut panels =
             self.values(ranking, Quantity::Latency, false, &|_, figures| figures.latency());
-        let levels = caches::levels(self.rivals(ranking)[0]);
+        let levels = self.report.cache_levels(&self.rivals(ranking)[0].series);
         let mark = |level: &Level| Mark {
             from: level.size.into(),
             to: level.size.into(),
             is_gradual: true,
-            label: format!("{} ns up to {}", significant(level.latency_ns, 3), level.size),
+            label: level.to_string(),
             rings: Vec::new(),
         };
         if let Some(Panel { plot: Plot::Lines(plot), .. }) = panels.first_mut() {

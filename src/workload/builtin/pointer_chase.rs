@@ -42,7 +42,7 @@ fn pointer_chase(problem: &Problem) -> Result<Draft, String> {
     let is_small = size <= SMALL_CHAIN;
     // A launch lasts about a hundred times its fixed cost, even in the fastest cache that can hold the chain.
     let hops: u32 = match (problem.device.class, is_small) {
-        (Class::Cpu, true) => 1 << 18,
+        (Class::Cpu, true) => 1 << 17,
         (Class::Cpu, false) | (_, true) => 1 << 14,
         (_, false) => 1 << 12,
     };
