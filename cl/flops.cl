@@ -21,6 +21,13 @@
 #define RESULT(x) x
 #endif
 
+// Not every driver takes a half as an argument.
+#if HALF
+typedef float Coefficient;
+#else
+typedef ELEMENT Coefficient;
+#endif
+
 INLINE void advance(Vector *x, ELEMENT a, ELEMENT b) {
 #pragma unroll
     for (int chain = 0; chain < CHAINS; chain++)
@@ -28,8 +35,8 @@ INLINE void advance(Vector *x, ELEMENT a, ELEMENT b) {
 }
 
 KERNEL void flops(__global const ELEMENT *restrict in, __global ELEMENT *restrict out,
-                  const ulong count, const float factor, const float addend, const uint steps,
-                  const uint every) {
+                  const ulong count, const Coefficient factor, const Coefficient addend,
+                  const uint steps, const uint every) {
     const ELEMENT a = factor, b = addend;
     const ulong first = (ulong)get_global_id(0) * SPAN;
     const uint own_steps = (first / GRANULE & (every - 1)) == 0 ? steps : 0;

@@ -43,11 +43,12 @@ pub fn measure(tools: &Tools, device: &Device) -> Result<()> {
         });
         Ok((run.seconds, launches.map(|time| time.as_f64() / 1e9).sum()))
     };
+    let indices = tools.peers_indices(device)?;
     let each = || {
         let (built_in, _) = clsweep("saxpy")?;
         let (custom, in_launches) = clsweep("plain")?;
         let mut tuner = Command::new(&tools.python);
-        tuner.args(["-c", include_str!("tune_saxpy.py"), &device.indices(), PLAIN_SAXPY]);
+        tuner.args(["-c", include_str!("tune_saxpy.py"), &indices, PLAIN_SAXPY]);
         let peer = tools.finish(&mut tuner)?;
         ensure!(peer.stdout.lines().count() == CELLS, "Kernel Tuner left out a cell");
         Ok([built_in, custom, in_launches, peer.seconds])

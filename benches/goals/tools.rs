@@ -71,6 +71,13 @@ impl Tools {
         Ok(serde_json::from_str(&self.finish(self.clsweep("devices").arg("--json"))?.stdout)?)
     }
 
+    /// Returns the device's indices as Kernel Tuner must be given them.
+    pub fn peers_indices(&self, device: &Device) -> Result<String> {
+        let mut command = Command::new(&self.python);
+        command.args(["-c", include_str!("locate.py"), &device.platform, &device.name]);
+        Ok(self.finish(&mut command)?.stdout.trim().into())
+    }
+
     /// Calls `clsweep run` on a config without charts, or else as a newcomer does.
     pub fn run(&self, config: Option<&str>, device: Option<&Device>) -> Result<Run> {
         let file = self.path("config.toml");

@@ -1,4 +1,4 @@
-"""The sweep of peers.rs in Kernel Tuner, with a line printed for each cell.
+"""The sweep of sweep.rs in Kernel Tuner, with a line printed for each cell.
 
 Its arguments are PLATFORM:DEVICE and the kernel's source.
 """

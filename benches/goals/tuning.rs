@@ -22,6 +22,7 @@ const PEERS_SECONDS: u32 = 60;
 struct Tuning<'a> {
     tools: &'a Tools,
     device: &'a Device,
+    peers_indices: String,
     config: Table,
 }
 
@@ -31,11 +32,11 @@ pub fn measure(tools: &Tools, device: &Device) -> Result<()> {
     gemm.files.iter().try_for_each(|(name, text)| fs::write(tools.path(name), text))?;
     let side = if device.class == Class::Cpu { 512 } else { 2048 };
     let config = gemm.text.replace("N = 512", &format!("N = {side}")).parse()?;
-    let tuning = Tuning { tools, device, config };
+    let tuning = Tuning { tools, device, peers_indices: tools.peers_indices(device)?, config };
 
     let small = tuning.config("rounds = 1\nsamples = 7", SMALL_SPACE)?;
-    let [ours, peers] =
-        tools.medians(|| Ok([tuning.ours(&small, &[])?, tuning.peers(&small, 0, 0)?.0]))?;
+    let ours = tuning.ours(&small, &[])?;
+    let (peers, ..) = tuning.peers(&small, 0, 0)?;
     let what = format!("times sooner for a small space ({ours:.1} s against {peers:.1} s)");
     print(&what, peers / ours, Goal::AtLeast(if device.class == Class::Cpu { 1.0 } else { 4.0 }));
 
@@ -102,7 +103,7 @@ impl Tuning<'_> {
     /// Returns its seconds, how many settings it tried, and the best.
     fn peers(&self, config: &str, seconds: u32, seed: u32) -> Result<(f64, u64, Value)> {
         let mut command = Command::new(&self.tools.python);
-        command.args(["-c", include_str!("tune_gemm.py"), &self.device.indices(), config]);
+        command.args(["-c", include_str!("tune_gemm.py"), &self.peers_indices, config]);
         command
             .arg(self.tools.path("gemm.cl"))
             .args([seconds, seed].map(|number| number.to_string()));

@@ -9,13 +9,23 @@ use crate::model::device::{Class, Device};
 use crate::model::units::{Bytes, significant};
 use crate::stats;
 
-/// On a plateau, latency grows by no more than this from one size to the next.
+/// On a plateau, latency changes by no more than this factor from one size to the next.
 const FLAT: f64 = 1.12;
-/// Plateaus that lie closer than this are one level. A CPU's small pages add steps where its TLBs overflow.
-const DISTINCT: f64 = 1.18;
-const DISTINCT_ON_CPU: f64 = 1.7;
-/// A level holds a working set while no more than this share of the loads go to the next one.
-const MOST_MISSES: f64 = 0.6;
+
+/// How a kind of device's plateaus are read.
+struct Rules {
+    /// A plateau has at least this many sizes.
+    fewest_sizes: usize,
+    /// Plateaus that lie closer than this factor are one level.
+    least_step: f64,
+    /// A level holds a working set while no more than this share of the loads go to the next one.
+    most_misses: f64,
+}
+
+const ON_GPU: Rules = Rules { fewest_sizes: 2, least_step: 1.18, most_misses: 0.25 };
+/// Small pages blur a CPU's curve. They add steps where a TLB overflows, and they fall unevenly on a
+/// cache's sets, so that half the loads miss it just when it is full.
+const ON_CPU: Rules = Rules { fewest_sizes: 3, least_step: 1.7, most_misses: 0.6 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Level {
@@ -37,7 +47,7 @@ type Point = (Bytes, f64);
 pub fn levels(result: &SeriesResult, class: Class) -> Vec<Level> {
     let points =
         result.measured().filter_map(|(size, figures)| Some((size.bytes()?, figures.latency()?)));
-    levels_of(points.collect(), if class == Class::Cpu { DISTINCT_ON_CPU } else { DISTINCT })
+    levels_of(points.collect(), if class == Class::Cpu { &ON_CPU } else { &ON_GPU })
 }
 
 /// A device's largest cache.
@@ -63,30 +73,73 @@ impl Cache {
     }
 }
 
-fn levels_of(mut points: Vec<Point>, distinct: f64) -> Vec<Level> {
-    // A larger set is never faster, so a size that is slower than a larger one was disturbed.
-    let mut least = f64::INFINITY;
-    for (_, latency) in points.iter_mut().rev() {
-        least = least.min(*latency);
-        *latency = least;
-    }
+fn levels_of(points: Vec<Point>, rules: &Rules) -> Vec<Level> {
     let Some(&last) = points.last() else { return Vec::new() };
     let latency = |plateau: &[Point]| {
         stats::median(plateau.iter().map(|&(_, latency)| latency)).expect("it has a point")
     };
-    let runs = points.chunk_by(|a, b| b.1 <= FLAT * a.1);
-    let plateaus = runs.filter(|run| run.len() > 1 || run[0] == last).map(<[Point]>::to_vec);
-    let joined = plateaus.coalesce(|a, b| {
-        if latency(&b) < distinct * latency(&a) { Ok([a, b].concat()) } else { Err((a, b)) }
+    let runs = points.chunk_by(|a, b| (b.1 / a.1).ln().abs() <= FLAT.ln());
+    let plateaus = runs.filter(|run| run.len() >= rules.fewest_sizes || run.ends_with(&[last]));
+    let joined = plateaus.map(<[Point]>::to_vec).coalesce(|a, b| {
+        let is_step = latency(&b) >= rules.least_step * latency(&a);
+        if is_step { Err((a, b)) } else { Ok([a, b].concat()) }
     });
     let latencies = joined.map(|plateau| latency(&plateau)).collect_vec();
-    let level = |(index, &latency_ns): (usize, &f64)| {
-        let Some(next) = latencies.get(index + 1) else {
-            return Level { size: last.0, latency_ns: last.1 };
-        };
-        let limit = latency_ns + MOST_MISSES * (next - latency_ns);
-        let (size, _) = points[points.partition_point(|&(_, latency)| latency <= limit) - 1];
-        Level { size, latency_ns }
+    let cache = |(&latency_ns, &next): (&f64, &f64)| {
+        let limit = latency_ns + rules.most_misses * (next - latency_ns);
+        // A disturbance only ever slows a size, so the largest that is fast enough counts.
+        let &(size, _) = points.iter().rfind(|&&(_, latency)| latency <= limit)?;
+        Some(Level { size, latency_ns })
     };
-    latencies.iter().enumerate().map(level).collect()
+    let caches = latencies.iter().tuple_windows().filter_map(cache);
+    caches.chain([Level { size: last.0, latency_ns: last.1 }]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Sizes are in KiB.
+    fn read(curve: &[(u64, f64)], rules: &Rules) -> Vec<String> {
+        let points = curve.iter().map(|&(kib, latency)| (Bytes(kib << 10), latency));
+        levels_of(points.collect(), rules).iter().map(Level::to_string).collect()
+    }
+
+    #[test]
+    fn a_gpus_near_and_far_halves_of_one_cache_are_two_levels() {
+        #[rustfmt::skip]
+        let curve = [
+            (64, 20.0), (128, 20.0), (192, 21.0), (256, 76.0), (384, 118.0), (512, 133.0), (1024, 144.0),
+            (4096, 147.0), (16384, 148.0), (24576, 148.0), (32768, 219.0), (40960, 260.0), (49152, 266.0),
+            (65536, 337.0), (262_144, 341.0),
+        ];
+        assert_eq!(
+            read(&curve, &ON_GPU),
+            [
+                "20 ns up to 192 KiB",
+                "147 ns up to 24 MiB",
+                "263 ns up to 48 MiB",
+                "341 ns up to 256 MiB"
+            ]
+        );
+    }
+
+    #[test]
+    fn neither_a_disturbed_size_nor_a_tlb_makes_a_level_on_a_cpu() {
+        #[rustfmt::skip]
+        let curve = [
+            (4, 1.5), (8, 1.5), (16, 1.5), (24, 3.9), (32, 1.6), (48, 4.0), (128, 4.0), (256, 4.4), (512, 9.0),
+            (768, 15.0), (1024, 16.0), (2048, 16.0), (3072, 21.0), (4096, 20.0), (6144, 21.0), (8192, 97.0),
+            (12288, 51.0), (16384, 135.0), (32768, 145.0), (65536, 150.0),
+        ];
+        assert_eq!(
+            read(&curve, &ON_CPU),
+            [
+                "1.5 ns up to 32 KiB",
+                "4 ns up to 512 KiB",
+                "18 ns up to 12 MiB",
+                "150 ns up to 64 MiB"
+            ]
+        );
+    }
 }

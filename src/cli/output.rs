@@ -93,22 +93,22 @@ pub fn summary_text(summary: Summary, folder: &Path) -> String {
         [heading(&card.heading), layout(card.table).set_width(width).trim_fmt()].join("\n")
     });
 
-    // The ending takes two lines, and a blank one stands before it and after the findings.
-    let mut lines = 4 + chain(&card, &sections).map(|text| text.lines().count()).sum::<usize>();
-    let mut fits = |text: &str, is_needed: bool| {
-        let is_shown = is_needed || lines + text.lines().count() <= SCREEN_LINES;
-        lines += if is_shown { text.lines().count() } else { 0 };
-        is_shown
-    };
-    let headlines = summary.headlines.iter().enumerate().map(|(index, headline)| {
-        let title = (index == 0).then(|| heading(&summary.heading));
+    let headlines = summary.headlines.iter().flat_map(|headline| {
         let action = Some(&headline.action).filter(|action| !action.is_empty());
         let action =
             action.map(|action| format!("{ACTION}{}{ACTION:#}", wrap(action, "  → ", "    ")));
-        chain!(title, [wrap(&headline.finding, "• ", "  ")], action).join("\n")
+        chain([wrap(&headline.finding, "• ", "  ")], action)
     });
-    let findings = headlines.take_while(|text| fits(text, summary.needs_headlines)).join("\n");
-    let maps = summary.maps.into_iter().map(describe).filter(|map| fits(map, false));
+    let findings = (!summary.headlines.is_empty())
+        .then(|| chain([heading(&summary.heading)], headlines).join("\n"));
+
+    // The ending takes two lines, and a blank one stands before it and after the findings.
+    let mut lines = 4 + chain(&findings, &sections).map(|text| text.lines().count()).sum::<usize>();
+    let maps = summary.maps.into_iter().map(describe).filter(|map| {
+        let fits = lines + map.lines().count() <= SCREEN_LINES;
+        lines += if fits { map.lines().count() } else { 0 };
+        fits
+    });
     let body = maps.chain(sections).join("\n");
-    chain(card, [findings, body, ending]).filter(|part| !part.is_empty()).join("\n\n")
+    chain!(card, findings, [body, ending]).filter(|part| !part.is_empty()).join("\n\n")
 }

@@ -108,13 +108,16 @@ impl Executor {
 
     fn build(&self, screening: &Screening) -> Result<Answer> {
         let session = only_session(&self.sessions)?;
+        let mut usages = Vec::new();
         for variant in [&screening.variant].into_iter().chain(&screening.reference) {
             let commands = Commands::new(session, &session.queues[0], &variant.part)?;
             for (launch, kernel) in variant.part.launches().zip(commands.kernels()) {
                 type_sizes::check(session, &variant.part, launch, kernel)?;
+                usages.push(kernel.usage(&*session.program(&launch.program)?, &launch.entry));
             }
         }
-        Ok(Answer::Done)
+        usages.truncate(screening.variant.part.launches().count());
+        Ok(Answer::Built(usages))
     }
 
     fn launch_reference(&mut self, screening: &Screening) -> Result<Answer> {

@@ -14,6 +14,7 @@ mod screening;
 mod session;
 mod settling;
 mod signature;
+mod spreading;
 mod stopping;
 mod stopwatch;
 mod storage;
@@ -32,6 +33,7 @@ pub use self::turn::{Events, Limit, Turn};
 use crate::job::check::Mismatch;
 use crate::job::{Job, Variant};
 use crate::model::cell::Scope;
+use crate::model::launch::KernelUsage;
 use crate::model::units::Bytes;
 use crate::model::visit::{Measurement, Status, Unmeasured};
 use crate::opencl;
@@ -75,6 +77,8 @@ pub struct RouteCheck {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Answer {
     Done,
+    /// Each launch has what the compiler said of its kernel here.
+    Built(Vec<KernelUsage>),
     Screened(Agreement),
     Measured(Box<Measurement>),
 }

@@ -6,10 +6,10 @@ use super::section::{Section, Table};
 use crate::analysis::card::{Card, Reading, Topic};
 use crate::model::units::{Nanos, significant};
 
-const HEADING: &str = "The device card";
+pub const HEADING: &str = "The device card";
 
 /// Each card comes with its column's title. `with_ratio` adds how fast the second is against the first.
-pub fn section(cards: &[(String, &Card)], with_ratio: bool) -> Option<Section> {
+pub fn section(heading: &str, cards: &[(String, &Card)], with_ratio: bool) -> Option<Section> {
     let all = cards.iter().flat_map(|(_, card)| &card.readings);
     let ordered = all
         .unique_by(|reading| (reading.topic, &reading.subject))
@@ -31,7 +31,7 @@ pub fn section(cards: &[(String, &Card)], with_ratio: bool) -> Option<Section> {
     let titles = cards.iter().map(|(title, _)| title.clone());
     let header = chain!([String::new()], titles, with_ratio.then(|| "speed-up".into()));
     let table = Table { header: header.collect(), rows: ordered.map(row).collect() };
-    (!table.rows.is_empty()).then(|| Section::of_table(HEADING, table))
+    (!table.rows.is_empty()).then(|| Section::of_table(heading, table))
 }
 
 fn name(reading: &Reading) -> String {

@@ -146,7 +146,8 @@ impl<'a> ComparisonReport<'a> {
             cards.iter().map(|card| (format!("{}: {}", run.name, card.device), card))
         });
         let titled = titled.collect_vec();
-        card::section(&titled, titled.len() == 2).filter(|_| titled.len() <= MOST_CARDS)
+        card::section(card::HEADING, &titled, titled.len() == 2)
+            .filter(|_| titled.len() <= MOST_CARDS)
     }
 
     fn sections(&self) -> Vec<Section> {

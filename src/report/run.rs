@@ -30,6 +30,7 @@ use crate::model::size::Size;
 use crate::model::visit::Unmeasured;
 use crate::store::Header;
 
+const FINDINGS: &str = "What was found";
 /// A busy machine gets a note from this percentage of the visits on.
 const NOTABLY_BUSY: usize = 10;
 
@@ -115,21 +116,19 @@ impl<'a> RunReport<'a> {
     }
 
     pub fn summary(&self) -> Summary {
-        let heading = self.question().unwrap_or("What was found");
         let cards = self.findings.cards.iter().map(|card| (self.device_title(&card.device), card));
-        let card = card::section(&cards.collect_vec(), false);
+        let card =
+            card::section(self.question().unwrap_or(card::HEADING), &cards.collect_vec(), false);
         // A card asks for much that a device may lack, and says more than a map of its few sizes.
         let unmeasured = self.unmeasured(|why| card.is_none() || why.status.is_failure());
         let maps = if card.is_some() { &[][..] } else { &self.maps };
         let sections =
             chain!(self.of_custom_kernels(), self.of_search(), [unmeasured, self.notes(false)]);
         let mut headlines = self.headlines.clone();
-        // The card has the figures, so only what to do about them is news.
-        headlines.retain(|headline| {
-            card.is_none() || !headline.action.is_empty() || headline.about.is_none()
-        });
-        let needs_headlines = card.is_none();
-        Summary { card, needs_headlines, ..Summary::new(heading, &headlines, maps, sections) }
+        // Failures and the gate are about no one problem, and are all that the card leaves to say.
+        headlines.retain(|headline| card.is_none() || headline.about.is_none());
+        let heading = self.question().filter(|_| card.is_none()).unwrap_or(FINDINGS);
+        Summary { card, ..Summary::new(heading, &headlines, maps, sections) }
     }
 
     /// Holds each rival kernel against the first, and makes the verdict the first headline.

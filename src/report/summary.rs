@@ -21,8 +21,6 @@ pub struct Summary {
     /// This is the question that the headlines answer, if one was asked.
     pub heading: String,
     pub headlines: Vec<Headline>,
-    /// Whether the terminal shows them even where they do not fit on its screen.
-    pub needs_headlines: bool,
     /// The terminal shows as many of these as fit on its screen.
     pub maps: Vec<Section>,
     pub sections: Vec<Section>,
@@ -37,7 +35,6 @@ impl Summary {
     ) -> Self {
         Self {
             card: None,
-            needs_headlines: true,
             heading: heading.into(),
             headlines: headlines.iter().take(MOST_HEADLINES).cloned().collect(),
             maps: maps.iter().map(Map::in_brief).collect(),
@@ -53,7 +50,8 @@ impl Summary {
         let blocks = chain!(
             [format!("# {}", as_text(title))],
             self.card.iter().flat_map(blocks_of),
-            [format!("## {}", as_text(&self.heading)), headlines.collect_vec().join("\n")],
+            (!self.headlines.is_empty()).then(|| format!("## {}", as_text(&self.heading))),
+            [headlines.collect_vec().join("\n")],
             chain!(&self.maps, &self.sections, appendix).flat_map(blocks_of)
         );
         write_file(

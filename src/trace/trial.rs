@@ -27,6 +27,8 @@ use crate::worker::interrupt;
 
 pub const FEWEST_LAPS: u32 = 4;
 pub const MOST_LAPS: u32 = 16;
+/// A change that shows no gain is dropped once it surely gains less than this.
+const NOTABLE_GAIN: f64 = 1.1;
 /// After this long, no lap beyond the fewest is begun.
 const PATIENCE: Duration = Duration::from_secs(90);
 /// A changed program hangs if it takes this many times as long, and this much longer still.
@@ -121,8 +123,9 @@ impl Trial {
     }
 
     fn is_open(&self, row: &Row) -> bool {
-        let cannot_gain =
-            self.gain(row, TOTAL).is_some_and(|gain| gain.exceeds(TIE_MARGIN) == Some(false));
+        let cannot_gain = self.gain(row, TOTAL).is_some_and(|gain| {
+            gain.factor() <= TIE_MARGIN && gain.exceeds(NOTABLE_GAIN) == Some(false)
+        });
         let has_enough =
             row.runs.len() >= FEWEST_LAPS as usize && (cannot_gain || self.is_gain(row));
         row.unmeasured.is_none() && !has_enough

@@ -1,7 +1,7 @@
 //! Builds many programs at once, each in a worker that measures nothing. The driver's cache then hands
 //! them to the worker that does.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -11,6 +11,7 @@ use itertools::Itertools;
 use super::Supervisor;
 use crate::job::{Job, ProgramSource};
 use crate::model::cell::Scope;
+use crate::model::launch::{KernelUsage, LaunchFigures};
 use crate::model::units::Bytes;
 use crate::model::visit::{Status, Unmeasured};
 
@@ -20,13 +21,14 @@ const FEWEST_BUILDS: usize = 6;
 /// A builder's context and compiler may take this much of the device's memory, and of the host's.
 const MEMORY_OF_BUILDER: Bytes = Bytes(1 << 30);
 
-/// This is a device's label, and all that a job builds there.
-type Programs = (String, Vec<ProgramSource>);
+/// This is a device's label, and the program and entry point of each of a job's launches there.
+type Programs = (String, Vec<(ProgramSource, String)>);
 
 #[derive(Default)]
 pub struct Builders {
     idle: Vec<Supervisor>,
-    built: HashSet<Programs>,
+    /// All that was built is here, with what the compiler said of each launch.
+    built: HashMap<Programs, Vec<KernelUsage>>,
     /// These made their compiler crash or hang.
     failures: HashMap<Programs, Unmeasured>,
 }
@@ -36,7 +38,8 @@ pub fn most_builders() -> usize {
 }
 
 fn programs(job: &Job) -> Programs {
-    let sources = job.first_part().launches().map(|launch| &launch.program).unique().cloned();
+    let launches = job.first_part().launches();
+    let sources = launches.map(|launch| (launch.program.clone(), launch.entry.clone()));
     (job.shares[0].device.label.clone(), sources.collect())
 }
 
@@ -48,6 +51,18 @@ impl Builders {
                 scope.spawn(move || drop(builder));
             }
         });
+    }
+
+    /// NVIDIA's compiler tells of registers only when it runs, and not for a program from its cache.
+    pub fn add_usage(&self, job: &Job, launches: &mut [LaunchFigures]) {
+        if launches.is_empty() {
+            return;
+        }
+        let told = self.built.get(&programs(job)).into_iter().flatten();
+        for (LaunchFigures { usage, .. }, told) in launches.iter_mut().zip(told) {
+            usage.registers = usage.registers.or(told.registers);
+            usage.spills = usage.spills.or(told.spills);
+        }
     }
 
     pub fn failure(&self, job: &Job) -> Option<&Unmeasured> {
@@ -63,7 +78,7 @@ impl Supervisor {
     pub fn build_ahead<'a>(&mut self, jobs: impl Iterator<Item = &'a Arc<Job>>) -> Result<()> {
         // In a fresh process, the build is part of what is timed.
         let custom = jobs.filter(|job| job.screening.is_some() && job.scope != Scope::Process);
-        let new = custom.filter(|job| !self.builders.built.contains(&programs(job)));
+        let new = custom.filter(|job| !self.builders.built.contains_key(&programs(job)));
         let jobs = new.unique_by(|job| programs(job)).collect_vec();
         let count = jobs.iter().map(|job| self.room_for_builders(job)).min().unwrap_or(0);
         let count = count.min(most_builders());
@@ -84,11 +99,11 @@ impl Supervisor {
             threads.into_iter().map(|thread| thread.join().expect("no thread panics")).collect()
         });
         for (job, outcome) in outcomes?.into_iter().flatten() {
+            self.builders.built.insert(programs(job), outcome.clone().unwrap_or_default());
             // An error comes again quickly, and may be one cell's alone.
             let fatal =
                 outcome.err().filter(|why| matches!(why.status, Status::Crashed | Status::Timeout));
             self.builders.failures.extend(fatal.map(|why| (programs(job), why)));
-            self.builders.built.insert(programs(job));
         }
         for builder in &mut builders {
             self.workers_cpu.0 += std::mem::take(&mut builder.workers_cpu.0);

@@ -15,6 +15,7 @@ use super::{Reply, Request};
 use crate::job::{Job, Variant};
 use crate::measure::{Action, Agreement, Answer, Failure, RouteCheck, Tally, Task, Turn};
 use crate::model::cell::{HostAllocator, Scope};
+use crate::model::launch::KernelUsage;
 use crate::model::sample::Sample;
 use crate::model::units::{Bytes, Nanos};
 use crate::model::visit::{Measurement, Quota, Status, Unmeasured};
@@ -76,8 +77,12 @@ impl Supervisor {
         self.worker = None;
     }
 
-    pub fn build(&mut self, job: &Arc<Job>) -> Attempt<()> {
-        Ok(self.assign(job, Action::Build)?.map(drop))
+    pub fn build(&mut self, job: &Arc<Job>) -> Attempt<Vec<KernelUsage>> {
+        match self.assign(job, Action::Build)? {
+            Ok(Answer::Built(usages)) => Ok(Ok(usages)),
+            Ok(_) => bail!(WRONG_ANSWER),
+            Err(why) => Ok(Err(why)),
+        }
     }
 
     pub fn launch_reference(&mut self, job: &Arc<Job>) -> Attempt<()> {
@@ -107,7 +112,11 @@ impl Supervisor {
         if job.scope == Scope::Process {
             return self.time_in_fresh_processes(job, turn, check);
         }
-        measurement(self.assign(job, Action::Time { turn, check })?)
+        let mut result = measurement(self.assign(job, Action::Time { turn, check })?)?;
+        if let Ok(measured) = &mut result {
+            self.builders.add_usage(job, &mut measured.launches);
+        }
+        Ok(result)
     }
 
     pub fn read_sensors(&mut self, job: &Arc<Job>) -> Attempt<Measurement> {

@@ -44,6 +44,14 @@ fn transforms() -> (String, usize) {
     (config.into(), 4 + 6)
 }
 
+fn kernels_of_the_card() -> (String, usize) {
+    let config = "[[sweep]]\nkernels = 'flops'\nsizes = [8, 5208]\nparams = { intensity = ['1/16', 8], type = ['double', 'int', 'int24', 'short', 'char'] }\n\
+        [[sweep]]\nkernels = 'atomic_rate'\nsizes = 1100\nparams = { memory = ['global', 'local'] }\n\
+        [[sweep]]\nkernels = 'image_bandwidth'\nsizes = '48K'\n\
+        [[sweep]]\nkernels = 'pointer_chase'\nsizes = [128, 12800]\nscope = 'kernel'\n";
+    (config.into(), 20 + 2 + 1 + 2)
+}
+
 fn under_oclgrind() -> Sandbox {
     let sandbox = Sandbox::new().drivers(&[oclgrind_library("liboclgrind-rt-icd.so").as_os_str()]);
     let log = sandbox.path("oclgrind.log");
@@ -77,6 +85,21 @@ fn further_kernels_are_clean_under_oclgrind() {
         assert_clean_under_oclgrind(class, further_kernels());
     }
     assert_clean_under_oclgrind("", transforms());
+}
+
+#[test]
+fn the_cards_kernels_are_clean_under_oclgrind() {
+    assert_clean_under_oclgrind(AS_GPU, kernels_of_the_card());
+}
+
+#[test]
+fn transforms_in_registers_are_right_and_take_one_launch() {
+    let sweep = "[[sweep]]\nkernels = 'fft'\nsizes = '384K'\nparams = { length = [4096, 8192, 16384], input = ['complex', 'real'] }";
+    let sandbox = Sandbox::new();
+    assert_all_ok(&sandbox.run(&format!("{ONCE}{AS_GPU}{sweep}"), 0), 6);
+    let visits = sandbox.visits();
+    let forms = visits.iter().map(|visit| visit["outcome"]["measured"]["form"].as_str().unwrap());
+    assert_eq!(forms.filter(|form| form.contains("-DTILE")).count(), 5);
 }
 
 #[test]

@@ -5,6 +5,7 @@
 mod allocator;
 mod analyze;
 mod arguments;
+mod card;
 mod charts;
 mod commands;
 mod compare;

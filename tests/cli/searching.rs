@@ -105,3 +105,34 @@ fn where_comes_before_the_limit_and_a_large_space_gets_a_summary() {
     let searched = sandbox.run_with(&config("A < B"), &["--budget", "1s", "--no-charts"]).expect(0);
     assert_has(&searched.stdout, "of 450000000 cells");
 }
+
+#[test]
+fn ctrl_c_keeps_the_best_so_far() {
+    let sandbox = sandbox();
+    let space =
+        SPACE.replace("from = 0, to = 11", "from = 7, to = 2000").replace("(A - 5) ** 2", "A % 3");
+    let run = sandbox
+        .start(&format!("{}[measure]\nbudget = '1h'", space.replace("from = 0", "from = 1")));
+    let stored = || std::fs::read_to_string(sandbox.path("out/samples.jsonl")).ok();
+    wait_for(|| stored().filter(|lines| lines.lines().count() > 20));
+    // SAFETY: `kill` has no preconditions. Like a terminal, this signals the whole group.
+    assert_eq!(unsafe { libc::kill(-(run.id() as i32), libc::SIGINT) }, 0);
+    let output = Output::from(run.wait_with_output().unwrap()).expect(130);
+    assert_has(&output.stdout, "The best settings of k");
+    assert_has(&sandbox.clsweep(&["best", "out"]).expect(0).stdout, "-DA=");
+}
+
+#[test]
+fn a_build_that_hangs_costs_only_its_own_setting() {
+    let config = "[kernel.k]\nsource = 'k.cl'\nglobal = 1\nargs = ['output uint[1]', 'uint = 9']
+        [[sweep]]\nkernels = 'k'\nscope = 'kernel'\nparams = { B = { from = 1, to = 9, step = 1 } }\n";
+    let sandbox = sandbox();
+    let timeout = sandbox.timeout_for(&format!("{}{ONCE}", config.replace("to = 9", "to = 2")));
+    let sandbox = sandbox.layer("at=build,do=hang,from=5,to=5");
+    let rows = sandbox.run(&format!("{config}{ONCE}{timeout}"), 1);
+    for row in &rows {
+        let expected = if row.text("param_B") == "5" { "timeout" } else { "ok" };
+        assert_eq!(row.text("status"), expected, "{row:?}");
+    }
+    assert_eq!((rows.len(), sandbox.calls("hanging").len()), (9, 1));
+}

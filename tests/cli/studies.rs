@@ -31,7 +31,7 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
         ("rivals", "Against the first kernel", "cost"),
         ("gemm", "The best settings of", "search"),
         ("ceilings", "the memory bandwidth is", ""),
-        ("quick", "host to device is", "bandwidth"),
+        ("quick", "host to device is", "latency"),
     ];
     for (config, (name, answer, chart)) in clsweep::config::shipped::ALL.iter().zip_eq(expected) {
         let sizes = match name {
@@ -82,9 +82,9 @@ fn each_study_runs_at_reduced_sizes_and_answers_its_question_with_a_chart() {
             "{name}"
         );
         let is_foreign = |row: &Row| {
-            ["persistent", "nv_", "intel_", "usm_"]
-                .iter()
-                .any(|start| row.text("buffer").starts_with(start))
+            let starts = ["persistent", "nv_", "intel_", "usm_"];
+            starts.iter().any(|start| row.text("buffer").starts_with(start))
+                || row.text("reason").contains("cl_khr_fp16")
         };
         assert!(
             sandbox.rows("out").iter().all(|row| row.has("total_ms") || is_foreign(row)),

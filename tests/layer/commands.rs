@@ -24,6 +24,7 @@ pub fn intercept(table: &mut cl_icd_dispatch) {
     table.clCreateBuffer = Some(create_buffer);
     table.clCreateSubBuffer = Some(create_sub_buffer);
     table.clReleaseMemObject = Some(release);
+    table.clBuildProgram = Some(build);
     table.clSetKernelArg = Some(set_argument);
     table.clEnqueueNDRangeKernel = Some(launch);
     table.clEnqueueWriteBuffer = Some(write);
@@ -69,6 +70,24 @@ pub fn strike(point: &str, size: usize, flags: u64) -> Effect {
         other => panic!("no such fault: {other}"),
     }
     Effect::None
+}
+
+/// A rule's `from` and `to` are held against the value of the definition `B`.
+extern "C" fn build(
+    program: cl_program,
+    count: u32,
+    devices: *const cl_device_id,
+    options: *const std::ffi::c_char,
+    notify: Option<unsafe extern "C" fn(cl_program, *mut c_void)>,
+    data: *mut c_void,
+) -> i32 {
+    if !options.is_null() {
+        // SAFETY: the options are a C string.
+        let text = unsafe { std::ffi::CStr::from_ptr(options) }.to_string_lossy();
+        let value = text.split(' ').find_map(|option| option.strip_prefix("-DB=")?.parse().ok());
+        strike("build", value.unwrap_or(0), 0);
+    }
+    beneath!(clBuildProgram(program, count, devices, options, notify, data))
 }
 
 pub fn size_and_flags(buffer: cl_mem) -> (usize, u64) {

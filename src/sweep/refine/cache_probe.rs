@@ -12,7 +12,7 @@ use crate::sweep::schedule::{Batch, Contest, Stage};
 use crate::workload::builtin::POINTER_CHASE;
 
 /// Only the largest cache matters, and these sizes in MiB reach from within most to beyond them.
-const WORKING_SETS: [u64; 14] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256];
+const WORKING_SETS: [u64; 15] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 40, 48, 64, 128, 256];
 
 /// Returns the visits that are still needed, for a cliff in `phase` of `series`.
 pub fn batch(

@@ -237,3 +237,47 @@ fn a_stair_that_one_kernel_shows_is_found_in_another_whose_trend_hides_it() {
     });
     assert_eq!(brackets.collect_vec(), [[(MIB, Evidence::InTurns); 2]]);
 }
+
+/// The driver allocates blocks of 2 MiB, for buffers that are twice the size together.
+#[test]
+fn the_first_step_of_a_stair_is_found_although_the_sweep_shows_only_a_bend() {
+    let plan = plan("[[sweep]]\nkernels = 'copy'\nsizes = { from = '64K', to = '16M' }");
+    let mut history = History::default();
+    run(&plan, &mut history, |cell, round| {
+        let blocks = cell.size.amount.div_ceil(MIB);
+        let mut visit = measured(cell, round, 1_500_000 * blocks);
+        if let Outcome::Measured(measurement) = &mut visit.outcome {
+            measurement.samples.page_faults.fill(512 * blocks);
+        }
+        visit
+    });
+    let findings = Findings::of_run(&Results::new(&[], history.visits()), &plan.devices, &[]);
+    let cliff = &findings.cliffs.iter().exactly_one().ok().unwrap().lead().cliff;
+    assert_eq!((cliff.below.amount, cliff.evidence), (MIB, Evidence::InTurns));
+    assert!(cliff.is_narrow());
+}
+
+#[test]
+fn a_gradual_rise_is_held_against_the_measured_cache() {
+    let plan = plan(
+        "[[sweep]]\nkernels = 'copy'\nscope = 'kernel'\nsizes = { from = '256K', to = '512M' }",
+    );
+    let mut history = History::default();
+    run(&plan, &mut history, |cell, round| {
+        let work = plan.measurable(cell).unwrap().job.unwrap().work;
+        let mib = cell.size.as_f64() / MIB as f64;
+        let nanos = match work.items {
+            Some(loads) => loads.count * if mib <= 24.0 { 150 } else { 350 },
+            None => (cell.size.as_f64() * (mib / 8.0).clamp(1.0, 4.0)) as u64,
+        };
+        let mut visit = measured(cell, round, nanos);
+        if let Outcome::Measured(measurement) = &mut visit.outcome {
+            measurement.work = work;
+        }
+        visit
+    });
+    let findings = Findings::of_run(&Results::new(&[], history.visits()), &plan.devices, &[]);
+    let explanation = &findings.cliffs[0].lead().explanation;
+    assert!(explanation.evidence.concat().contains("holds 24 MiB, as measured"), "{explanation:?}");
+    assert!(findings.cards.is_empty());
+}

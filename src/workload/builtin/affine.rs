@@ -8,7 +8,7 @@ use super::form::Form;
 use super::{BuiltIn, Param, Problem, USUAL_FORMS, draft};
 use crate::job::formula::{Affine, Arithmetic, Formula};
 use crate::job::inputs::{Contents, Noise};
-use crate::job::{Command, Element, Operand, Resource};
+use crate::job::{Command, Element, Number, Operand, Resource, Scalar};
 use crate::model::buffer::Role;
 use crate::model::cell::ParamValue;
 use crate::model::work::{Character, Items};
@@ -75,7 +75,12 @@ fn parse_type(text: &str) -> Option<Arithmetic> {
 }
 
 fn coefficients(arithmetic: Arithmetic) -> Vec<Operand> {
-    arithmetic.coefficients().map(|value| Operand::value(Element::FLOAT, value)).into()
+    let scalar = if arithmetic == Arithmetic::Half { Scalar::Float } else { arithmetic.scalar() };
+    let operand = |value: f32| Operand::Value {
+        data_type: Element::of(scalar).into(),
+        bytes: scalar.encode(Number::from_f64(value.into())),
+    };
+    arithmetic.coefficients().map(operand).into()
 }
 
 fn normalize(problem: &Problem) -> Result<Draft, String> {

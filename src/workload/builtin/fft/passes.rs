@@ -19,7 +19,7 @@ const LEAST_TILE: u64 = 512;
 const LARGEST_RADIX: u64 = 128;
 const POINTS_PER_ITEM: u64 = 8;
 /// A GPU's work group can hold this many points in its registers, and trades them through a tile of floats.
-const IN_REGISTERS: [u64; 2] = [8192, 16384];
+const IN_REGISTERS: [u64; 3] = [4096, 8192, 16384];
 const POINTS_IN_REGISTERS_PER_ITEM: u64 = 32;
 const TRADED_FLOATS: u64 = 8192;
 const LOCAL_MEMORY_FOR_TRADING: Bytes = Bytes(33 * Bytes::KIB);
@@ -67,7 +67,7 @@ pub fn add_to(
     for pass in 0..passes {
         if in_registers {
             let mut form = form(problem, transform);
-            form.defines.push(("TILE", TRADED_FLOATS));
+            form.defines.push(("TILE", TRADED_FLOATS.min(points)));
             let items = points / POINTS_IN_REGISTERS_PER_ITEM;
             let mut launch = form.launch_groups(&KERNEL, batch, items, operands(0));
             launch.entry = "fft_in_registers".into();
