@@ -172,7 +172,7 @@ INLINE Complex root_of_32(int k) {
     return (Complex)(cosines[k], -cosines[8 - k]);
 }
 
-// Twiddles and transforms 8, 16 or 32 values, as four interleaved transforms that are then joined.
+// Twiddles and transforms 4 to 32 values, as four interleaved transforms that are then joined.
 INLINE void transform_many(Complex *v, int apart, int count, bool has_twiddles, Complex root) {
     const int quarter = count / 4;
     const Complex square = times(root, root);
@@ -189,7 +189,7 @@ INLINE void transform_many(Complex *v, int apart, int count, bool has_twiddles, 
             transform_8(own);
         else if (quarter == 4)
             transform_4(own, 1);
-        else
+        else if (quarter == 2)
             transform_2(own, 1);
     }
 #pragma unroll

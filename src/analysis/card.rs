@@ -132,7 +132,13 @@ fn of_kernel(result: &SeriesResult) -> Option<Reading> {
         Character::Atomic => (Topic::Atomics, param("memory")?),
         _ => return None,
     };
-    let reading = Reading::of_rate(topic, &subject, figures.own_rate()?, figures.work.own_unit());
+    let mut time = figures.kernel_time()?;
+    // Whatever else shares a core can only slow it, and often halves a CPU's rate for a while.
+    if figures.work.character.is_bound_by_cores() {
+        time = time.min(figures.fastest);
+    }
+    let rate = Rate::of(figures.work.own_amount(), time)?;
+    let reading = Reading::of_rate(topic, &subject, rate, figures.work.own_unit());
     Some(Reading { size_bytes: size.bytes(), ..reading })
 }
 

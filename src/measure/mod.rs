@@ -14,7 +14,6 @@ mod screening;
 mod session;
 mod settling;
 mod signature;
-mod spreading;
 mod stopping;
 mod stopwatch;
 mod storage;

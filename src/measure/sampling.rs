@@ -8,7 +8,6 @@ use super::pipeline::Pipeline;
 use super::sampler::Sampler;
 use super::session::Session;
 use super::settling::{Settling, are_alike};
-use super::spreading::Spreading;
 use super::stopping::Tally;
 use super::stopwatch::Stopwatch;
 use super::turn::{Events, Limit, Turn};
@@ -56,7 +55,6 @@ pub struct Sampling<'a> {
     /// The turn began to set up its arrays and buffers at this time.
     pub start: Instant,
     pub settling: Settling,
-    pub spreading: Spreading,
     /// It starts with all that is known before sampling.
     pub measurement: Measurement,
     pub on_progress: &'a mut dyn FnMut(),
@@ -80,9 +78,6 @@ impl Sampling<'_> {
         let limit = turn.limit_after(self.start.elapsed());
         if self.job.scope.allocates() && self.job.host_allocator != HostAllocator::System {
             self.settling = Settling::new(turn.usual_page_faults, first.page_faults);
-        }
-        if turn.is_first {
-            self.spreading = Spreading::new(self.job);
         }
         let is_first_steady = self.is_steady(&first, turn);
         let mut sample = if is_first_steady { first } else { self.settled_sample(sampler)? };
@@ -160,7 +155,7 @@ impl Sampling<'_> {
     fn settled_sample(&mut self, sampler: &mut Sampler) -> Result<Sample> {
         loop {
             let sample = self.timed_sample(sampler)?;
-            if !self.settling.rejects(sample.page_faults) && !self.spreading.rejects(&sample) {
+            if !self.settling.rejects(sample.page_faults) {
                 return Ok(sample);
             }
         }

@@ -14,7 +14,6 @@ use super::sampling::{Aim, Sampling};
 use super::screening::Screener;
 use super::session::Session;
 use super::settling::Settling;
-use super::spreading::Spreading;
 use super::stopwatch::Stopwatch;
 use super::storage::{Slot, Slots};
 use super::support::Rewriter;
@@ -80,7 +79,6 @@ impl Executor {
             has_new_program,
             start,
             settling: Settling::default(),
-            spreading: Spreading::default(),
             measurement: known_in_advance(&self.sessions, job, loan.has_buffers)?,
             on_progress,
         };

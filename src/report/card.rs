@@ -3,6 +3,7 @@
 use itertools::{Itertools, chain};
 
 use super::section::{Section, Table};
+use super::words::slower_or_faster;
 use crate::analysis::card::{Card, Reading, Topic};
 use crate::model::units::{Nanos, significant};
 
@@ -20,16 +21,14 @@ pub fn section(heading: &str, cards: &[(String, &Card)], with_ratio: bool) -> Op
         let readings =
             cards.iter().map(|(_, card)| card.readings.iter().find(is_alike)).collect_vec();
         let ratio = with_ratio.then(|| match readings[..] {
-            [Some(first), Some(second)] => {
-                format!("{}×", significant(second.speed() / first.speed(), 3))
-            }
+            [Some(first), Some(second)] => slower_or_faster(first.speed() / second.speed()),
             _ => String::new(),
         });
         let fields = readings.into_iter().map(|reading| reading.map_or("-".into(), in_words));
         chain!([name(like)], fields, ratio).collect()
     };
     let titles = cards.iter().map(|(title, _)| title.clone());
-    let header = chain!([String::new()], titles, with_ratio.then(|| "speed-up".into()));
+    let header = chain!([String::new()], titles, with_ratio.then(|| "change".into()));
     let table = Table { header: header.collect(), rows: ordered.map(row).collect() };
     (!table.rows.is_empty()).then(|| Section::of_table(heading, table))
 }

@@ -11,7 +11,7 @@ use super::page::Page;
 use super::section::{Section, Table};
 use super::summary::Summary;
 use super::table::{axis_columns, size_column};
-use super::words::{count, gap, size_range};
+use super::words::{count, gap, size_range, slower_or_faster};
 use super::{card, charts, conclusion, terms, write_file};
 use crate::analysis::card::cards;
 use crate::analysis::cliffs::Cliff;
@@ -177,8 +177,8 @@ impl<'a> ComparisonReport<'a> {
         let factor = run.results.control_time()? / self.baseline.results.control_time()?;
         (factor.ln().abs() > self.threshold.ln_1p()).then(|| {
             format!(
-                "The machine itself has changed: a fixed piece of work on the host took {} as long as in {}.",
-                times(factor),
+                "The machine itself has changed: a fixed piece of work on the host was {} than in {}.",
+                slower_or_faster(factor),
                 self.baseline.name
             )
         })
@@ -233,7 +233,13 @@ impl<'a> ComparisonReport<'a> {
             changed.sorted_by(|a, b| b.1.factor.total_cmp(&a.1.factor)).map(|(cell, change)| {
                 let [before, after] =
                     [cell.before, cell.after].map(|figures| figures.total.median.to_string());
-                [self.name(cell.series), cell.size.to_string(), before, after, times(change.factor)]
+                [
+                    self.name(cell.series),
+                    cell.size.to_string(),
+                    before,
+                    after,
+                    slower_or_faster(change.factor),
+                ]
             });
         Table::new(["series", "size", "before", "after", "change"], chain(lost, changed))
             .without_empty_columns()
@@ -375,7 +381,7 @@ fn verdict_lines(comparison: &Comparison) -> Vec<String> {
         format!(
             "As a group, {} is {} ({}).",
             shift.label,
-            times(shift.factor),
+            slower_or_faster(shift.factor),
             count(shift.cells, "cell")
         )
     });
@@ -403,13 +409,5 @@ fn loss_in_words(loss: Loss) -> (String, String) {
             ("missing".into(), "the run stopped early, or its config lacks the cell".into())
         }
         Loss::DeviceGone => ("missing".into(), "the run has no such device".into()),
-    }
-}
-
-fn times(factor: f64) -> String {
-    if factor >= 1.0 {
-        format!("{factor:.2}× slower")
-    } else {
-        format!("{:.2}× faster", 1.0 / factor)
     }
 }

@@ -102,3 +102,12 @@ pub fn problems<'a>(labels: impl Iterator<Item = &'a String>) -> String {
 pub fn defines(params: &Params) -> String {
     params.iter().map(|(name, value)| format!("-D{name}={value}")).join(" ")
 }
+
+/// `factor` is the time after over the time before.
+pub fn slower_or_faster(factor: f64) -> String {
+    if factor >= 1.0 {
+        format!("{factor:.2}× slower")
+    } else {
+        format!("{:.2}× faster", 1.0 / factor)
+    }
+}

@@ -51,7 +51,7 @@ fn a_run_without_a_config_gives_a_card_on_one_screen_and_compare_sets_two_side_b
         sandbox.clsweep(&["compare", "out", "out", "--out", "both", "--no-charts"]).expect(0);
     let line = compared.stdout.lines().find(|line| line.contains("Multiply-add, float")).unwrap();
     assert_eq!(line.matches("GFLOP/s").count(), 2, "{line}");
-    assert!(line.ends_with("1×"), "{line}");
+    assert!(line.ends_with("1.00× slower"), "{line}");
 }
 
 /// Stored times stand in for a driver that copies a mapped buffer, and one that does not.
@@ -114,4 +114,19 @@ fn forms_that_cannot_be_measured_say_why() {
     {
         assert_has(&reasons, reason);
     }
+}
+
+#[test]
+fn a_device_with_other_compute_units_has_lost_no_cell() {
+    let config = format!(
+        "{ONCE}[[sweep]]\nkernels = 'flops'\nsizes = '4K'\nper_compute_unit = true
+        [[sweep]]\nkernels = 'copy'\nsizes = '4K'"
+    );
+    let sandbox = Sandbox::new().env("POCL_MAX_PTHREAD_COUNT", "1");
+    sandbox.run(&config, 0);
+    std::fs::rename(sandbox.path("out"), sandbox.path("small")).unwrap();
+    let sandbox = sandbox.env("POCL_MAX_PTHREAD_COUNT", "3");
+    sandbox.run(&config, 0);
+    sandbox.clsweep(&["compare", "small", "out", "--out", "both", "--no-charts"]).expect(0);
+    assert_eq!(column(&sandbox.table("both/comparison.csv"), "kernel"), ["copy"]);
 }

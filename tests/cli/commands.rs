@@ -41,7 +41,7 @@ fn init_lists_and_writes_configs_but_never_over_a_file() {
 fn a_dry_run_lists_cells_and_skips_and_measures_nothing() {
     let sandbox = Sandbox::new().layer("");
     let output = sandbox.run_with(include_str!("../../configs/apu.toml"), &["--dry-run"]).expect(0);
-    assert_has(&output.stdout, "282 cells: 246 to measure in 6 rounds, 36 skipped");
+    assert_has(&output.stdout, "280 cells: 244 to measure in 6 rounds, 36 skipped");
     assert_has(&output.stdout, "skipped: only AMD's PAL and GSL drivers");
     assert!(sandbox.calls("create").is_empty() && !sandbox.path("out").exists());
     assert_has(&sandbox.clsweep(&["run", "--dry-run"]).expect(0).stdout, "pinned");

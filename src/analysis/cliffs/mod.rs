@@ -331,8 +331,7 @@ impl<'a> Track<'a> {
             Some(rise) => rise >= HALF_RISE,
             None => rounds_agree(below.point, above.point, growth),
         };
-        // Noise alone could make a rise seem this much higher than it is.
-        let doubt = (2.0 * below.point.noise.hypot(above.point.noise)).exp();
+        let doubt = doubt(below.point, above.point);
         let shows_in_turns = in_turns.is_some_and(|rise| rise >= HALF_RISE * doubt);
         let is_known_to_last = next.is_some() || self.rise(gaps.start..gaps.end - 1) >= LEAST_RISE;
         let was_quiet = |side: Fitted| !side.point.visits.counted().any(VisitTime::was_busy);
@@ -363,6 +362,11 @@ impl<'a> Track<'a> {
 /// Returns the time at `to`, over what `trend` makes of the time at `from`.
 fn excess(trend: Trend, from: &Point, to: &Point) -> f64 {
     to.time / from.time / trend.growth(from.work, to.work)
+}
+
+/// Returns how much higher than it is the visits' noise could make a rise seem. A table has no visits.
+fn doubt(below: &Point, above: &Point) -> f64 {
+    if below.visits.all().is_empty() { 1.0 } else { (2.0 * below.noise.hypot(above.noise)).exp() }
 }
 
 /// Returns the rise beyond `growth` as refinement saw it, if it measured the two side by side.

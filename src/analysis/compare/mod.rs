@@ -106,6 +106,12 @@ impl<'a> Comparison<'a> {
                     }
                     Some(Err(why)) => Loss::Unmeasured(why),
                     None if is_gone => Loss::DeviceGone,
+                    None if twins
+                        .get(series)
+                        .is_some_and(|new| pairing.has_scaled(old, new, size)) =>
+                    {
+                        continue;
+                    }
                     None => Loss::NotVisited,
                 };
                 lost.push(Lost { series, size, loss });

@@ -8,6 +8,7 @@ use super::Side;
 use crate::analysis::results::SeriesResult;
 use crate::model::cell::{HostAllocator, Series};
 use crate::model::device::Device;
+use crate::model::size::Size;
 
 pub struct Pairing<'a> {
     pub devices: Vec<(&'a Device, &'a Device)>,
@@ -33,6 +34,17 @@ impl<'a> Pairing<'a> {
             devices,
             series,
         }
+    }
+
+    /// Whether `new` has a figure at the size that gives each of its compute units as much as `size` gave
+    /// each of those of `old`.
+    pub fn has_scaled(&self, old: &SeriesResult, new: &SeriesResult, size: Size) -> bool {
+        let devices = self.devices.iter().find(|(device, _)| device.label == old.series.device);
+        devices.is_some_and(|(before, after)| {
+            let for_each_unit = size.amount / u64::from(before.compute_units.max(1));
+            let scaled = size.with_amount(for_each_unit * u64::from(after.compute_units));
+            scaled.is_some_and(|scaled| new.at(scaled).is_some() && old.at(scaled).is_none())
+        })
     }
 
     /// Returns the pairs in which another kind of device stands in for the baseline's.

@@ -19,6 +19,8 @@ use crate::stats;
 
 /// Rounds can agree more closely than this only by chance.
 const LEAST_NOISE: f64 = 0.005;
+/// From process to process, the cost of a launch wanders by about this many nanoseconds.
+const LAUNCH_WANDER: f64 = 1000.0;
 /// Runs drift apart by this much of the noise between rounds: in one cell, and in a group.
 const CELL_DRIFT: f64 = 0.5;
 const GROUP_DRIFT: f64 = 0.7;
@@ -180,6 +182,18 @@ fn variance_of_rounds(cell: &Shared) -> Variance {
     scatters.fold(Variance::default(), |all, scatter| all.pooled_with(scatter.variance))
 }
 
+/// With one round a cell borrows its noise. That is too little for a short launch, or for a cell whose own
+/// samples differ. Nothing fits a latency, which leaps where a shared cache is just full.
+fn noise_of_one_round(cell: &Shared, borrowed: f64) -> f64 {
+    if cell.before.latency().is_some() {
+        return f64::INFINITY;
+    }
+    let spread =
+        |figures: &Figures| (figures.total.time() / figures.fastest.as_f64().max(1.0)).ln();
+    let own = spread(cell.before).max(spread(cell.after)) / 2.0;
+    borrowed.max(own).hypot(LAUNCH_WANDER / cell.before.total.time())
+}
+
 /// Cells of one device and scope are about as noisy as each other, so they are judged together.
 fn noise_of(cells: &[Shared]) -> Vec<CellNoise> {
     let mut noise = vec![UNKNOWN_NOISE; cells.len()];
@@ -198,7 +212,12 @@ fn noise_of(cells: &[Shared]) -> Vec<CellNoise> {
             let variance = learned.at(cells[cell].size).moderate(own);
             let share = |figures: &Figures| 1.0 / figures.visits.counted().count() as f64;
             noise[cell] = CellNoise {
-                deviation: variance.map_or(borrowed, |known| known.value.sqrt()).max(LEAST_NOISE),
+                deviation: variance
+                    .map_or_else(
+                        || noise_of_one_round(&cells[cell], borrowed),
+                        |known| known.value.sqrt(),
+                    )
+                    .max(LEAST_NOISE),
                 sampling: share(cells[cell].before) + share(cells[cell].after),
                 freedom: variance.map_or(UNKNOWN_NOISE.freedom, |known| known.freedom),
                 unrest: 0.0,

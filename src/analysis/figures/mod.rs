@@ -1,6 +1,6 @@
 //! A cell's samples to its figures. No sample is dropped as an outlier.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::noise::Noise;
 use super::ratio::{self, Ratio};
@@ -53,6 +53,8 @@ pub struct Figures {
     /// This includes the samples of disturbed visits.
     pub samples: usize,
     pub total: Estimate,
+    /// This is the least total of any sample.
+    pub fastest: Nanos,
     pub visits: Visits,
     /// Each phase has its own median, so they need not add up to the median total. For a job in
     /// parts, the phases with commands come from events, and overlap.
@@ -115,6 +117,10 @@ impl Figures {
         Some(Self {
             samples: taken,
             total,
+            fastest: chain(&samples, &with_events)
+                .flat_map(|samples| &samples.total_ns)
+                .copied()
+                .min()?,
             visits: times,
             wall,
             event: PhaseTimes::from_fn(within_wall),

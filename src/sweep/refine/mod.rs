@@ -251,8 +251,7 @@ impl Suspect {
     fn test_causes(&self, known: Knowledge, gap: [Size; 2]) -> Pending<()> {
         let series = &self.series;
         if let Signature::Slowed(phase) = self.signature {
-            let probe = cache_probe::batch(known.plan, known.history, series, phase);
-            return probe.filter(|_| !is_tight(gap)).map_or(Ok(()), Err);
+            return cache_probe::batch(known, series, gap, phase).map_or(Ok(()), Err);
         }
         if known.plan.host.has_glibc && series.host_allocator != HostAllocator::Retain {
             let retained = Series { host_allocator: HostAllocator::Retain, ..series.clone() };
