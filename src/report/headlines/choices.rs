@@ -1,6 +1,6 @@
 //! Headlines on what to choose. Kernels that agree on a device share one.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::Headline;
 use crate::analysis::choices::{Choice, Gain};
@@ -13,6 +13,9 @@ use crate::opencl::Strategy;
 use crate::report::advice;
 use crate::report::narrative::on_device;
 use crate::report::words::{code, listed, problems, size_range, times_range};
+
+/// A setting of more params than this is written out only once in a headline.
+const MOST_PARAMS_REPEATED: usize = 3;
 
 /// A ranking with the choice that gains most in it, or else its last.
 struct Best<'a> {
@@ -85,33 +88,32 @@ fn headline(group: &[Best], strategies: &[Strategy]) -> Headline {
     }
 
     let own = name(choice.entrant);
+    let rival = |entrant| {
+        differences(&ranking.subject(entrant).name, &chosen.name).unwrap_or_else(|| name(entrant))
+    };
     let (finding, action) = match choice.gain {
         Some(gain) => {
             let gains = group.iter().filter_map(|Best { ranking, choice }| {
                 ranking.gain(choice.entrant, choice.gain?.over, from, choice.to)
             });
             let calls = advice::calls_for(ranking, choice.entrant, strategies);
+            let subject = if is_long_setting(&chosen.name) { "that setting" } else { &own };
             let advice = if sizes.is_empty() {
-                format!("Use {own}")
+                format!("Use {subject}")
             } else {
-                format!("At these sizes, use {own}")
+                format!("At these sizes, use {subject}")
             };
             let action =
                 if calls.is_empty() { advice + "." } else { format!("{advice}: {calls}.") };
-            (format!("{own} is {} as fast as {}", gain_in_words(gains), name(gain.over)), action)
+            (format!("{own} is {} as fast as {}", gain_in_words(gains), rival(gain.over)), action)
         }
         None if ranking.default_entrant(strategies) == Some(choice.entrant) => {
             (format!("nothing is clearly faster than {own}"), format!("Keep {own}."))
         }
         None if choice.close.is_empty() => (format!("only {own} has a figure"), String::new()),
         None => {
-            let names = listed(
-                &[choice.entrant]
-                    .into_iter()
-                    .chain(choice.close.iter().map(|rival| rival.0))
-                    .map(name)
-                    .collect_vec(),
-            );
+            let close = choice.close.iter().map(|close| rival(close.0));
+            let names = listed(&chain([own.clone()], close).collect_vec());
             let all_tie =
                 |best: &Best| best.choice.close.iter().all(|rival| rival.1 == Verdict::Tie);
             if group.iter().all(all_tie) {
@@ -132,7 +134,7 @@ fn headline(group: &[Best], strategies: &[Strategy]) -> Headline {
     let has_equals = choice.gain.is_some()
         && !choice.close.is_empty()
         && ranking.default_entrant(strategies).is_none();
-    let equals = listed(&choice.close.iter().map(|rival| name(rival.0)).collect_vec());
+    let equals = listed(&choice.close.iter().map(|close| rival(close.0)).collect_vec());
     let equals = if has_equals {
         format!(" It is not clearly faster than {equals}.")
     } else {
@@ -147,11 +149,38 @@ fn headline(group: &[Best], strategies: &[Strategy]) -> Headline {
     }
 }
 
+fn is_long_setting(name: &str) -> bool {
+    name.matches('=').count() > MOST_PARAMS_REPEATED
+}
+
+/// Names a long setting by how it differs from the chosen one, where only params do.
+fn differences(name: &str, chosen: &str) -> Option<String> {
+    let words = name.split(' ').filter(|word| !chosen.split(' ').contains(word)).collect_vec();
+    let has_only_params = words.iter().all(|word| word.contains('='));
+    let is_shorter = is_long_setting(name)
+        && has_only_params
+        && name.split(' ').count() == chosen.split(' ').count();
+    is_shorter.then(|| format!("the same with {}", code(words.join(" ").trim_end_matches(','))))
+}
+
 fn scope_in_words(scope: Scope) -> &'static str {
     match scope {
         Scope::Process => "from a program's start",
         Scope::Full => "with allocation and transfers",
         Scope::Roundtrip | Scope::Transfer => "with transfers",
         Scope::Kernel => "with the data on the device",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_setting_is_named_by_what_differs() {
+        let named = |name| differences(name, "A=1 B=2 C=3 D=4, work_group 64");
+        assert_eq!(named("A=8 B=2 C=3 D=9, work_group 64").unwrap(), "the same with `A=8 D=9`");
+        assert_eq!(named("A=8 B=2 C=3 D=4, work_group 16"), None);
+        assert_eq!(differences("A=8 B=2", "A=1 B=2"), None);
     }
 }
