@@ -9,11 +9,10 @@ __kernel __attribute__((reqd_work_group_size(WALKERS, 1, 1)))
 void pointer_chase(__global const uint *restrict chain, __global uint *restrict state,
                    const ulong lines, const uint hops, const uint lines_to_touch) {
     const uint id = get_local_id(0);
-    const uint start = state[0];
     const bool is_first = state[1] == 0;
 
     // The first launch leaves the caches as a whole lap would. Side by side, that takes far less time.
-    uint place = start;
+    uint place = state[0];
     for (uint hop = is_first ? id : 0; hop; hop--)
         place = chain[place];
     for (uint stride = is_first ? lines / WALKERS : 0; stride; stride--) {
@@ -28,10 +27,11 @@ void pointer_chase(__global const uint *restrict chain, __global uint *restrict 
 
     // No place is odd, but the compiler cannot know that, and so must keep the loads above.
     if (id == 0 || place % 2) {
-        place = start;
+        // A CPU's compiler may keep a variable that lives across a barrier in memory, so this is a new one.
+        uint reached = state[0];
         for (uint hop = hops; hop; hop--)
-            place = chain[place];
-        state[0] = place;
-        state[1] = chain[place + 2];
+            reached = chain[reached];
+        state[0] = reached;
+        state[1] = chain[reached + 2];
     }
 }

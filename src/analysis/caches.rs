@@ -11,6 +11,8 @@ use crate::stats;
 
 /// On a plateau, latency changes by no more than this factor from one size to the next.
 const FLAT: f64 = 1.12;
+/// The next level may have no plateau, but a set that is this many times as slow has surely reached it.
+const FURTHEST_LEVEL: f64 = 5.0;
 
 /// How a kind of device's plateaus are read.
 struct Rules {
@@ -87,6 +89,7 @@ fn levels_of(points: Vec<Point>, rules: &Rules) -> Vec<Level> {
     let latencies = joined.map(|plateau| latency(&plateau)).collect_vec();
     let cache = |(&latency_ns, &next): (&f64, &f64)| {
         let limit = latency_ns + rules.most_misses * (next - latency_ns);
+        let limit = limit.min(FURTHEST_LEVEL * latency_ns);
         // A disturbance only ever slows a size, so the largest that is fast enough counts.
         let &(size, _) = points.iter().rfind(|&&(_, latency)| latency <= limit)?;
         Some(Level { size, latency_ns })
@@ -122,6 +125,16 @@ mod tests {
                 "341 ns up to 256 MiB"
             ]
         );
+    }
+
+    #[test]
+    fn a_cache_does_not_take_in_a_further_one_that_has_no_plateau() {
+        #[rustfmt::skip]
+        let curve = [
+            (64, 9.0), (128, 9.0), (256, 9.0), (1024, 19.0), (2048, 36.0), (4096, 118.0), (8192, 190.0),
+            (16384, 194.0), (32768, 200.0),
+        ];
+        assert_eq!(read(&curve, &ON_CPU), ["9 ns up to 2 MiB", "200 ns up to 32 MiB"]);
     }
 
     #[test]

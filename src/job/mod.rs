@@ -110,6 +110,10 @@ impl Job {
         &self.shares[0].parts[0]
     }
 
+    pub fn largest_buffer(&self) -> Bytes {
+        self.parts().flat_map(|part| &part.resources).map(Resource::size).max().unwrap_or_default()
+    }
+
     /// Whether the job is one part on one device.
     pub fn is_whole(&self) -> bool {
         self.parts().nth(1).is_none()

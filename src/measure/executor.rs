@@ -49,16 +49,17 @@ impl Executor {
             self.open(job, &mut startup)?;
             on_progress();
         }
-        // Checking the timer would warm the compiler and the device, and a builder has no use for it.
+        // Checking the timer would warm the compiler and the device, and it must not run beside a builder.
         if !self.is_inspected
             && !task.needs_fresh_process()
-            && !matches!(task.action, Action::Build)
+            && matches!(task.action, Action::Time { .. } | Action::ReadSensors)
         {
             self.inspect_devices(job)?;
             self.is_inspected = true;
             on_progress();
         }
         let (aim, check) = match &task.action {
+            Action::Open => return Ok(Answer::Done),
             Action::Build => return self.build(screening(job)?),
             Action::LaunchReference => return self.launch_reference(screening(job)?),
             Action::Screen { against } => {

@@ -55,6 +55,8 @@ impl Task {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Action {
+    /// Load the driver and create a context.
+    Open,
     /// See that the kernel and its reference build, and take their arguments.
     Build,
     /// Launch the job's reference kernel by itself, so that a failure is known to be its own.
@@ -65,6 +67,13 @@ pub enum Action {
     Time { turn: Turn, check: Option<RouteCheck> },
     /// Run the job over and over while the sensors are read.
     ReadSensors,
+}
+
+impl Action {
+    /// Whether it runs the job's kernels.
+    pub fn launches(&self) -> bool {
+        !matches!(self, Self::Open | Self::Build)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use super::Result;
 use super::pipeline::Pipeline;
 use super::sampler::Sampler;
 use super::session::Session;
-use super::settling::{Settling, are_alike};
+use super::settling::{Settling, are_alike, expected_faults};
 use super::stopping::Tally;
 use super::stopwatch::Stopwatch;
 use super::turn::{Events, Limit, Turn};
@@ -77,7 +77,8 @@ impl Sampling<'_> {
     fn take_turn(&mut self, sampler: &mut Sampler, turn: Turn, first: Sample) -> Result<()> {
         let limit = turn.limit_after(self.start.elapsed());
         if self.job.scope.allocates() && self.job.host_allocator != HostAllocator::System {
-            self.settling = Settling::new(turn.usual_page_faults, first.page_faults);
+            let usual = turn.usual_page_faults.or_else(|| expected_faults(self.job));
+            self.settling = Settling::new(usual, first.page_faults);
         }
         let is_first_steady = self.is_steady(&first, turn);
         let mut sample = if is_first_steady { first } else { self.settled_sample(sampler)? };

@@ -3,6 +3,12 @@
 //! After a reset, malloc may need a few calls to find its lasting layout, and a call that takes one
 //! more block from the system pays page faults that a running program has long behind it.
 
+use crate::job::Job;
+use crate::model::units::Bytes;
+use crate::os::MMAP_THRESHOLD;
+
+/// From about this size on, malloc maps fresh pages for a block, unless its heap has that much free.
+pub const MAPPED_BY_MALLOC: Bytes = Bytes(MMAP_THRESHOLD.0 - 2 * Bytes::PAGE.0);
 /// A turn takes at most this many samples again, so that faults which keep coming back do show.
 const MOST_RETAKES: u32 = 3;
 const FEW_FAULTS: u64 = 64;
@@ -32,6 +38,14 @@ impl Settling {
     }
 }
 
+/// Blocks that come from the heap should cost no page faults, though the heap may grow by as much in each
+/// of the first few calls. Nothing is expected of other jobs.
+pub fn expected_faults(job: &Job) -> Option<u64> {
+    let uses_malloc =
+        job.has_fresh_arrays || job.shares.iter().any(|share| share.device.unified_memory);
+    (uses_malloc && job.largest_buffer() < MAPPED_BY_MALLOC).then_some(0)
+}
+
 /// Whether two counts of page faults differ by at most 2% and `slack`.
 pub fn are_alike(faults: u64, usual: u64, slack: u64) -> bool {
     faults.abs_diff(usual) <= usual / 50 + slack
@@ -51,6 +65,7 @@ mod tests {
         assert_eq!(kept(None, &[8192, 4096, 0, 4096, 0]), [0, 0]);
         assert_eq!(kept(None, &[8200, 8192, 8192]), [8192, 8192]);
         assert_eq!(kept(None, &[16386, 8193, 8193, 0]), [0]);
+        assert_eq!(kept(Some(0), &[15875, 15874, 0]), [0]);
         assert_eq!(kept(Some(0), &[8192; 6]), [8192, 8192]);
     }
 }

@@ -13,7 +13,7 @@ use super::sampler::Sampler;
 use super::sampling::{Aim, Sampling};
 use super::screening::Screener;
 use super::session::Session;
-use super::settling::Settling;
+use super::settling::{MAPPED_BY_MALLOC, Settling};
 use super::stopwatch::Stopwatch;
 use super::storage::{Slot, Slots};
 use super::support::Rewriter;
@@ -26,12 +26,10 @@ use crate::model::sample::Phase;
 use crate::model::units::Bytes;
 use crate::model::visit::{Measurement, Setup};
 use crate::opencl::{Pages, Profiling, Route};
-use crate::os::{MMAP_THRESHOLD, allocator};
+use crate::os::allocator;
 
 /// From this size on, staging saves about what its pinned memory takes to allocate.
 const WORTH_STAGING: Bytes = Bytes(32 * Bytes::MIB);
-/// From about this size on, malloc maps fresh pages for a block, unless its heap has that much free.
-const MAPPED_BY_MALLOC: Bytes = Bytes(MMAP_THRESHOLD.0 - 2 * Bytes::PAGE.0);
 
 /// One turn of a visit to a job.
 #[derive(Clone, Copy)]
@@ -116,8 +114,7 @@ impl Executor {
     /// A reset costs the next calls their page faults. So rivals share the heap, unless what one has
     /// freed could spare another its fresh pages, or this is a cell's very first call.
     fn needs_heap_reset(&mut self, visit: VisitPlan) -> bool {
-        let resources = visit.job.parts().flat_map(|part| &part.resources);
-        let largest = resources.map(|resource| resource.size()).max().unwrap_or_default();
+        let largest = visit.job.largest_buffer();
         let has_new_size = std::mem::replace(&mut self.largest_block, largest) != largest;
         let retains = visit.job.host_allocator == HostAllocator::Retain;
         // No sample allocates then, and keeping its memory is what the allocator was asked to do.

@@ -48,18 +48,20 @@ impl SweepLoop<'_> {
     fn visit_all(&mut self, cells: Vec<PlannedCell>, sitting: &mut Sitting) -> Result<()> {
         let mut clearances = Clearances::new();
         let mut entrants = Vec::new();
-        let share_of_builds = self.build_ahead(&cells, sitting)? / cells.len().max(1) as u32;
+        // The builders of a search stay idle through its finals, since ending them takes a second.
+        if !matches!(sitting.stage, Stage::Final { .. }) {
+            self.build_ahead(&cells)?;
+        }
         for planned in cells {
             let start = Instant::now();
             self.announce(sitting, &planned.cell);
             match self.admit(&planned, &mut clearances)? {
                 Ok(mut entrant) => {
-                    entrant.took = share_of_builds + start.elapsed();
+                    entrant.took = start.elapsed();
                     entrants.push(entrant);
                 }
                 Err(why) => {
-                    let took = share_of_builds + start.elapsed();
-                    self.end_visit(sitting, planned.cell, took, Err(why))?;
+                    self.end_visit(sitting, planned.cell, start.elapsed(), Err(why))?;
                 }
             }
         }
@@ -76,19 +78,14 @@ impl SweepLoop<'_> {
         Ok(())
     }
 
-    /// Builds the programs of the cells that are new, all before any is timed. Returns how long that took.
-    fn build_ahead(&mut self, cells: &[PlannedCell], sitting: &Sitting) -> Result<Duration> {
-        let start = Instant::now();
-        if let Some(first) = cells.first() {
-            self.announce(sitting, &first.cell);
-        }
+    /// Starts to build the programs of the cells that are new.
+    fn build_ahead(&mut self, cells: &[PlannedCell]) -> Result<()> {
         let is_due = |planned: &&PlannedCell| {
             self.history.is_new(&planned.cell)
                 && reason_not_to_try(self.plan, &self.history, planned).is_none()
         };
         let jobs = cells.iter().filter(is_due).filter_map(|planned| planned.job.as_ref().ok());
-        self.supervisor.build_ahead(jobs)?;
-        Ok(start.elapsed())
+        self.supervisor.build_ahead(jobs)
     }
 
     fn admit(&mut self, planned: &PlannedCell, clearances: &mut Clearances) -> Attempt<Entrant> {

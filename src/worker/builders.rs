@@ -1,18 +1,19 @@
 //! Builds many programs at once, each in a worker that measures nothing. The driver's cache then hands
-//! them to the worker that does.
+//! them to the worker that does, which may screen one while the others are built.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
-use std::thread;
+use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::Supervisor;
+use super::{Attempt, Supervisor};
 use crate::job::{Job, ProgramSource};
 use crate::model::cell::Scope;
 use crate::model::launch::{KernelUsage, LaunchFigures};
-use crate::model::units::Bytes;
+use crate::model::units::{Bytes, Nanos};
 use crate::model::visit::{Status, Unmeasured};
 
 const MOST_BUILDERS: usize = 16;
@@ -20,17 +21,35 @@ const MOST_BUILDERS: usize = 16;
 const FEWEST_BUILDS: usize = 6;
 /// A builder's context and compiler may take this much of the device's memory, and of the host's.
 const MEMORY_OF_BUILDER: Bytes = Bytes(1 << 30);
+/// A GPU's driver starts processes largely one at a time. If all began together, all would be late.
+const MOST_STARTING: usize = 3;
 
 /// This is a device's label, and the program and entry point of each of a job's launches there.
 type Programs = (String, Vec<(ProgramSource, String)>);
+type Built = (Programs, Attempt<Vec<KernelUsage>>);
 
 #[derive(Default)]
 pub struct Builders {
     idle: Vec<Supervisor>,
+    building: Option<Building>,
     /// All that was built is here, with what the compiler said of each launch.
     built: HashMap<Programs, Vec<KernelUsage>>,
     /// These made their compiler crash or hang.
     failures: HashMap<Programs, Unmeasured>,
+}
+
+/// Builds that are under way.
+struct Building {
+    threads: Vec<JoinHandle<Supervisor>>,
+    awaited: HashSet<Programs>,
+    results: Receiver<Built>,
+}
+
+/// What the builders' threads share.
+struct Backlog {
+    jobs: Mutex<VecDeque<Arc<Job>>>,
+    /// A builder holds one of these while its driver starts.
+    gates: [Mutex<()>; MOST_STARTING],
 }
 
 pub fn most_builders() -> usize {
@@ -43,9 +62,63 @@ fn programs(job: &Job) -> Programs {
     (job.shares[0].device.label.clone(), sources.collect())
 }
 
+impl Backlog {
+    /// A builder takes a job only once its driver has started, so that none waits behind that.
+    fn work_off(&self, builder: &mut Supervisor, number: usize, results: &Sender<Built>) {
+        let jobs = || self.jobs.lock().expect("no thread panics");
+        if !builder.has_worker() {
+            let _gate = self.gates[number % MOST_STARTING].lock().expect("no thread panics");
+            let Some(any) = jobs().back().cloned() else { return };
+            // Whatever goes wrong here does so again in the first build, which reports it.
+            let _ = builder.open_device(&any);
+        }
+        for job in std::iter::from_fn(|| jobs().pop_front()) {
+            if results.send((programs(&job), builder.build(&job))).is_err() {
+                return;
+            }
+        }
+    }
+}
+
 impl Builders {
-    pub fn dismiss(&mut self) {
-        // A driver takes a while to let go, so all end together.
+    /// Waits for the job's programs. Returns why they cannot be had, if their compiler crashed or hung.
+    pub fn wait_for(&mut self, job: &Job) -> Result<Option<Unmeasured>> {
+        if self.building.is_none() && self.failures.is_empty() {
+            return Ok(None);
+        }
+        let wanted = programs(job);
+        self.collect_while(|awaited| awaited.contains(&wanted))?;
+        Ok(self.failures.get(&wanted).cloned())
+    }
+
+    /// Returns once no compiler runs, with the CPU time that the builders have used since the last call.
+    pub fn finish(&mut self) -> Result<Nanos> {
+        self.collect_while(|awaited| !awaited.is_empty())?;
+        let Some(building) = self.building.take() else { return Ok(Nanos(0)) };
+        let ended =
+            building.threads.into_iter().map(|thread| thread.join().expect("no thread panics"));
+        self.idle.extend(ended);
+        Ok(self.idle.iter_mut().map(|builder| std::mem::take(&mut builder.workers_cpu)).sum())
+    }
+
+    fn collect_while(&mut self, goes_on: impl Fn(&HashSet<Programs>) -> bool) -> Result<()> {
+        while let Some(building) =
+            self.building.as_mut().filter(|building| goes_on(&building.awaited))
+        {
+            let (programs, outcome) = building.results.recv()?;
+            building.awaited.remove(&programs);
+            let outcome = outcome?;
+            self.built.insert(programs.clone(), outcome.clone().unwrap_or_default());
+            // An error comes again quickly, and may be one cell's alone.
+            let fatal =
+                outcome.err().filter(|why| matches!(why.status, Status::Crashed | Status::Timeout));
+            self.failures.extend(fatal.map(|why| (programs, why)));
+        }
+        Ok(())
+    }
+
+    /// A driver takes a while to let go, so all end together.
+    fn dismiss(&mut self) {
         thread::scope(|scope| {
             for builder in self.idle.drain(..) {
                 scope.spawn(move || drop(builder));
@@ -64,51 +137,53 @@ impl Builders {
             usage.spills = usage.spills.or(told.spills);
         }
     }
+}
 
-    pub fn failure(&self, job: &Job) -> Option<&Unmeasured> {
-        if self.failures.is_empty() {
-            return None;
-        }
-        self.failures.get(&programs(job))
+/// Nothing is measured after this, so nothing need wait for the drivers to let go.
+impl Drop for Builders {
+    fn drop(&mut self) {
+        self.idle.iter_mut().for_each(Supervisor::abandon_worker);
     }
 }
 
 impl Supervisor {
-    /// Returns when every build has ended, so that no compiler runs beside a sample.
+    /// Starts the builds. A task waits for its own, and one that is timed waits for all.
     pub fn build_ahead<'a>(&mut self, jobs: impl Iterator<Item = &'a Arc<Job>>) -> Result<()> {
+        self.finish_builds()?;
         // In a fresh process, the build is part of what is timed.
         let custom = jobs.filter(|job| job.screening.is_some() && job.scope != Scope::Process);
         let new = custom.filter(|job| !self.builders.built.contains_key(&programs(job)));
-        let jobs = new.unique_by(|job| programs(job)).collect_vec();
+        // Variants are screened in the order of their names.
+        let ordered =
+            new.sorted_by_key(|job| job.screening.as_ref().map(|known| &known.variant.name));
+        let jobs: VecDeque<_> = ordered.unique_by(|job| programs(job)).cloned().collect();
         let count = jobs.iter().map(|job| self.room_for_builders(job)).min().unwrap_or(0);
         let count = count.min(most_builders());
         if count < 2 || (jobs.len() < FEWEST_BUILDS && self.builders.idle.is_empty()) {
             self.builders.dismiss();
             return Ok(());
         }
+
         let mut builders = std::mem::take(&mut self.builders.idle);
         builders.resize_with(count, || self.twin());
-        let waiting = Mutex::new(jobs.into_iter());
-        let next = || waiting.lock().expect("no thread panics").next();
-        let work = |builder: &mut Supervisor| -> Result<Vec<_>> {
-            std::iter::from_fn(next).map(|job| Ok((job, builder.build(job)?))).collect()
+        let awaited = jobs.iter().map(|job| programs(job)).collect();
+        let backlog = Arc::new(Backlog { jobs: jobs.into(), gates: Default::default() });
+        let (sender, results) = mpsc::channel();
+        let start = |(number, mut builder): (usize, Supervisor)| {
+            let backlog = backlog.clone();
+            let sender = sender.clone();
+            thread::spawn(move || {
+                backlog.work_off(&mut builder, number, &sender);
+                builder
+            })
         };
-        let outcomes: Result<Vec<_>> = thread::scope(|scope| {
-            let threads =
-                builders.iter_mut().map(|builder| scope.spawn(|| work(builder))).collect_vec();
-            threads.into_iter().map(|thread| thread.join().expect("no thread panics")).collect()
-        });
-        for (job, outcome) in outcomes?.into_iter().flatten() {
-            self.builders.built.insert(programs(job), outcome.clone().unwrap_or_default());
-            // An error comes again quickly, and may be one cell's alone.
-            let fatal =
-                outcome.err().filter(|why| matches!(why.status, Status::Crashed | Status::Timeout));
-            self.builders.failures.extend(fatal.map(|why| (programs(job), why)));
-        }
-        for builder in &mut builders {
-            self.workers_cpu.0 += std::mem::take(&mut builder.workers_cpu.0);
-        }
-        self.builders.idle = builders;
+        let threads = builders.into_iter().enumerate().map(start).collect();
+        self.builders.building = Some(Building { threads, awaited, results });
+        Ok(())
+    }
+
+    pub(super) fn finish_builds(&mut self) -> Result<()> {
+        self.workers_cpu = self.workers_cpu + self.builders.finish()?;
         Ok(())
     }
 

@@ -24,6 +24,8 @@ pub struct Child {
     messages: Receiver<Message>,
     /// Yields the last line that the drivers printed, once the worker has ended.
     last_printed: Receiver<String>,
+    /// Its end is waited for this long.
+    patience: Duration,
 }
 
 pub enum Message {
@@ -58,7 +60,7 @@ impl Child {
             let printed = lines(stderr).inspect(|line| log::debug!("driver: {line}"));
             printed.filter(|line| !line.is_empty()).last().map(|line| sender.send(line))
         });
-        Ok(Self { process, messages, last_printed })
+        Ok(Self { process, messages, last_printed, patience: LONGEST_DEATH })
     }
 
     /// Waits for the reply, for as long as the worker is never silent for `patience`.
@@ -81,11 +83,16 @@ impl Child {
         Err(Silence::Interrupted)
     }
 
+    /// Kills the worker, and does not wait.
+    pub fn abandon(mut self) {
+        self.patience = Duration::ZERO;
+    }
+
     /// Kills the worker, and waits until its memory is free for the next one.
     fn end(&mut self) -> Option<process::ExitStatus> {
         let _ = self.process.kill();
         let start = Instant::now();
-        while start.elapsed() < if interrupt::was_pressed() { LAST_WORDS } else { LONGEST_DEATH } {
+        while start.elapsed() < if interrupt::was_pressed() { LAST_WORDS } else { self.patience } {
             match self.process.try_wait().ok()? {
                 None => thread::sleep(Duration::from_micros(500)),
                 ended => return ended,

@@ -77,6 +77,21 @@ impl Supervisor {
         self.worker = None;
     }
 
+    /// Ends the worker without waiting for its memory to be free.
+    pub(super) fn abandon_worker(&mut self) {
+        if let Some(worker) = self.worker.take() {
+            worker.child.abandon();
+        }
+    }
+
+    pub(super) fn has_worker(&self) -> bool {
+        self.worker.is_some()
+    }
+
+    pub(super) fn open_device(&mut self, job: &Arc<Job>) -> Attempt<()> {
+        Ok(self.assign(job, Action::Open)?.map(drop))
+    }
+
     pub fn build(&mut self, job: &Arc<Job>) -> Attempt<Vec<KernelUsage>> {
         match self.assign(job, Action::Build)? {
             Ok(Answer::Built(usages)) => Ok(Ok(usages)),
@@ -109,6 +124,8 @@ impl Supervisor {
         turn: Turn,
         check: Option<RouteCheck>,
     ) -> Attempt<Measurement> {
+        // No compiler may run beside a sample.
+        self.finish_builds()?;
         if job.scope == Scope::Process {
             return self.time_in_fresh_processes(job, turn, check);
         }
@@ -120,13 +137,14 @@ impl Supervisor {
     }
 
     pub fn read_sensors(&mut self, job: &Arc<Job>) -> Attempt<Measurement> {
+        self.finish_builds()?;
         measurement(self.assign(job, Action::ReadSensors)?)
     }
 
     /// A crash that may be an earlier kernel's doing counts only if it happens again in a fresh worker.
     fn assign(&mut self, job: &Arc<Job>, action: Action) -> Attempt<Answer> {
-        if let Some(why) = self.builders.failure(job) {
-            return Ok(Err(why.clone()));
+        if let Some(why) = self.builders.wait_for(job)? {
+            return Ok(Err(why));
         }
         let task = self.task(job, action);
         self.worker.take_if(|worker| !worker.serves(job));
@@ -240,8 +258,7 @@ impl Worker {
         timeout: Duration,
         all_cpu: &mut Nanos,
     ) -> Result<Result<Answer, Failure>> {
-        self.has_run_custom_kernel |=
-            task.job.screening.is_some() && !matches!(task.action, Action::Build);
+        self.has_run_custom_kernel |= task.job.screening.is_some() && task.action.launches();
         // A step may begin just before a heartbeat is due, and must still get the whole timeout.
         let heartbeat = timeout / 10;
         let request = Request::Execute { task: Box::new(task.clone()), heartbeat };

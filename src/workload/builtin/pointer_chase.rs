@@ -22,6 +22,8 @@ pub const KERNEL: BuiltIn = BuiltIn {
     draft: pointer_chase,
 };
 
+/// A CPU's first cache may hold this much.
+const TINY_CHAIN: Bytes = Bytes(48 * Bytes::KIB);
 /// No cache that belongs to one compute unit is much larger.
 const SMALL_CHAIN: Bytes = Bytes(2 * Bytes::MIB);
 /// A place is a 32-bit index of a word.
@@ -40,11 +42,13 @@ fn pointer_chase(problem: &Problem) -> Result<Draft, String> {
     }
     let lines = size.0 / LINE_BYTES as u64;
     let is_small = size <= SMALL_CHAIN;
-    // A launch lasts about a hundred times its fixed cost, even in the fastest cache that can hold the chain.
-    let hops: u32 = match (problem.device.class, is_small) {
-        (Class::Cpu, true) => 1 << 17,
-        (Class::Cpu, false) | (_, true) => 1 << 14,
-        (_, false) => 1 << 12,
+    // A launch must far outlast its fixed cost, even in the fastest cache that can hold the chain.
+    let hops: u32 = match problem.device.class {
+        Class::Cpu if size <= TINY_CHAIN => 1 << 20,
+        Class::Cpu if is_small => 1 << 17,
+        Class::Cpu => 1 << 14,
+        _ if is_small => 1 << 14,
+        _ => 1 << 12,
     };
 
     let mut form = Form::of_floats(problem)?;
