@@ -84,7 +84,9 @@ impl SweepLoop<'_> {
             self.history.is_new(&planned.cell)
                 && reason_not_to_try(self.plan, &self.history, planned).is_none()
         };
-        let jobs = cells.iter().filter(is_due).filter_map(|planned| planned.job.as_ref().ok());
+        let due = cells.iter().filter(is_due);
+        let ordered = due.sorted_by_cached_key(|planned| screening::order(&planned.cell.series));
+        let jobs = ordered.filter_map(|planned| planned.job.as_ref().ok());
         self.supervisor.build_ahead(jobs)
     }
 

@@ -140,7 +140,12 @@ fn screen_against(
     })
 }
 
-/// The variants are sorted, so that the config's order cannot matter.
+/// Variants are screened in this order, so that the config's cannot matter.
+pub fn order(series: &Series) -> impl Ord + use<> {
+    let Series { solver, tuning, options, work_group, .. } = series.clone();
+    (solver, tuning, options, work_group.local_size())
+}
+
 fn candidates(plan: &Plan, history: &History, cell: &Cell) -> Vec<Candidate> {
     let is_swept = plan.swept(cell).is_some();
     let has_reference = |planned: &PlannedCell| {
@@ -176,11 +181,7 @@ fn candidates(plan: &Plan, history: &History, cell: &Cell) -> Vec<Candidate> {
         let job = planned.job.ok()?;
         Some(Candidate { key: variant_key(&planned.cell), screening: job.screening.clone()?, job })
     };
-    let order = |candidate: &Candidate| {
-        let Series { solver, tuning, options, work_group, .. } = candidate.key.clone();
-        (solver, tuning, options, work_group.local_size())
-    };
-    variants.filter_map(candidate).sorted_by_cached_key(order).collect()
+    variants.filter_map(candidate).sorted_by_cached_key(|candidate| order(&candidate.key)).collect()
 }
 
 fn outputs_line_up(a: &Part, b: &Part) -> bool {

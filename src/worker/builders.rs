@@ -147,16 +147,13 @@ impl Drop for Builders {
 }
 
 impl Supervisor {
-    /// Starts the builds. A task waits for its own, and one that is timed waits for all.
+    /// Starts the builds, in this order. A task waits for its own, and one that is timed waits for all.
     pub fn build_ahead<'a>(&mut self, jobs: impl Iterator<Item = &'a Arc<Job>>) -> Result<()> {
         self.finish_builds()?;
         // In a fresh process, the build is part of what is timed.
         let custom = jobs.filter(|job| job.screening.is_some() && job.scope != Scope::Process);
         let new = custom.filter(|job| !self.builders.built.contains_key(&programs(job)));
-        // Variants are screened in the order of their names.
-        let ordered =
-            new.sorted_by_key(|job| job.screening.as_ref().map(|known| &known.variant.name));
-        let jobs: VecDeque<_> = ordered.unique_by(|job| programs(job)).cloned().collect();
+        let jobs: VecDeque<_> = new.unique_by(|job| programs(job)).cloned().collect();
         let count = jobs.iter().map(|job| self.room_for_builders(job)).min().unwrap_or(0);
         let count = count.min(most_builders());
         if count < 2 || (jobs.len() < FEWEST_BUILDS && self.builders.idle.is_empty()) {
