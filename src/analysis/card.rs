@@ -14,6 +14,7 @@ use crate::model::units::{Bytes, Nanos, Rate};
 use crate::model::work::{Character, WorkUnit};
 use crate::opencl::{Route, Strategy};
 
+const BEYOND_CACHES: Bytes = Bytes(256 * Bytes::MIB);
 /// Mapping that costs less than this share of the device's fastest copy cannot be copying.
 const SHARE_OF_COPY: f64 = 0.25;
 /// A sample with more page faults than this moves its pages when they are touched.
@@ -111,11 +112,15 @@ fn readings(on_device: &[&SeriesResult], class: Class, strategies: &[Strategy]) 
     alike.into_iter().filter_map(best).sorted_by_key(|reading| reading.topic).collect()
 }
 
-/// Only a series' largest size counts, since a smaller one may run from a cache.
+/// Only a series' largest size counts.
 fn of_kernel(result: &SeriesResult) -> Option<Reading> {
     let series = &result.series;
     let (size, figures) = result.measured().next_back()?;
-    if series.scope != Scope::Kernel || series.passes > 1 || series.cache == Some(Cache::Cold) {
+    let is_stream = figures.work.character.measures_bandwidth();
+    // A short launch depends on what came before it, and a small stream may run from a cache.
+    let is_telling =
+        if is_stream { size.bytes() >= Some(BEYOND_CACHES) } else { series.scope == Scope::Kernel };
+    if !is_telling || series.passes > 1 || series.cache == Some(Cache::Cold) {
         return None;
     }
     let param = |name| series.params.get(name).map(ToString::to_string);
@@ -123,7 +128,7 @@ fn of_kernel(result: &SeriesResult) -> Option<Reading> {
         Character::Launch => {
             return Some(Reading::of_time(Topic::Launch, "", figures.total.median.as_f64()));
         }
-        character if character.measures_bandwidth() => (Topic::MemoryBandwidth, String::new()),
+        _ if is_stream => (Topic::MemoryBandwidth, String::new()),
         Character::Image => (Topic::ImageBandwidth, String::new()),
         Character::LocalMemory => (Topic::LocalBandwidth, String::new()),
         Character::Arithmetic if figures.work.flops > 0 => {

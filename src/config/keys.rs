@@ -95,6 +95,7 @@ const SWEEP_SUBJECTS: &[Field] = &[
     optional("name", Text, "The sweep's name in tables and charts."),
     optional("devices", OneOrList(&SELECTOR), "A class, PLATFORM:DEVICE or part of a name; + makes a split."),
     optional("min_vram", VALUE, "Leaves out the devices with less memory of their own."),
+    optional("max_vram", VALUE, "Leaves out the devices with more memory of their own."),
     required("kernels", OneOrList(&KERNEL_NAME), "Built-in or custom kernels."),
     optional("buffers", OneOrList(&STRATEGY), "How buffers are allocated, and how data reaches them."),
     optional("sizes", OneOrList(&Either(&[VALUE, Table(RANGE)])), "Bytes in each buffer. KB is 1024."),

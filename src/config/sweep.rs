@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use itertools::{Itertools, chain};
@@ -21,8 +22,8 @@ use crate::workload::custom::{CustomKernel, SweptParams};
 pub struct Sweep {
     pub name: String,
     pub devices: Vec<Selector>,
-    /// Devices with less memory of their own are left out.
-    pub min_vram: Bytes,
+    /// Devices with less or more memory of their own are left out.
+    pub vram: RangeInclusive<Bytes>,
     pub kernels: Vec<Workload>,
     pub buffers: Vec<Strategy>,
     pub sizes: Vec<Size>,
@@ -58,6 +59,8 @@ impl Sweep {
         let kernels =
             kernels.iter().map(|kernel| adapted(kernel, &kernels, &custom_params, sizes[0]));
         let kernels = kernels.try_collect().map_err(|message| listed.fault(message))?;
+        let min_vram = table.get("min_vram").map_or(Ok(Bytes(0)), Node::parse)?;
+        let max_vram = table.get("max_vram").map_or(Ok(Bytes(u64::MAX)), Node::parse)?;
         let per_compute_unit = table.get("per_compute_unit");
         if let Some(node) = per_compute_unit.filter(|_| sizes[0].is_in_params()) {
             return Err(node.fault("only `sizes` can be per compute unit"));
@@ -69,7 +72,7 @@ impl Sweep {
                 Some(node) => values(node, Node::parse)?,
                 None => vec![Selector::All],
             },
-            min_vram: table.get("min_vram").map_or(Ok(Bytes(0)), Node::parse)?,
+            vram: min_vram..=max_vram,
             buffers: match table.get("buffers") {
                 Some(node) => values(node, buffer)?,
                 None => strategies[..1].to_vec(),

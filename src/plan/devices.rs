@@ -36,12 +36,13 @@ pub fn select(config: &Config, available: &[Device]) -> Result<(Vec<Vec<Device>>
     }
     for (devices, sweep) in selected.iter_mut().zip(&config.sweeps) {
         devices.retain(|device| {
-            device.participants().iter().any(|device| vram(device) >= sweep.min_vram)
+            let most = device.participants().iter().map(vram).max().unwrap_or_default();
+            sweep.vram.contains(&most)
         });
     }
     ensure!(
         !selected.iter().all(Vec::is_empty),
-        "`min_vram` leaves out every device; `clsweep devices` lists their memory"
+        "`min_vram` or `max_vram` leaves out every device; `clsweep devices` lists their memory"
     );
     let unmatched = of_sweeps.filter(|selector| selector.choose(available).is_empty());
     Ok((selected, unmatched.map(Selector::unmatched_warning).collect()))

@@ -66,7 +66,7 @@ fn min_vram_leaves_out_shared_and_smaller_memories_without_a_warning() {
     assert_eq!(devices, ["Big Card"]);
     assert!(plan.warnings.is_empty());
     let refusal = plan_on(HOST, &sweep("5GB")).err().unwrap().to_string();
-    assert!(refusal.contains("`min_vram` leaves out every device"), "{refusal}");
+    assert!(refusal.contains("`max_vram` leaves out every device"), "{refusal}");
 }
 
 #[test]

@@ -64,6 +64,7 @@ fn in_words(reading: &Reading) -> String {
             };
             format!("{} for {size}{verdict}", Nanos::from_f64(reading.value))
         }
+        Topic::Upload | Topic::Download => format!("{value} {} for {size}", reading.unit),
         _ => format!("{value} {}", reading.unit),
     }
 }
