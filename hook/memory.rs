@@ -71,7 +71,11 @@ unsafe fn create_changed(
     } else {
         return None;
     };
-    (buffer != 0).then(log::note_change).and(Some(buffer))
+    if buffer == 0 {
+        return None;
+    }
+    log::note_change();
+    Some(buffer)
 }
 
 intercept! {

@@ -9,6 +9,8 @@ use crate::model::device::{Class, Device};
 use crate::model::units::{Bytes, significant};
 use crate::stats;
 
+/// No device so far has a cache that holds this much.
+pub const BEYOND_CACHES: Bytes = Bytes(256 * Bytes::MIB);
 /// On a plateau, latency changes by no more than this factor from one size to the next.
 const FLAT: f64 = 1.12;
 /// The next level may have no plateau, but a set that is this many times as slow has surely reached it.
@@ -43,7 +45,7 @@ impl fmt::Display for Level {
 }
 
 /// A working set and its latency.
-type Point = (Bytes, f64);
+type Latency = (Bytes, f64);
 
 /// The last level is that of the largest working set, and so is no cache as far as the run can tell.
 pub fn levels(result: &SeriesResult, class: Class) -> Vec<Level> {
@@ -54,7 +56,7 @@ pub fn levels(result: &SeriesResult, class: Class) -> Vec<Level> {
 
 /// A device's largest cache.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Cache {
+pub struct LargestCache {
     pub size: Bytes,
     /// Whether its size is from the latency's plateaus, and not the driver's word.
     pub is_measured: bool,
@@ -62,27 +64,29 @@ pub struct Cache {
     pub serves_host: bool,
 }
 
-impl Cache {
+impl LargestCache {
     /// Only a CPU's driver is believed: NVIDIA's names 4 MiB for a cache of 50.
     pub fn of(results: &Results, device: &Device) -> Option<Self> {
         let on_device = results.series.iter().filter(|result| result.series.device == device.label);
-        let measured = on_device
-            .filter_map(|result| Some(levels(result, device.class).iter().rev().nth(1)?.size))
-            .max();
+        let largest_cache = |result| match levels(result, device.class)[..] {
+            [.., cache, last] if last.size >= BEYOND_CACHES => Some(cache.size),
+            _ => None,
+        };
+        let measured = on_device.filter_map(largest_cache).max();
         let serves_host = device.class == Class::Cpu;
         let size = measured.or(serves_host.then_some(device.global_cache))?;
         Some(Self { size, is_measured: measured.is_some(), serves_host })
     }
 }
 
-fn levels_of(points: Vec<Point>, rules: &Rules) -> Vec<Level> {
+fn levels_of(points: Vec<Latency>, rules: &Rules) -> Vec<Level> {
     let Some(&last) = points.last() else { return Vec::new() };
-    let latency = |plateau: &[Point]| {
+    let latency = |plateau: &[Latency]| {
         stats::median(plateau.iter().map(|&(_, latency)| latency)).expect("it has a point")
     };
     let runs = points.chunk_by(|a, b| (b.1 / a.1).ln().abs() <= FLAT.ln());
     let plateaus = runs.filter(|run| run.len() >= rules.fewest_sizes || run.ends_with(&[last]));
-    let joined = plateaus.map(<[Point]>::to_vec).coalesce(|a, b| {
+    let joined = plateaus.map(<[Latency]>::to_vec).coalesce(|a, b| {
         let is_step = latency(&b) >= rules.least_step * latency(&a);
         if is_step { Err((a, b)) } else { Ok([a, b].concat()) }
     });

@@ -1,9 +1,11 @@
 //! The device card: what a device can do, as one list of readings.
+//!
+//! A rate is that of the best sample, since whatever else uses the machine can only slow one.
 
 use itertools::{Itertools, chain};
 use serde::Serialize;
 
-use super::caches;
+use super::caches::{self, BEYOND_CACHES};
 use super::figures::Figures;
 use super::results::{Results, SeriesResult};
 use crate::grouping::group_by;
@@ -14,7 +16,6 @@ use crate::model::units::{Bytes, Nanos, Rate};
 use crate::model::work::{Character, WorkUnit};
 use crate::opencl::{Route, Strategy};
 
-const BEYOND_CACHES: Bytes = Bytes(256 * Bytes::MIB);
 /// Mapping that costs less than this share of the device's fastest copy cannot be copying.
 const SHARE_OF_COPY: f64 = 0.25;
 /// A sample with more page faults than this moves its pages when they are touched.
@@ -80,7 +81,7 @@ impl Reading {
 
 /// A run has cards if it measures latency against the working set.
 pub fn cards(results: &Results, devices: &[Device], strategies: &[Strategy]) -> Vec<Card> {
-    let swept = results.series.iter().filter(|result| result.is_swept());
+    let swept = results.swept();
     let chases =
         |result: &SeriesResult| result.measured().any(|(_, cell)| cell.latency().is_some());
     if !swept.clone().any(chases) {
@@ -137,11 +138,8 @@ fn of_kernel(result: &SeriesResult) -> Option<Reading> {
         Character::Atomic => (Topic::Atomics, param("memory")?),
         _ => return None,
     };
-    let mut time = figures.kernel_time()?;
-    // Whatever else shares a core can only slow it, and often halves a CPU's rate for a while.
-    if figures.work.character.is_bound_by_cores() {
-        time = time.min(figures.fastest);
-    }
+    // Events give only a median, but leave out the cost of the launch.
+    let time = chain(figures.kernel_time(), figures.least[Phase::Kernel]).min()?;
     let rate = Rate::of(figures.work.own_amount(), time)?;
     let reading = Reading::of_rate(topic, &subject, rate, figures.work.own_unit());
     Some(Reading { size_bytes: size.bytes(), ..reading })
@@ -163,8 +161,11 @@ fn of_transfers(result: &SeriesResult) -> Vec<Reading> {
     let Some(((size, figures), name)) = largest.zip(result.series.buffer.as_ref()) else {
         return Vec::new();
     };
-    let rates =
-        [(Topic::Upload, figures.upload_rate()), (Topic::Download, figures.download_rate())];
+    let best = |bytes: Bytes, phase| Rate::of(bytes.0, figures.least[phase]?);
+    let rates = [
+        (Topic::Upload, best(figures.work.upload_bytes, Phase::Upload)),
+        (Topic::Download, best(figures.work.download_bytes, Phase::Download)),
+    ];
     let reading = |(topic, rate): (Topic, Option<Rate>)| {
         let reading = Reading::of_rate(topic, name, rate?, WorkUnit::Bytes);
         Some(Reading { size_bytes: size.bytes(), ..reading })

@@ -18,8 +18,7 @@ pub struct Challenge<'a> {
 
 /// There is a challenge at each size where the baseline has a figure.
 pub fn challenges(results: &Results) -> Vec<Challenge<'_>> {
-    let with_rivals =
-        results.series.iter().filter(|result| result.is_swept() && result.series.solver.is_some());
+    let with_rivals = results.swept().filter(|result| result.series.solver.is_some());
     let mut challenges = Vec::new();
     for rivals in group_by(with_rivals, |result| result.series.rivalry()) {
         let kernels = group_by(rivals, |result| &result.series.solver);

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::allocation;
-use super::caches::Cache;
+use super::caches::LargestCache;
 use super::card::{self, Card};
 use super::causes::{Cause, Explanation, Sides};
 use super::cliffs::{self, Cliff, Evidence, Features, Spike};
@@ -100,7 +100,7 @@ impl Findings {
             .problems()
             .into_par_iter()
             .flat_map(|problem| rankings(results, &problem, devices));
-        let caches = devices.iter().map(|device| Cache::of(results, device)).collect_vec();
+        let caches = devices.iter().map(|device| LargestCache::of(results, device)).collect_vec();
         let findings = Self::new(rankings.collect(), |subject, cliff| {
             let explained = subject.series.as_ref().and_then(|series| {
                 let device = devices.iter().position(|device| device.label == series.device);
@@ -158,7 +158,7 @@ fn explain(
     results: &Results,
     series: &Series,
     cliff: &Cliff,
-    cache: Option<Cache>,
+    cache: Option<LargestCache>,
     strategies: &[Strategy],
 ) -> Option<Explanation> {
     let both_sides = |series: &Series| {

@@ -121,6 +121,11 @@ impl Results {
         }
     }
 
+    /// Returns the series that the config asked for.
+    pub fn swept(&self) -> impl Iterator<Item = &SeriesResult> + Clone {
+        self.series.iter().filter(|result| result.is_swept())
+    }
+
     pub fn of(&self, series: &Series) -> Option<&SeriesResult> {
         self.places.get(series).map(|&place| &self.series[place])
     }
@@ -128,10 +133,7 @@ impl Results {
     /// Returns the config's measured series, grouped so that each group is one problem on all its
     /// devices.
     pub fn problems(&self) -> Vec<Vec<&SeriesResult>> {
-        let measured = self
-            .series
-            .iter()
-            .filter(|result| result.is_swept() && result.measured().next().is_some());
+        let measured = self.swept().filter(|result| result.measured().next().is_some());
         group_by(measured, |result| result.series.problem())
     }
 

@@ -102,14 +102,14 @@ fn report(folder: &Path, mut report: RunReport, options: ReportOptions) -> Resul
         output::print_summary(summary, folder)?;
     }
     let has_failed = report.results.has_failures() || gate.is_some_and(|gate| gate.fails());
-    Ok(match (has_failed, report.results.problems().is_empty()) {
-        (true, _) => Exit::Failed,
-        (_, true) => {
-            log::error!("no cell was measured");
-            Exit::BadInput
-        }
-        _ => Exit::Done,
-    })
+    if has_failed {
+        return Ok(Exit::Failed);
+    }
+    if report.results.problems().is_empty() {
+        log::error!("no cell was measured");
+        return Ok(Exit::BadInput);
+    }
+    Ok(Exit::Done)
 }
 
 /// A gate with nothing to judge would always pass.

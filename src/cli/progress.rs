@@ -82,7 +82,7 @@ impl Observer for Progress {
         let cell = || describe(&visit.cell, &self.axes);
         match visit.outcome.as_result() {
             Ok(measured) => {
-                log::debug!("{}: {} samples", cell(), measured.samples.total_ns.len());
+                log::debug!("{}: {} samples", cell(), measured.samples.len());
                 if let Some(time) =
                     measured.median().filter(|_| self.is_search).map(Nanos::from_f64)
                 {

@@ -102,7 +102,7 @@ impl Narrowing {
         Ok(())
     }
 
-    /// Returns the options as they were typed.
+    /// Returns the options that a resumed run must keep, as they were typed. The budget may change.
     pub fn describe(&self) -> String {
         let lists = [
             ("sweep", &self.sweeps),

@@ -82,8 +82,7 @@ impl<'a> Suggestion<'a> {
             writeln!(config, "\n# {entry} is left out, since it seems to write no buffer.")?;
             return Ok(());
         }
-        let is_taken =
-            Workload::built_in().iter().any(|known| known.name().eq_ignore_ascii_case(entry));
+        let is_taken = Workload::is_built_in(entry);
         let name = if is_taken { format!("my_{entry}") } else { entry.into() };
         writeln!(
             config,

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::data_type::{DataType, Field, Member};
+pub use self::data_type::{DataType, Member};
 pub use self::element::{Element, Number, Scalar};
 pub use self::part::{Call, Command, Launch, Operand, Part, Resource};
 pub use self::pinned_file::PinnedFile;
@@ -160,8 +160,8 @@ impl Job {
 
     /// Whether screening checks all that is timed, so that the job's route needs no check of its own.
     pub fn is_covered_by_screening(&self) -> bool {
-        let has_plain_buffers = self.strategy.is_plain() && !self.access_flags;
-        self.screening.is_some() && self.scope == Scope::Kernel && has_plain_buffers
+        let is_plain = self.strategy.is_plain() && !self.access_flags;
+        self.screening.is_some() && self.scope == Scope::Kernel && is_plain
     }
 
     /// Returns the job of a calibrated kernel with this number of steps.

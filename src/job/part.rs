@@ -205,6 +205,10 @@ impl Part {
         self.fixtures.iter().map(Resource::size).sum()
     }
 
+    pub fn is_restored(&self) -> bool {
+        self.resources.iter().any(|resource| resource.is_restored)
+    }
+
     pub fn restored_bytes(&self) -> Bytes {
         self.resources.iter().filter(|resource| resource.is_restored).map(Resource::size).sum()
     }

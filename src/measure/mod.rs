@@ -1,4 +1,4 @@
-//! Executes jobs. All of this runs in the worker process.
+//! Executes jobs, in the worker process. The sweep shares the rules for turns and for stopping.
 
 mod calibration;
 mod commands;

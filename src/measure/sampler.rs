@@ -88,7 +88,7 @@ impl<'a> Sampler<'a> {
 
     /// In `kernel` scope, puts back what the last launch changed. Other scopes fill their inputs anew.
     pub fn restore(&mut self) -> Result<()> {
-        if self.job.scope == Scope::Kernel && self.job.first_part().restored_bytes() > Bytes(0) {
+        if self.job.scope == Scope::Kernel && self.job.first_part().is_restored() {
             self.runners().try_for_each(|runner| runner.restore())?;
         }
         Ok(())
@@ -122,7 +122,7 @@ impl<'a> Sampler<'a> {
     /// Whether a bare sample must do untimed work, or its kernel would get other data than is timed.
     pub fn needs_restoring(&self) -> bool {
         let part = self.job.first_part();
-        let changes_data = part.restored_bytes() > Bytes(0);
+        let changes_data = part.is_restored();
         // A buffer that is mapped to be overwritten loses its contents.
         let loses_data = part.depends_on_data && self.job.strategy.route == Route::Map;
         match self.job.scope {

@@ -67,7 +67,9 @@ impl Tally {
     pub fn record(self, first: Option<Sample>, measurement: &mut Measurement) {
         measurement.first = first.as_slice().into();
         measurement.samples = self.samples[..].into();
-        measurement.turns.extend(self.meter.is_none().then_some(self.samples.len()));
+        if self.meter.is_none() {
+            measurement.turns.push(self.samples.len());
+        }
         measurement.stop = self.stop.unwrap_or_default();
         measurement.energy = self.meter.map(Meter::finish);
     }

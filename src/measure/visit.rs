@@ -175,8 +175,7 @@ impl VisitPlan<'_> {
     /// Large untimed transfers are staged too, where that cannot move the buffers elsewhere.
     fn is_staged(self) -> bool {
         let job = self.job;
-        let is_large =
-            job.first_part().resources.iter().any(|resource| resource.size() >= WORTH_STAGING);
+        let is_large = job.largest_buffer() >= WORTH_STAGING;
         let is_on_discrete_gpu = job.is_whole() && job.shares[0].device.class == Class::Discrete;
         let gains = self.has_untimed_transfers()
             && is_on_discrete_gpu
@@ -241,7 +240,7 @@ fn lanes<'a>(
             let mut runner =
                 device_runner(session, index % job.queues as usize, profiling, visit, part, slots)?;
             startup.pause();
-            let restores = job.scope == Scope::Kernel && part.restored_bytes() > Bytes(0);
+            let restores = job.scope == Scope::Kernel && part.is_restored();
             let poisons = visit.check.is_some() && part.formula.is_none();
             if restores || poisons {
                 runner.set_rewriter(Rewriter::new(session)?);

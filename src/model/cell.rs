@@ -27,6 +27,11 @@ impl Cell {
 }
 
 impl Series {
+    /// Series with the same value here can share a worker process.
+    pub fn worker(&self) -> (&str, HostAllocator) {
+        (&self.device, self.host_allocator)
+    }
+
     pub fn at(&self, size: impl Into<Size>) -> Cell {
         Cell { series: Arc::new(self.clone()), size: size.into() }
     }

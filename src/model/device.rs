@@ -150,10 +150,6 @@ impl Device {
         if self.members.is_empty() { std::slice::from_ref(self) } else { &self.members }
     }
 
-    pub fn includes_host(&self) -> bool {
-        self.participants().iter().any(|device| device.class == Class::Host)
-    }
-
     /// Returns what selects this device alone, such as `PLATFORM:DEVICE`.
     pub fn indices(&self) -> String {
         match self.class {

@@ -113,6 +113,10 @@ pub enum Status {
 }
 
 impl Status {
+    pub fn ends_worker(self) -> bool {
+        matches!(self, Self::Crashed | Self::Timeout)
+    }
+
     pub fn because(self, reason: impl Into<String>) -> Unmeasured {
         Unmeasured { status: self, reason: reason.into() }
     }

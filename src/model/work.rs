@@ -107,11 +107,6 @@ pub enum Character {
 }
 
 impl Character {
-    /// Whether it is there to find the most that the compute units can do by themselves.
-    pub fn is_bound_by_cores(self) -> bool {
-        matches!(self, Self::Arithmetic | Self::LocalMemory | Self::Atomic)
-    }
-
     /// Whether a CPU gets more or less work than a GPU at the same size, so that only rates compare.
     pub fn fits_work_to_device(self) -> bool {
         matches!(self, Self::Latency | Self::Atomic)

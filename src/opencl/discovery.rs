@@ -191,11 +191,14 @@ fn shared_memory(device: &ClDevice) -> Vec<Memory> {
 
 /// Oclgrind claims every type at once; it runs on the CPU, so that bit is tested first.
 fn classify(device_type: u64, unified_memory: bool) -> Class {
-    match (device_type & CL_DEVICE_TYPE_CPU != 0, device_type & CL_DEVICE_TYPE_GPU != 0) {
-        (true, _) => Class::Cpu,
-        (_, true) if unified_memory => Class::Integrated,
-        (_, true) => Class::Discrete,
-        _ => Class::Accelerator,
+    if device_type & CL_DEVICE_TYPE_CPU != 0 {
+        Class::Cpu
+    } else if device_type & CL_DEVICE_TYPE_GPU == 0 {
+        Class::Accelerator
+    } else if unified_memory {
+        Class::Integrated
+    } else {
+        Class::Discrete
     }
 }
 

@@ -1,4 +1,4 @@
-//! `cl_mem_flags`. Their bits and their spellings are known only here.
+//! `cl_mem_flags`: their bits, their names, and which drivers honour them.
 
 use std::fmt;
 use std::ops::{BitAnd, BitOr};

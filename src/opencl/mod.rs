@@ -1,8 +1,8 @@
 //! OpenCL, with its flags and its drivers' quirks. Strategies are plain data that any process may
 //! use, and only the worker process calls a driver.
 //!
-//! All of the interface is safe except [`Queue::launch`], because a kernel is code that nothing
-//! can check. Buffers and host memory remember the last command that used them, and wait for it
+//! All of the interface is safe except [`Queue::launch`] and [`Program::of_binary`], which run code
+//! that nothing can check. Buffers and host memory remember the last command that used them, and wait for it
 //! before they lend out their bytes or are freed.
 //!
 //! Buffers, events and queues wrap the plain calls, because opencl3's own types panic when a

@@ -48,7 +48,9 @@ fn set_tunables(worker: &mut Command, ours: Vec<(&str, usize)>) {
     let ours = ours.into_iter().filter(|(name, _)| is_free(name));
     let mut all = ours.map(|(name, value)| format!("glibc.malloc.{name}={value}")).collect_vec();
     if !all.is_empty() {
-        all.extend((!users.is_empty()).then_some(users));
+        if !users.is_empty() {
+            all.push(users);
+        }
         worker.env("GLIBC_TUNABLES", all.join(":"));
     }
 }

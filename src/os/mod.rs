@@ -1,5 +1,5 @@
-//! All that differs between operating systems and C libraries. Each module has a counterpart with
-//! the same interface.
+//! All that differs between operating systems and C libraries. `allocator` and `process` each have
+//! two versions with the same interface.
 
 #[cfg_attr(all(target_os = "linux", target_env = "gnu"), path = "glibc.rs")]
 #[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), path = "other_libc.rs")]

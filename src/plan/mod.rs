@@ -223,7 +223,9 @@ fn resolve_first(
         let drawn: Vec<_> = drawn.into_iter().try_collect()?;
         let (possible, skipped): (Vec<_>, Vec<_>) =
             drawn.into_iter().partition(|planned| planned.job.is_ok());
-        cells.extend(skipped.into_iter().take(usize::from(possible.is_empty())));
+        if possible.is_empty() {
+            cells.extend(skipped.into_iter().next());
+        }
         cells.extend(possible);
     }
     let mut by_series = group_by(cells, |planned| planned.cell.series.clone());

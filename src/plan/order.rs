@@ -31,7 +31,7 @@ impl Plan {
 }
 
 fn worker(planned: &PlannedCell) -> impl Eq + std::hash::Hash + Clone + '_ {
-    (&planned.cell.series.device, planned.cell.series.host_allocator)
+    planned.cell.series.worker()
 }
 
 fn buffers(planned: &PlannedCell) -> Option<BufferKey> {

@@ -71,14 +71,18 @@ impl Resolver {
     /// Returns the cell's job with work groups half as large as those of `job`, if its kernel chose
     /// them itself and can do with smaller ones.
     pub fn with_smaller_groups(&self, cell: &Cell, job: &Job) -> Option<Job> {
-        let launches = job.parts().flat_map(|part| part.launches());
-        let group_limit = launches.map(|launch| launch.call.group_items()).max()? / 2;
+        let largest_group = |job: &Job| {
+            let launches = job.parts().flat_map(|part| part.launches());
+            launches.map(|launch| launch.call.group_items()).max()
+        };
+        let group_limit = largest_group(job)? / 2;
         let is_kernels_choice =
             cell.series.work_group == WorkGroup::Auto && job.screening.is_none();
         if !is_kernels_choice || group_limit == 0 {
             return None;
         }
-        self.resolve_within(cell, group_limit).ok()
+        let smaller = self.resolve_within(cell, group_limit).ok()?;
+        (largest_group(&smaller)? <= group_limit).then_some(smaller)
     }
 
     fn resolve_within(&self, cell: &Cell, group_limit: u64) -> Result<Job, Unfit> {
@@ -218,12 +222,14 @@ fn work(
     };
     let kernel_bytes: Bytes = drafts.iter().map(|draft| draft.bytes).sum();
     let flops = drafts.iter().map(|draft| draft.flops).fold(0, u64::saturating_add);
+    let items = drafts.iter().filter_map(|draft| draft.items).map(|items| items.count);
+    let item_count = items.fold(0, u64::saturating_add);
     let mut work = Work {
         kernel_bytes: Bytes(kernel_bytes.0.saturating_mul(launches)),
         flops: flops.saturating_mul(launches),
         items: drafts[0]
             .items
-            .map(|items| Items { count: items.count.saturating_mul(launches), ..items }),
+            .map(|items| Items { count: item_count.saturating_mul(launches), ..items }),
         buffer_bytes: bytes_where(|_| true),
         character: drafts[0].character,
         ..Work::default()
@@ -241,9 +247,9 @@ fn work(
 fn screening(series: &Series, job: &Job, reference: Option<(String, Part)>) -> Screening {
     let Share { device, parts } = &job.shares[0];
     let margin = MARGIN.max(device.buffer_alignment);
-    let largest = parts[0].resources.iter().map(|resource| resource.size());
     // A buffer at the device's very limit leaves no room for guards.
-    let has_room = chain(largest.max(), [margin, margin]).sum::<Bytes>() <= device.max_allocation;
+    let has_room =
+        [margin, job.largest_buffer(), margin].into_iter().sum::<Bytes>() <= device.max_allocation;
     let variant = |name, part| Variant {
         name,
         part,

@@ -152,3 +152,21 @@ fn where_also_holds_at_a_size_that_the_config_lacks() {
     assert!(plan.measurable(&series.at(Bytes(8192))).is_some());
     assert!(plan.measurable(&series.at(Bytes(6144))).is_none());
 }
+
+#[test]
+fn a_kernel_whose_group_cannot_shrink_is_not_offered_again() {
+    let plan = crate::fixtures::plan(
+        "[[sweep]]\nkernels = 'pointer_chase'\nsizes = '4K'\nscope = 'kernel'",
+    );
+    let (cell, job) = plan.jobs().next().unwrap();
+    assert!(plan.with_smaller_groups(cell, job).is_none());
+}
+
+#[test]
+fn a_job_in_parts_counts_the_items_of_all() {
+    let sweep =
+        "[[sweep]]\nkernels = 'flops'\nsizes = '64K'\nparts = [1, 4]\nparams = { type = 'int' }";
+    let plan = crate::fixtures::plan(sweep);
+    let counts = plan.jobs().map(|(_, job)| job.work.items.unwrap().count).collect_vec();
+    assert_eq!(counts, [2 * 65536; 2]);
+}

@@ -3,7 +3,7 @@
 use itertools::{Itertools, chain};
 
 use super::section::{Section, Table};
-use super::words::slower_or_faster;
+use super::words::{join_non_empty, slower_or_faster};
 use crate::analysis::card::{Card, Reading, Topic};
 use crate::model::units::{Nanos, significant};
 
@@ -46,7 +46,7 @@ fn name(reading: &Reading) -> String {
         Topic::Download => "Device to host",
         Topic::Mapping => "Mapping",
     };
-    [topic, &reading.subject].iter().filter(|part| !part.is_empty()).join(", ")
+    join_non_empty(&[topic, &reading.subject], ", ")
 }
 
 fn in_words(reading: &Reading) -> String {
@@ -64,7 +64,9 @@ fn in_words(reading: &Reading) -> String {
             };
             format!("{} for {size}{verdict}", Nanos::from_f64(reading.value))
         }
-        Topic::Upload | Topic::Download => format!("{value} {} for {size}", reading.unit),
+        Topic::MemoryBandwidth | Topic::ImageBandwidth | Topic::Upload | Topic::Download => {
+            format!("{value} {} for {size}", reading.unit)
+        }
         _ => format!("{value} {}", reading.unit),
     }
 }

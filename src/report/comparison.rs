@@ -66,12 +66,7 @@ impl<'a> ComparisonReport<'a> {
             );
             Ok((other, comparison))
         };
-        let swept = baseline
-            .results
-            .series
-            .iter()
-            .filter(|result| result.is_swept())
-            .map(|result| &result.series);
+        let swept = baseline.results.swept().map(|result| &result.series);
         Ok(Self {
             baseline,
             others: others.iter().map(compare).try_collect()?,

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::headlines::gain_in_words;
 use super::narrative::figures_in_words;
 use super::section::Section;
-use super::words::{close_rivals, code, problems, size_range};
+use super::words::{close_rivals, code, join_non_empty, problems, size_range};
 use crate::analysis::choices::Choice;
 use crate::analysis::findings::Findings;
 use crate::analysis::ranking::{Arena, Ranking};
@@ -111,7 +111,7 @@ impl Map {
                 name if stretch.sizes.is_empty() => code(name),
                 name => format!("{} at {}", code(name), stretch.sizes),
             };
-            [&place, &stretch.figures].iter().filter(|part| !part.is_empty()).join("; ")
+            join_non_empty(&[&place, &stretch.figures], "; ")
         };
         let line = |row: &MapRow| row.stretches.iter().map(describe).join("; ");
         let lines = group_by(&self.rows, |row| line(row)).into_iter().map(|alike| {

@@ -3,7 +3,7 @@
 use itertools::{Itertools, chain};
 
 use super::section::{Item, Section, Table};
-use super::words::{close_rivals, code, count, factor_range, gap, size_range};
+use super::words::{close_rivals, code, count, factor_range, gap, join_non_empty, size_range};
 use crate::analysis::allocation::AllocatedBy;
 use crate::analysis::causes::Cause;
 use crate::analysis::cliffs::{CliffShape, LEAST_RISE, Spike};
@@ -117,7 +117,7 @@ impl<'a> CliffText<'a> {
 }
 
 pub fn full_name(subject: &Subject) -> String {
-    [&subject.problem, &subject.name].iter().filter(|part| !part.is_empty()).join(", ")
+    join_non_empty(&[&subject.problem, &subject.name], ", ")
 }
 
 pub fn on_device(subject: &Subject) -> String {

@@ -12,7 +12,7 @@ use super::map::{self, Map};
 use super::page::Page;
 use super::section::{Section, Table};
 use super::summary::Summary;
-use super::words::{count, listed, size_range, some_of};
+use super::words::{count, join_non_empty, listed, size_range, some_of};
 use super::{
     answers, card, charts, conclusion, energy, json, kernels, narrative, searches, table, terms,
     write_file,
@@ -328,5 +328,5 @@ fn which_cells(cells: &[(&Series, Size, &Unmeasured)], axes: &[Axis]) -> String 
         some_of(&variants),
         size_range(from, to),
     ];
-    parts.iter().filter(|part| !part.is_empty()).join(", ")
+    join_non_empty(&parts, ", ")
 }

@@ -111,3 +111,7 @@ pub fn slower_or_faster(factor: f64) -> String {
         format!("{:.2}× faster", 1.0 / factor)
     }
 }
+
+pub fn join_non_empty(parts: &[impl AsRef<str>], separator: &str) -> String {
+    parts.iter().map(AsRef::as_ref).filter(|part| !part.is_empty()).join(separator)
+}

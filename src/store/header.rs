@@ -19,7 +19,7 @@ use crate::plan::Plan;
 use crate::workload::Workload;
 
 /// Raised whenever a released clsweep could misread what a newer one stores.
-pub const FORMAT: u32 = 2;
+pub(super) const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {

@@ -10,7 +10,7 @@ mod resume;
 mod writer;
 
 pub use self::folder::{ReportFolder, file_name_part, holds_run, latest_run, new_folder, numbered};
-pub use self::header::{FORMAT, Header};
+pub use self::header::Header;
 pub use self::machine::Machine;
 pub use self::reader::{Lines, Salvage};
 pub use self::writer::RunWriter;

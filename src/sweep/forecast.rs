@@ -45,7 +45,7 @@ impl<'a> Forecast<'a> {
         let mut workers = HashSet::new();
         let mut outlook = |cell: &'a Cell, job| {
             let (visit, check) = guesser.visit(job, plan.measure.quota(rounds - 1));
-            let starts_worker = workers.insert((&cell.series.device, cell.series.host_allocator));
+            let starts_worker = workers.insert(cell.series.worker());
             let start = if starts_worker { Guesser::worker(job) } else { 0.0 };
             Outlook { visits_left: rounds, seconds_each: start + visit, check: Some(check) }
         };

@@ -41,10 +41,10 @@ pub fn reason(history: &History, cell: &Cell) -> Option<Unmeasured> {
 
 /// Whether the kernel has failed on the device in every form, often enough to rule out chance.
 fn never_works(history: &History, cell: &Cell) -> bool {
-    let tallies = history.kernel_below(cell).collect_vec();
-    tallies.iter().all(|tally| tally.measured == 0)
-        && tallies.len() >= FEWEST_SIZES
-        && tallies.iter().map(|tally| tally.failed).sum::<usize>() >= TRIES
+    let sizes = history.kernel_below(cell).collect_vec();
+    sizes.iter().all(|counts| counts.measured == 0)
+        && sizes.len() >= FEWEST_SIZES
+        && sizes.iter().map(|counts| counts.failed).sum::<usize>() >= TRIES
 }
 
 #[cfg(test)]

@@ -61,7 +61,9 @@ pub fn next_round(plan: &Plan, history: &History) -> Option<Batch> {
     let mut granted = 0.0;
     rematches.retain(|rematch| {
         let fits = granted + rematch.cost <= left;
-        granted += if fits { rematch.cost } else { 0.0 };
+        if fits {
+            granted += rematch.cost;
+        }
         fits
     });
     let chosen: HashSet<_> = rematches.iter().flat_map(|rematch| &rematch.cells).collect();

@@ -20,7 +20,7 @@ const ABOUT_A_ROW: &[&str] = &[
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum ColumnRole {
     Names,
     Numbers,
     /// Its values are words such as `mean` and `stddev`.
@@ -29,7 +29,7 @@ enum Role {
     Unclear,
 }
 
-pub struct Labels<'a>(Vec<(&'a OtherColumn, Role)>);
+pub struct Labels<'a>(Vec<(&'a OtherColumn, ColumnRole)>);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Label {
@@ -43,7 +43,8 @@ impl<'a> Labels<'a> {
     /// `sizes` has each row's size.
     pub fn find(columns: &'a [OtherColumn], rows: &[Row], sizes: &[Size]) -> Result<Self> {
         let roles = columns.iter().filter_map(|column| Some((column, role(column, rows, sizes)?)));
-        let (unclear, sure): (Vec<_>, Vec<_>) = roles.partition(|&(_, role)| role == Role::Unclear);
+        let (unclear, sure): (Vec<_>, Vec<_>) =
+            roles.partition(|&(_, role)| role == ColumnRole::Unclear);
         let labels = Self(sure);
         if let Some((column, _)) = unclear.first() {
             let places: Vec<_> = rows
@@ -76,9 +77,9 @@ impl<'a> Labels<'a> {
                 )
             })?;
             match role {
-                Role::Statistics => statistic = Some(value.to_owned()),
-                Role::Numbers => names.push(format!("{} {value}", column.name)),
-                Role::Names | Role::Unclear => names.push(value.to_owned()),
+                ColumnRole::Statistics => statistic = Some(value.to_owned()),
+                ColumnRole::Numbers => names.push(format!("{} {value}", column.name)),
+                ColumnRole::Names | ColumnRole::Unclear => names.push(value.to_owned()),
             }
         }
         Ok(Label { series: names.join(", "), statistic })
@@ -91,7 +92,7 @@ fn value<'a>(row: &'a Row, column: &OtherColumn) -> Option<&'a str> {
 }
 
 /// A column that tells no series apart has no role.
-fn role(column: &OtherColumn, rows: &[Row], sizes: &[Size]) -> Option<Role> {
+fn role(column: &OtherColumn, rows: &[Row], sizes: &[Size]) -> Option<ColumnRole> {
     if column.name.contains(['/', '%', '#']) || has_word(&column.name, ABOUT_A_ROW) {
         return None;
     }
@@ -112,12 +113,12 @@ fn role(column: &OtherColumn, rows: &[Row], sizes: &[Size]) -> Option<Role> {
     if size_count > 1 && sizes_by_value.len() > most_labels {
         None
     } else if values().all(|value| Statistic::named(value).is_some()) {
-        Some(Role::Statistics)
+        Some(ColumnRole::Statistics)
     } else if !is_numeric {
-        Some(Role::Names)
+        Some(ColumnRole::Names)
     } else if sizes_by_value.values().all(|sizes| 2 * sizes.len() >= size_count) {
-        Some(Role::Numbers)
+        Some(ColumnRole::Numbers)
     } else {
-        Some(Role::Unclear)
+        Some(ColumnRole::Unclear)
     }
 }

@@ -107,9 +107,8 @@ impl Conversion<'_> {
         let [global, local, offset] = [global, local, offset]
             .map(|text| text.split('x').filter_map(|side| side.parse::<u64>().ok()).collect_vec());
 
-        let is_taken =
-            Workload::built_in().iter().any(|known| known.name().eq_ignore_ascii_case(kernel));
-        let name = if is_taken { format!("my_{kernel}") } else { kernel.into() };
+        let name =
+            if Workload::is_built_in(kernel) { format!("my_{kernel}") } else { kernel.into() };
         let mut config = format!(
             "# Which buffers and work group are best for {kernel}?\n#\n# This is one launch of a traced program. Each cell is checked against what that program got.\n\n[kernel.{name}]\nentry = \"{kernel}\"\n"
         );

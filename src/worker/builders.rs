@@ -14,7 +14,7 @@ use crate::job::{Job, ProgramSource};
 use crate::model::cell::Scope;
 use crate::model::launch::{KernelUsage, LaunchFigures};
 use crate::model::units::{Bytes, Nanos};
-use crate::model::visit::{Status, Unmeasured};
+use crate::model::visit::Unmeasured;
 
 const MOST_BUILDERS: usize = 16;
 /// Fewer builds are not worth the start of a driver.
@@ -101,6 +101,16 @@ impl Builders {
         Ok(self.idle.iter_mut().map(|builder| std::mem::take(&mut builder.workers_cpu)).sum())
     }
 
+    /// A kernel that hangs or resets a GPU takes down the builders beside it, through no fault of their
+    /// programs. So this forgets what failed, and the worker that measures finds out for itself.
+    pub fn excuse_failures(&mut self) -> Result<()> {
+        if self.building.is_some() {
+            self.collect_while(|awaited| !awaited.is_empty())?;
+            self.failures.clear();
+        }
+        Ok(())
+    }
+
     fn collect_while(&mut self, goes_on: impl Fn(&HashSet<Programs>) -> bool) -> Result<()> {
         while let Some(building) =
             self.building.as_mut().filter(|building| goes_on(&building.awaited))
@@ -110,8 +120,7 @@ impl Builders {
             let outcome = outcome?;
             self.built.insert(programs.clone(), outcome.clone().unwrap_or_default());
             // An error comes again quickly, and may be one cell's alone.
-            let fatal =
-                outcome.err().filter(|why| matches!(why.status, Status::Crashed | Status::Timeout));
+            let fatal = outcome.err().filter(|why| why.status.ends_worker());
             self.failures.extend(fatal.map(|why| (programs, why)));
         }
         Ok(())

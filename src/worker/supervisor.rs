@@ -150,6 +150,9 @@ impl Supervisor {
         self.worker.take_if(|worker| !worker.serves(job));
         let is_suspect = self.worker.as_ref().is_some_and(|worker| worker.has_run_custom_kernel);
         let answer = self.ask_current_worker(&task)?;
+        if job.includes_gpu() && answer.as_ref().is_err_and(|why| why.status.ends_worker()) {
+            self.builders.excuse_failures()?;
+        }
         let Some(crash) =
             answer.as_ref().err().filter(|why| is_suspect && why.status == Status::Crashed)
         else {

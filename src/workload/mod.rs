@@ -60,6 +60,10 @@ impl Workload {
         builtin::KERNELS.map(Self::BuiltIn).into()
     }
 
+    pub fn is_built_in(name: &str) -> bool {
+        builtin::KERNELS.iter().any(|kernel| kernel.name.eq_ignore_ascii_case(name))
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Self::BuiltIn(kernel) => kernel.name,

@@ -4,7 +4,7 @@ use serde::Serialize;
 use strum::Display;
 
 use super::allocation::AllocatedBy;
-use super::caches::Cache;
+use super::caches::LargestCache;
 use super::cliffs::{Cliff, CliffShape, HALF_RISE, LEAST_RISE};
 use super::figures::Figures;
 use crate::model::sample::{Phase, PhaseTimes};
@@ -95,7 +95,7 @@ impl Sides<'_> {
     /// `retained` holds both sides again under `host_allocator = "retain"`.
     pub fn explain(
         &self,
-        cache: Option<Cache>,
+        cache: Option<LargestCache>,
         retained: Option<(&Figures, &Figures)>,
     ) -> Explanation {
         let slowed = self.slowed_phase();
@@ -210,7 +210,7 @@ impl Sides<'_> {
     }
 
     /// No cache fills within a narrow gap, and a GPU's has no part in a transfer.
-    fn cache(&self, cache: Cache) -> Option<(Cause, Vec<String>)> {
+    fn cache(&self, cache: LargestCache) -> Option<(Cause, Vec<String>)> {
         let touched = |figures: &Figures| {
             let work = figures.work;
             let has_host_copies = cache.serves_host && figures.wall[Phase::Upload].is_some();

@@ -42,8 +42,7 @@ pub struct Shared<'a> {
 impl Shared<'_> {
     /// Returns the logarithm of the time after over the time before.
     fn difference(&self) -> f64 {
-        (self.after.total.median.as_f64().max(1.0) / self.before.total.median.as_f64().max(1.0))
-            .ln()
+        (self.after.total.time() / self.before.total.time()).ln()
     }
 }
 

@@ -106,7 +106,7 @@ fn pair_series<'a>(
         |series| Series { sweep: String::new(), ..series },
         |series| Series { sweep: String::new(), host_allocator: HostAllocator::System, ..series },
     ];
-    let swept = |side: Side<'a>| side.results.series.iter().filter(|result| result.is_swept());
+    let swept = |side: Side<'a>| side.results.swept();
     let mut pairs = swept(before).map(|old| (old, None)).collect_vec();
     let mut unpaired = swept(after).collect_vec();
     for blur in blurs {

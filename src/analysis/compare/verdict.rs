@@ -197,7 +197,10 @@ fn noise_of_one_round(cell: &Shared, borrowed: f64) -> f64 {
 /// Cells of one device and scope are about as noisy as each other, so they are judged together.
 fn noise_of(cells: &[Shared]) -> Vec<CellNoise> {
     let mut noise = vec![UNKNOWN_NOISE; cells.len()];
-    let kind = |&cell: &usize| (&cells[cell].series.device, cells[cell].series.scope);
+    let kind = |&cell: &usize| {
+        let Shared { series, before, .. } = &cells[cell];
+        (&series.device, series.scope, before.latency().is_some())
+    };
     for alike in group_by(0..cells.len(), kind) {
         let differences = alike.iter().map(|&cell| cells[cell].difference()).collect_vec();
         let centre = stats::median(differences.iter().copied()).unwrap_or(0.0);

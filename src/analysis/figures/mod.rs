@@ -55,6 +55,8 @@ pub struct Figures {
     pub total: Estimate,
     /// This is the least total of any sample.
     pub fastest: Nanos,
+    /// Each phase has its least time by the wall clock here.
+    pub least: PhaseTimes,
     pub visits: Visits,
     /// Each phase has its own median, so they need not add up to the median total. For a job in
     /// parts, the phases with commands come from events, and overlap.
@@ -121,6 +123,10 @@ impl Figures {
                 .flat_map(|samples| &samples.total_ns)
                 .copied()
                 .min()?,
+            least: PhaseTimes::from_fn(|phase| {
+                let columns = samples.iter().filter_map(|samples| samples.wall_ns.get(&phase));
+                columns.flatten().flatten().copied().min()
+            }),
             visits: times,
             wall,
             event: PhaseTimes::from_fn(within_wall),
@@ -227,7 +233,7 @@ impl Figures {
     }
 
     pub fn frames_per_second(&self) -> Option<f64> {
-        self.frame.as_ref().map(|_| 1e9 / self.total.median.as_f64().max(1.0))
+        self.frame.as_ref().map(|_| 1e9 / self.total.time())
     }
 
     /// The time comes from events, or from the wall clock where they are withheld.
@@ -270,7 +276,7 @@ impl Figures {
 
 /// A phase has a figure only if most samples timed it.
 fn phase_medians(visits: &[&Samples], columns: fn(&Samples) -> &PhaseColumns) -> PhaseTimes {
-    let count: usize = visits.iter().map(|samples| samples.total_ns.len()).sum();
+    let count: usize = visits.iter().map(|samples| samples.len()).sum();
     PhaseTimes::from_fn(|phase| {
         let known = visits
             .iter()

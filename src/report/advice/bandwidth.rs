@@ -75,10 +75,7 @@ fn conditions(series: &Series, size: Size) -> (Series, Size) {
 /// The highest bandwidth of any launch under each set of conditions, and whose it is.
 fn ceilings(results: &Results) -> HashMap<(Series, Size), (f64, &Series)> {
     let mut ceilings = HashMap::new();
-    let launches = results
-        .series
-        .iter()
-        .filter(|result| result.is_swept() && result.series.scope == Scope::Kernel);
+    let launches = results.swept().filter(|result| result.series.scope == Scope::Kernel);
     for result in launches {
         for (size, figures) in result.measured() {
             let Some(rate) = figures.global_bandwidth() else { continue };

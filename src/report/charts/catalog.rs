@@ -17,7 +17,7 @@ use crate::model::size::Size;
 use crate::model::work::{Character, WorkUnit};
 use crate::report::kernels;
 use crate::report::run::RunReport;
-use crate::report::words::at_size;
+use crate::report::words::{at_size, join_non_empty};
 use crate::store::file_name_part;
 
 /// More panels than this go into further charts.
@@ -282,7 +282,7 @@ fn side_by_side(
 
 fn titled(title: &str, mut panels: Vec<Panel>) -> Vec<Panel> {
     for panel in &mut panels {
-        panel.title = [title, &panel.title].iter().filter(|part| !part.is_empty()).join(", ");
+        panel.title = join_non_empty(&[title, &panel.title], ", ");
     }
     panels
 }

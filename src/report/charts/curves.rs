@@ -53,7 +53,7 @@ impl TimeAxis {
         }
     }
 
-    /// Returns one mark for each cliff that shows in any of `members`, the largest first.
+    /// Returns one mark for each cliff that shows in any of `members`, in the findings' order.
     pub fn marks(self, findings: &Findings, members: &[&(Subject, Curve)]) -> Vec<Mark> {
         let curve_of = |subject: &Subject| {
             members.iter().find(|(member, _)| member == subject).map(|(_, curve)| curve)

@@ -58,7 +58,7 @@ fn headline(shared: &SharedCliff) -> Headline {
         ),
         action: match shared.evidence() {
             Evidence::Unconfirmed if lead.cliff.is_known_to_last => {
-                "This is not confirmed, since the machine was busy. Measure again when it is quiet."
+                "This is not confirmed, since the machine was busy or noisy. Measure again when it is quiet."
                     .into()
             }
             Evidence::Unconfirmed => {

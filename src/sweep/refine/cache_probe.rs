@@ -2,8 +2,9 @@
 
 use super::Knowledge;
 use super::bisection::is_tight;
+use crate::analysis::caches::BEYOND_CACHES;
 use crate::analysis::causes::uses_cache;
-use crate::model::cell::{Cache, Scope, Series};
+use crate::model::cell::{Cache, Cell, Scope, Series};
 use crate::model::device::Class;
 use crate::model::sample::Phase;
 use crate::model::size::Size;
@@ -32,12 +33,12 @@ pub fn batch(
     {
         return None;
     }
-    let is_probe =
-        |known: &Series| known.device == series.device && known.kernel == POINTER_CHASE.name;
-    let mut probes = history.visits().iter().filter(|visit| is_probe(&visit.cell.series));
-    if probes
-        .any(|visit| visit.purpose == Purpose::Sweep || visit.cell.series.sweep != series.sweep)
-    {
+    let reaches_far = |cell: &Cell| {
+        let is_chase =
+            cell.series.device == series.device && cell.series.kernel == POINTER_CHASE.name;
+        is_chase && cell.size.bytes() >= Some(BEYOND_CACHES)
+    };
+    if history.visits().iter().any(|visit| reaches_far(&visit.cell)) {
         return None;
     }
     let chase = Series {

@@ -53,7 +53,6 @@ pub struct Refinement {
 struct Suspect {
     series: Series,
     cliff: Cliff,
-    is_at_last_size: bool,
     signature: Signature,
 }
 
@@ -96,12 +95,7 @@ impl Refinement {
                 } else {
                     Signature::Slowed(sides.slowed_phase().map(|(phase, _)| phase))
                 };
-                suspects.push(Suspect {
-                    series: result.series.clone(),
-                    is_at_last_size: !cliff.is_known_to_last,
-                    cliff,
-                    signature,
-                });
+                suspects.push(Suspect { series: result.series.clone(), cliff, signature });
             }
         }
         suspects.sort_by(|a, b| b.cliff.rise.total_cmp(&a.cliff.rise));
@@ -141,7 +135,7 @@ fn pursue(suspects: &[Suspect], known: Knowledge) -> Pending<()> {
             let gap = suspect.bisect(known)?;
             suspect.test_causes(known, gap)?;
             pursued.push((suspect, gap));
-        } else if suspect.is_at_last_size || !(is_bracketed || suspect.cliff.is_steady) {
+        } else if !suspect.cliff.is_known_to_last || !(is_bracketed || suspect.cliff.is_steady) {
             in_doubt.push(suspect);
         }
     }
@@ -153,9 +147,7 @@ fn pursue(suspects: &[Suspect], known: Knowledge) -> Pending<()> {
 
 impl Suspect {
     fn shares_worker(&self, other: &Self) -> bool {
-        [Axis::Device, Axis::HostAllocator]
-            .iter()
-            .all(|&axis| self.series.agrees_on(axis, &other.series))
+        self.series.worker() == other.series.worker()
     }
 
     fn is_same_cliff(&self, other: &Self) -> bool {
@@ -168,7 +160,7 @@ impl Suspect {
     fn confirm(&self, known: Knowledge) -> Pending<bool> {
         let Cliff { below, above, .. } = self.cliff;
         let mut sizes = vec![below, above];
-        if self.is_at_last_size {
+        if !self.cliff.is_known_to_last {
             let spacing = (above.as_f64() / below.as_f64()).clamp(1.25, 2.0);
             let beyond = [spacing, 2.0].map(|factor| {
                 above

@@ -160,7 +160,7 @@ fn energy_passes(plan: &Plan, history: &History) -> Option<Batch> {
         |visit: &&Visit| visit.purpose != Purpose::Experiment && visit.outcome.as_result().is_ok();
     let timed = history.visits().iter().filter(is_timed);
     let due = timed.map(|visit| &visit.cell).unique().filter(|cell| is_due(history, cell, key));
-    let by_worker = group_by(due, |cell| (&cell.series.device, cell.series.host_allocator));
+    let by_worker = group_by(due, |cell| cell.series.worker());
     // A fresh process or a flush before each run would be all that the sensor saw.
     let can_repeat = |planned: &PlannedCell| {
         planned.job.as_ref().is_ok_and(|job| job.scope != Scope::Process && !job.is_cold)

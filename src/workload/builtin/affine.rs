@@ -14,6 +14,8 @@ use crate::model::cell::ParamValue;
 use crate::model::work::{Character, Items};
 use crate::workload::{Draft, ELEMENT_BYTES};
 
+/// From this many steps on, one more hardly changes the intensity.
+const MANY_STEPS: u32 = 64;
 const GRANULE: u64 = Affine::GRANULE as u64;
 
 const INTENSITY: Param = Param {
@@ -156,7 +158,7 @@ fn steps(problem: &Problem, duration: Option<Duration>) -> Result<Affine, String
     let steps = for_each_element.max(1.0) as u32;
     Ok(Affine {
         arithmetic,
-        steps: if arithmetic.has_short_period() { steps | 1 } else { steps },
+        steps: if arithmetic.has_short_period() && steps >= MANY_STEPS { steps | 1 } else { steps },
         every: (1.0 / for_each_element).max(1.0) as u32,
         is_in_place: false,
     })

@@ -59,7 +59,7 @@ pub struct BuiltIn {
     /// Work that the driver does itself has no source.
     source: Option<&'static str>,
     pub(super) params: &'static [Param],
-    /// A sweep may choose these of its work group, width and layout.
+    /// A sweep may choose these of its work group, width, layout and storage.
     pub(super) forms: &'static [Axis],
     /// The error says why the kernel has no such form.
     draft: fn(&Problem) -> Result<Draft, String>,

@@ -56,7 +56,7 @@ pub fn draw(area: &Area, heat: &Heat, spots: &mut Vec<Spot>) -> Result<()> {
             frame.plotting_area().draw(&cell)?;
             if let Some(value) = value.filter(|_| heat.rows.len() <= MOST_LABELLED_ROWS) {
                 let text = format!(
-                    "{}, work group {}\n{} GB/s",
+                    "{}, work group {}\n{}",
                     heat.columns[column],
                     heat.rows[row].0,
                     significant(value, 4)

@@ -11,6 +11,7 @@ use crate::model::units::significant;
 use crate::report::charts::axis::{Places, Scale};
 use crate::report::charts::model::{Across, Line, LinePlot, Mark, Panel, Place, Plot, PlotPoint};
 use crate::report::charts::palette::{ALARM, FAINT_INK};
+use crate::report::words::join_non_empty;
 
 /// With more points than this, markers would hide the line.
 const MOST_MARKERS: usize = 40;
@@ -91,7 +92,7 @@ fn describe(plot: &LinePlot, line: &Line, point: &PlotPoint) -> String {
     let interval = point
         .band
         .map(|(low, high)| format!(" ({} to {})", significant(low, 4), significant(high, 4)));
-    let name = [&line.label, &place].iter().filter(|part| !part.is_empty()).join(", ");
+    let name = join_non_empty(&[&line.label, &place], ", ");
     format!(
         "{name}\n{}: {}{}",
         plot.quantity.label(),
