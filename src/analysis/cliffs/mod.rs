@@ -364,9 +364,10 @@ fn excess(trend: Trend, from: &Point, to: &Point) -> f64 {
     to.time / from.time / trend.growth(from.work, to.work)
 }
 
-/// Returns how much higher than it is the visits' noise could make a rise seem. A table has no visits.
+/// Returns the factor by which the visits' noise could inflate a rise. One visit, or a table, shows no such noise.
 fn doubt(below: &Point, above: &Point) -> f64 {
-    if below.visits.all().is_empty() { 1.0 } else { (2.0 * below.noise.hypot(above.noise)).exp() }
+    let has_repeats = below.visits.counted().count() > 1;
+    if has_repeats { (2.0 * below.noise.hypot(above.noise)).exp() } else { 1.0 }
 }
 
 /// Returns the rise beyond `growth` as refinement saw it, if it measured the two side by side.

@@ -45,6 +45,21 @@ fn read(costs: &[f64]) -> String {
 }
 
 #[test]
+fn a_small_rise_is_confirmed_only_where_the_rounds_are_quiet() {
+    let is_confirmed = |noise: f64| {
+        let times = |index: usize| {
+            let time = size(index).as_f64() * if index < 5 { 1.0 } else { 1.45 };
+            let swing = |round: usize| [-noise, 0.0, noise][(round + index) % 3];
+            (size(index), (0..6).map(|round| time * swing(round).exp()).collect())
+        };
+        let features = find(&curve_of((0..10).map(times)));
+        features.suspects.iter().any(Cliff::is_confirmed)
+    };
+    assert!(is_confirmed(0.01));
+    assert!(!is_confirmed(0.15));
+}
+
+#[test]
 fn each_shape_gets_its_reading() {
     let cases: [(&[f64], &str); 13] = [
         (&[], ""),
