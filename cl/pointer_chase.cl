@@ -1,4 +1,4 @@
-// One work item follows a chain of pointers for `hops` loads, each of which needs the one before. The
+// One work item follows a chain of pointers for `bursts` times BURST loads, each of which needs the one before. The
 // time of a hop is the latency of whichever cache holds the chain.
 //
 // A link is the first three words of a line of LINE words: the place of the next link, that of the
@@ -7,7 +7,7 @@
 
 __kernel __attribute__((reqd_work_group_size(WALKERS, 1, 1)))
 void pointer_chase(__global const uint *restrict chain, __global uint *restrict state,
-                   const ulong lines, const uint hops, const uint lines_to_touch) {
+                   const ulong lines, const uint bursts, const uint lines_to_touch) {
     const uint id = get_local_id(0);
     const bool is_first = state[1] == 0;
 
@@ -29,8 +29,11 @@ void pointer_chase(__global const uint *restrict chain, __global uint *restrict 
     if (id == 0 || place % 2) {
         // A CPU's compiler may keep a variable that lives across a barrier in memory, so this is a new one.
         uint reached = state[0];
-        for (uint hop = hops; hop; hop--)
-            reached = chain[reached];
+        // Mesa's llvmpipe ends a kernel's loops after 65,535 rounds, so each round makes many hops.
+        for (uint left = bursts; left; left--)
+#pragma unroll
+            for (int hop = 0; hop < BURST; hop++)
+                reached = chain[reached];
         state[0] = reached;
         state[1] = chain[reached + 2];
     }

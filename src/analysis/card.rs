@@ -79,12 +79,11 @@ impl Reading {
     }
 }
 
-/// A run has cards if it measures latency against the working set.
+/// A run has cards if it has a kernel that serves only to describe a device.
 pub fn cards(results: &Results, devices: &[Device], strategies: &[Strategy]) -> Vec<Card> {
     let swept = results.swept();
-    let chases =
-        |result: &SeriesResult| result.measured().any(|(_, cell)| cell.latency().is_some());
-    if !swept.clone().any(chases) {
+    let mut cells = swept.clone().flat_map(SeriesResult::measured);
+    if !cells.any(|(_, figures)| figures.work.character.is_probe()) {
         return Vec::new();
     }
     let card = |device: &Device| {

@@ -107,6 +107,11 @@ pub enum Character {
 }
 
 impl Character {
+    /// Whether the kernel serves only to describe a device.
+    pub fn is_probe(self) -> bool {
+        matches!(self, Self::Latency | Self::LocalMemory | Self::Image | Self::Atomic)
+    }
+
     /// Whether a CPU gets more or less work than a GPU at the same size, so that only rates compare.
     pub fn fits_work_to_device(self) -> bool {
         matches!(self, Self::Latency | Self::Atomic)

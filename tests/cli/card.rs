@@ -130,3 +130,14 @@ fn a_device_with_other_compute_units_has_lost_no_cell() {
     sandbox.clsweep(&["compare", "small", "out", "--out", "both", "--no-charts"]).expect(0);
     assert_eq!(column(&sandbox.table("both/comparison.csv"), "kernel"), ["copy"]);
 }
+
+#[test]
+#[ignore = "needs Debian's mesa-opencl-icd, which .ci/run installs"]
+fn extra_a_chase_stays_within_llvmpipes_limit_on_loops() {
+    let sandbox = Sandbox::new()
+        .drivers(&["libRusticlOpenCL.so.1".as_ref()])
+        .env("RUSTICL_ENABLE", "llvmpipe");
+    let sweep =
+        "[[sweep]]\nkernels = 'pointer_chase'\nsizes = ['4K', '1M', '8M']\nscope = 'kernel'";
+    assert_all_ok(&sandbox.run(&format!("{ONCE}{sweep}"), 0), 3);
+}

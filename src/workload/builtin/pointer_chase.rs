@@ -22,6 +22,8 @@ pub const KERNEL: BuiltIn = BuiltIn {
     draft: pointer_chase,
 };
 
+/// The kernel makes this many hops in one round of its loop.
+const BURST: u32 = 31;
 /// A CPU's first cache may hold this much.
 const TINY_CHAIN: Bytes = Bytes(48 * Bytes::KIB);
 /// No cache that belongs to one compute unit is much larger.
@@ -43,18 +45,25 @@ fn pointer_chase(problem: &Problem) -> Result<Draft, String> {
     let lines = size.0 / LINE_BYTES as u64;
     let is_small = size <= SMALL_CHAIN;
     // A launch must far outlast its fixed cost, even in the fastest cache that can hold the chain.
-    let hops: u32 = match problem.device.class {
+    let rough_hops: u32 = match problem.device.class {
         Class::Cpu if size <= TINY_CHAIN => 1 << 20,
         Class::Cpu if is_small => 1 << 17,
         Class::Cpu => 1 << 14,
         _ if is_small => 1 << 14,
         _ => 1 << 12,
     };
+    // An odd number of hops is no whole number of laps of a usual chain, so standing still fails the check.
+    let bursts = (rough_hops / BURST) | 1;
+    let hops = bursts * BURST;
 
     let mut form = Form::of_floats(problem)?;
-    form.defines = vec![("WALKERS", WALKERS as u64), ("LINE", LINE_BYTES as u64 / ELEMENT_BYTES)];
+    form.defines = vec![
+        ("WALKERS", WALKERS as u64),
+        ("BURST", BURST.into()),
+        ("LINE", LINE_BYTES as u64 / ELEMENT_BYTES),
+    ];
     let lines_to_touch = if is_small { lines as u32 } else { 0 };
-    let scalars = [hops, lines_to_touch].map(|value| Operand::value(Element::UINT, value));
+    let scalars = [bursts, lines_to_touch].map(|value| Operand::value(Element::UINT, value));
     let launch = form.launch_groups(&KERNEL, 1, WALKERS as u64, operands(2, lines, &scalars));
 
     let mut chain = Resource::new("chain", Role::Input, Element::UINT, problem.window.clone());
