@@ -18,7 +18,7 @@ use crate::opencl::{Route, Strategy};
 
 /// Mapping that costs less than this share of the device's fastest copy cannot be copying.
 const SHARE_OF_COPY: f64 = 0.25;
-/// A sample with more page faults than this moves its pages when they are touched.
+/// A large buffer that adds more page faults than this is moved as its pages are touched.
 const FEW_FAULTS: f64 = 4.0;
 
 /// The card lists them in this order.
@@ -182,7 +182,8 @@ fn of_mapping(result: &SeriesResult, fastest_copy: Option<f64>) -> Option<Readin
     let added_time = time(large)?.as_f64() - time(small)?.as_f64();
     let added_bytes = size.as_f64() - small_size.as_f64();
     let zero_copy = fastest_copy.filter(|_| added_bytes > 0.0).map(|rate| {
-        added_time < SHARE_OF_COPY * added_bytes / rate && large.page_faults <= FEW_FAULTS
+        added_time < SHARE_OF_COPY * added_bytes / rate
+            && large.page_faults - small.page_faults <= FEW_FAULTS
     });
     let name = result.series.buffer.as_ref()?;
     let reading = Reading::of_time(Topic::Mapping, name, time(large)?.as_f64());

@@ -66,7 +66,8 @@ fn zero_copy_is_judged_by_how_the_cost_of_mapping_grows() {
         let copies = visit["cell"]["series"]["buffer"] != "use_host_ptr";
         let nanos = 20_000 + if copies { visit["cell"]["size"].as_u64().unwrap() / 10 } else { 0 };
         let samples = &mut visit["outcome"]["measured"]["samples"];
-        samples["page_faults"] = [0].into();
+        // Mesa has a few page faults at any size.
+        samples["page_faults"] = [14].into();
         for phase in ["upload", "download"] {
             samples["wall_ns"][phase] = [nanos].into();
         }
