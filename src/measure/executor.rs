@@ -109,15 +109,19 @@ impl Executor {
 
     fn build(&self, screening: &Screening) -> Result<Answer> {
         let session = only_session(&self.sessions)?;
-        let mut usages = Vec::new();
-        for variant in [&screening.variant].into_iter().chain(&screening.reference) {
+        let build = |variant: &Variant| -> Result<Vec<_>> {
             let commands = Commands::new(session, &session.queues[0], &variant.part)?;
+            let mut usages = Vec::new();
             for (launch, kernel) in variant.part.launches().zip(commands.kernels()) {
                 type_sizes::check(session, &variant.part, launch, kernel)?;
                 usages.push(kernel.usage(&*session.program(&launch.program)?, &launch.entry));
             }
+            Ok(usages)
+        };
+        let usages = build(&screening.variant)?;
+        if let Some(reference) = &screening.reference {
+            build(reference)?;
         }
-        usages.truncate(screening.variant.part.launches().count());
         Ok(Answer::Built(usages))
     }
 

@@ -4,6 +4,7 @@ use itertools::{Itertools, chain};
 
 use super::section::{Section, Table};
 use super::words::{join_non_empty, slower_or_faster};
+use crate::analysis::caches::Level;
 use crate::analysis::card::{Card, Reading, Topic};
 use crate::model::units::{Nanos, significant};
 
@@ -54,7 +55,7 @@ fn in_words(reading: &Reading) -> String {
     let size = reading.size_bytes.unwrap_or_default();
     match reading.topic {
         Topic::Latency if reading.subject == Reading::LAST_LEVEL => format!("{value} ns in {size}"),
-        Topic::Latency => format!("{value} ns up to {size}"),
+        Topic::Latency => Level { size, latency_ns: reading.value }.to_string(),
         Topic::Launch => Nanos::from_f64(reading.value).to_string(),
         Topic::Mapping => {
             let verdict = match reading.zero_copy {

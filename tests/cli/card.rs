@@ -135,9 +135,7 @@ fn a_device_with_other_compute_units_has_lost_no_cell() {
 #[test]
 #[ignore = "needs Debian's mesa-opencl-icd, which .ci/run installs"]
 fn extra_a_chase_stays_within_llvmpipes_limit_on_loops() {
-    let sandbox = Sandbox::new()
-        .drivers(&["libRusticlOpenCL.so.1".as_ref()])
-        .env("RUSTICL_ENABLE", "llvmpipe");
+    let sandbox = Sandbox::new().on_rusticl();
     let sweep =
         "[[sweep]]\nkernels = 'pointer_chase'\nsizes = ['4K', '1M', '8M']\nscope = 'kernel'";
     assert_all_ok(&sandbox.run(&format!("{ONCE}{sweep}"), 0), 3);

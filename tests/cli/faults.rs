@@ -162,9 +162,7 @@ fn each_launch_of_a_pass_is_judged_by_itself() {
 #[test]
 #[ignore = "needs Debian's mesa-opencl-icd, which .ci/run installs"]
 fn extra_rusticl_gives_right_results_and_no_false_event_time() {
-    let sandbox = Sandbox::new()
-        .drivers(&["libRusticlOpenCL.so.1".as_ref()])
-        .env("RUSTICL_ENABLE", "llvmpipe");
+    let sandbox = Sandbox::new().on_rusticl();
     let sweep = "[[sweep]]\nkernels = ['saxpy', 'copy', 'convolution']\nsizes = 4000012\nbuffers = ['default', 'use_host_ptr', 'staged']";
     let rows = sandbox.run(&format!("{ONCE}{sweep}"), 0);
     assert_all_ok(&rows, 9);

@@ -64,6 +64,10 @@ impl Sandbox {
         self
     }
 
+    pub fn on_rusticl(self) -> Self {
+        self.drivers(&["libRusticlOpenCL.so.1".as_ref()]).env("RUSTICL_ENABLE", "llvmpipe")
+    }
+
     pub fn layer(self, rules: &str) -> Self {
         let log = self.path("layer.log");
         self.env("OPENCL_LAYERS", &*LAYER).env("LAYER_RULES", rules).env("LAYER_LOG", log)

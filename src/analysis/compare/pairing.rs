@@ -106,9 +106,8 @@ fn pair_series<'a>(
         |series| Series { sweep: String::new(), ..series },
         |series| Series { sweep: String::new(), host_allocator: HostAllocator::System, ..series },
     ];
-    let swept = |side: Side<'a>| side.results.swept();
-    let mut pairs = swept(before).map(|old| (old, None)).collect_vec();
-    let mut unpaired = swept(after).collect_vec();
+    let mut pairs = before.results.swept().map(|old| (old, None)).collect_vec();
+    let mut unpaired = after.results.swept().collect_vec();
     for blur in blurs {
         let mut waiting: HashMap<Series, Vec<&SeriesResult>> =
             unpaired.iter().rev().copied().into_group_map_by(|new| blur(new.series.clone()));

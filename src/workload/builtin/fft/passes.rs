@@ -63,26 +63,26 @@ pub fn add_to(
             Operand::Fixture(0),
         ]
     };
-    let mut done = 1;
-    for pass in 0..passes {
-        if in_registers {
-            let mut form = form(problem, transform);
-            form.defines.push(("TILE", TRADED_FLOATS.min(points)));
-            let items = points / POINTS_IN_REGISTERS_PER_ITEM;
-            let mut launch = form.launch_groups(&KERNEL, batch, items, operands(0));
-            launch.entry = "fft_in_registers".into();
-            part.commands.push(Command::Launch(launch));
-            break;
-        }
-        let radix = 1u64 << ((points.ilog2() + pass) / passes);
-        let columns = if passes == 1 { small_tile.div_ceil(radix) } else { tile / radix };
+    if in_registers {
         let mut form = form(problem, transform);
-        form.defines.extend([("RADIX", radix), ("DONE", done), ("COLUMNS", columns)]);
-        let groups = (batch * points / radix).div_ceil(columns);
-        let items = columns * radix / POINTS_PER_ITEM;
-        let launch = form.launch_groups(&KERNEL, groups, items, operands(pass as usize));
+        form.defines.push(("TILE", TRADED_FLOATS.min(points)));
+        let items = points / POINTS_IN_REGISTERS_PER_ITEM;
+        let mut launch = form.launch_groups(&KERNEL, batch, items, operands(0));
+        launch.entry = "fft_in_registers".into();
         part.commands.push(Command::Launch(launch));
-        done *= radix;
+    } else {
+        let mut done = 1;
+        for pass in 0..passes {
+            let radix = 1u64 << ((points.ilog2() + pass) / passes);
+            let columns = if passes == 1 { small_tile.div_ceil(radix) } else { tile / radix };
+            let mut form = form(problem, transform);
+            form.defines.extend([("RADIX", radix), ("DONE", done), ("COLUMNS", columns)]);
+            let groups = (batch * points / radix).div_ceil(columns);
+            let items = columns * radix / POINTS_PER_ITEM;
+            let launch = form.launch_groups(&KERNEL, groups, items, operands(pass as usize));
+            part.commands.push(Command::Launch(launch));
+            done *= radix;
+        }
     }
     if transform.is_real {
         let items = small_tile / POINTS_PER_ITEM;
