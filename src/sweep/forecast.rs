@@ -6,7 +6,8 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::guess::Guesser;
-use super::{overtime, refine};
+use super::overtime::{self, Reason};
+use super::refine;
 use crate::job::Job;
 use crate::model::cell::Cell;
 use crate::model::visit::{Purpose, Visit};
@@ -77,7 +78,8 @@ impl<'a> Forecast<'a> {
             return (time.min(plan.measure.budget.unwrap_or(time)), Duration::ZERO);
         }
         let has_rivals = !plan.jobs().map(|(cell, _)| cell.contest()).all_unique();
-        let overtime = if has_rivals { overtime::budget(&plan.measure, sweep) } else { 0.0 };
+        let reason = if has_rivals { Reason::Doubt } else { Reason::WideInterval };
+        let overtime = overtime::budget(&plan.measure, sweep, reason);
         let refinement = if plan.measure.refine { refine::budget(sweep + overtime) } else { 0.0 };
         let duration = |nanos: f64| Duration::from_nanos(nanos as u64);
         (forecast.time_left(Purpose::Sweep, duration(overtime)), duration(refinement))

@@ -1,15 +1,16 @@
-//! Further rounds, where a verdict is still open or the machine was busy.
+//! Further rounds, where a verdict is still open, the machine was busy, or an interval is wide.
 
 use std::collections::HashSet;
 
 use itertools::Itertools;
 
+use super::guess::Guesser;
 use super::heat::MOST_ENTRANTS;
 use super::history::History;
 use super::schedule::{Batch, Contest, Stage};
 use crate::analysis::curve::{Curve, Point};
 use crate::analysis::ratio::{Ratio, Verdict};
-use crate::analysis::results::{Results, SeriesResult};
+use crate::analysis::results::Results;
 use crate::analysis::winners::leader;
 use crate::config::Measure;
 use crate::grouping::group_by;
@@ -17,30 +18,48 @@ use crate::model::cell::Cell;
 use crate::model::units::Nanos;
 use crate::model::visit::{Purpose, Visit};
 use crate::plan::Plan;
+use crate::stats;
 
-/// Overtime takes this share of the planned rounds' time at most, or else the least budget.
-const SHARE_OF_SWEEP: f64 = 0.05;
-const LEAST_BUDGET: f64 = 3e9;
+/// Overtime takes at most this share of the planned rounds' time.
+const SHARE_OF_SWEEP: f64 = 0.1;
+/// However short the sweep was, doubts may take this many nanoseconds.
+const LEAST_FOR_DOUBTS: f64 = 3e9;
+/// One round seldom settles anything, so the budget is spread over at least this many.
+const FEWEST_ROUNDS: f64 = 3.0;
 const MOST_ROUNDS: u32 = 16;
-/// A round starts a worker, which takes about this long.
-const COST_OF_ROUND: f64 = 1e8;
 /// To repeat a disturbed visit, or make sure of a verdict, is worth as much as a lead of this logarithm.
 const WORTH_OF_CHECKING: f64 = 0.02;
+
+#[derive(Clone, Copy)]
+pub enum Reason {
+    /// A verdict is open, or a visit was disturbed.
+    Doubt,
+    /// An interval is wider than the config's `precision`.
+    WideInterval,
+}
 
 /// Cells that should meet again.
 struct Rematch {
     cells: Vec<Cell>,
+    reason: Reason,
     /// This is how much is at stake, as the logarithm of a factor.
     worth: f64,
-    /// One more round of it takes this many nanoseconds.
-    cost: f64,
 }
 
-/// Returns the nanoseconds that overtime may take after planned rounds of this length. A config that
-/// fixes the number of samples, or asks for one round, gets none.
-pub fn budget(measure: &Measure, planned: f64) -> f64 {
-    let is_allowed = measure.overtime && measure.samples.is_none() && measure.rounds > 1;
-    if is_allowed { (SHARE_OF_SWEEP * planned).max(LEAST_BUDGET) } else { 0.0 }
+/// A cell of a contest, with what the rounds so far say of it.
+type Standing<'a> = (Cell, &'a Point);
+
+/// Returns the nanoseconds of overtime after which a reason no longer counts, given those of the planned
+/// rounds. A config that fixes the number of samples, or asks for one round, gets none.
+pub fn budget(measure: &Measure, planned: f64, reason: Reason) -> f64 {
+    if !measure.overtime || measure.samples.is_some() || measure.rounds == 1 {
+        return 0.0;
+    }
+    let share = SHARE_OF_SWEEP * planned;
+    match reason {
+        Reason::Doubt => share.max(LEAST_FOR_DOUBTS),
+        Reason::WideInterval => share,
+    }
 }
 
 pub fn next_round(plan: &Plan, history: &History) -> Option<Batch> {
@@ -51,22 +70,18 @@ pub fn next_round(plan: &Plan, history: &History) -> Option<Batch> {
     let (planned, extra): (Vec<_>, Vec<_>) = visits.iter().partition(|visit| visit.round < rounds);
     let time_of =
         |visits: Vec<&Visit>| visits.iter().map(|visit| visit.took_ns.as_f64()).sum::<f64>();
-    let left = budget(&plan.measure, time_of(planned)) - time_of(extra) - COST_OF_ROUND;
-    if is_over || left <= 0.0 || round >= rounds + MOST_ROUNDS {
+    let planned = time_of(planned);
+    // The round must first start a worker.
+    let start = plan.jobs().map(|(_, job)| 1e9 * Guesser::worker(job)).reduce(f64::max)?;
+    let spent = time_of(extra) + start;
+    let left = |reason| budget(&plan.measure, planned, reason) - spent;
+    if is_over || left(Reason::Doubt) <= 0.0 || round >= rounds + MOST_ROUNDS {
         return None;
     }
 
-    let mut rematches = rematches(plan, history, rounds + MOST_ROUNDS - round);
-    rematches.sort_by(|a, b| (b.worth / b.cost).total_cmp(&(a.worth / a.cost)));
-    let mut granted = 0.0;
-    rematches.retain(|rematch| {
-        let fits = granted + rematch.cost <= left;
-        if fits {
-            granted += rematch.cost;
-        }
-        fits
-    });
-    let chosen: HashSet<_> = rematches.iter().flat_map(|rematch| &rematch.cells).collect();
+    let rematches = rematches(plan, history, rounds + MOST_ROUNDS - round);
+    let share_of_round = budget(&plan.measure, planned, Reason::Doubt) / FEWEST_ROUNDS;
+    let chosen = choose(history, rematches, left, share_of_round);
     let contests = plan.contests(round).into_iter().map(|cells| Contest {
         cells: cells
             .into_iter()
@@ -75,7 +90,37 @@ pub fn next_round(plan: &Plan, history: &History) -> Option<Batch> {
             .collect(),
         key: (Purpose::Sweep, round),
     });
-    Batch::new(Stage::Overtime { round }, contests).map(|batch| batch.within(Nanos::from_f64(left)))
+    let batch = Batch::new(Stage::Overtime { round }, contests)?;
+    Some(batch.within(Nanos::from_f64(left(Reason::Doubt))))
+}
+
+/// Those that are worth most for their time come first. Only the very first may exceed the round's share.
+fn choose(
+    history: &History,
+    mut rematches: Vec<Rematch>,
+    left: impl Fn(Reason) -> f64,
+    share_of_round: f64,
+) -> HashSet<Cell> {
+    rematches.sort_by_cached_key(|rematch| {
+        Nanos::from_f64(cost(history, &rematch.cells) / rematch.worth)
+    });
+    let mut chosen = HashSet::new();
+    let mut granted = 0.0;
+    for Rematch { mut cells, reason, .. } in rematches {
+        cells.retain(|cell| !chosen.contains(cell));
+        let total = granted + cost(history, &cells);
+        if total <= left(reason) && (total <= share_of_round || chosen.is_empty()) {
+            granted = total;
+            chosen.extend(cells);
+        }
+    }
+    chosen
+}
+
+/// Returns the nanoseconds of one more round. A median leaves out a visit that started a worker.
+fn cost(history: &History, cells: &[Cell]) -> f64 {
+    let usual = |cell| stats::median(history.of(cell).map(|visit| visit.took_ns.as_f64()));
+    cells.iter().filter_map(usual).sum()
 }
 
 fn rematches(plan: &Plan, history: &History, rounds_left: u32) -> Vec<Rematch> {
@@ -92,42 +137,56 @@ fn rematches(plan: &Plan, history: &History, rounds_left: u32) -> Vec<Rematch> {
     let mut rematches = Vec::new();
     for rivals in results.rivalries() {
         let curves = rivals.iter().map(|&rival| (rival, Curve::of_series(rival))).collect_vec();
-        let points = curves
-            .iter()
-            .flat_map(|(rival, curve)| curve.points.iter().map(|point| (*rival, point)));
-        for contest in group_by(points, |(_, point)| point.size) {
-            let Some(best) = leader(contest.iter().map(|&(_, point)| point)) else { continue };
-            let worth_of = |point: &Point| {
-                let ratio = point.over(best);
-                let rounds = point.visits.swept().count() as f64;
-                let is_open =
-                    !std::ptr::eq(point, best) && may_be_decided(ratio, rounds, rounds_left);
-                if is_open && ratio.verdict() == Verdict::Unclear {
-                    return Some(ratio.log.abs().max(WORTH_OF_CHECKING));
-                }
-                (is_open || was_disturbed(point)).then_some(WORTH_OF_CHECKING)
-            };
-            let Some(worth) =
-                contest.iter().filter_map(|(_, point)| worth_of(point)).reduce(f64::max)
-            else {
-                continue;
-            };
-            let is_needed = |(_, point): &&(&SeriesResult, &Point)| {
-                std::ptr::eq(*point, best) || worth_of(point).is_some()
-            };
-            let closest = contest.iter().filter(is_needed).k_smallest_by(MOST_ENTRANTS, |a, b| {
-                a.1.over(best).log.total_cmp(&b.1.over(best).log)
-            });
-            let cells = closest.map(|(rival, point)| rival.series.at(point.size));
-            let cells = cells.filter(|cell| !history.is_closed(cell)).collect_vec();
-            let cost = cells
-                .iter()
-                .filter_map(|cell| Some(history.of(cell).last()?.took_ns.as_f64()))
-                .sum();
-            rematches.push(Rematch { cells, worth, cost });
+        let standings = curves.iter().flat_map(|(rival, curve)| {
+            curve.points.iter().map(|point| (rival.series.at(point.size), point))
+        });
+        let open = standings.filter(|(cell, _)| !history.is_closed(cell));
+        for contest in group_by(open, |(cell, _)| cell.size) {
+            rematches.extend(to_settle(&contest, rounds_left, was_disturbed));
+            if is_quiet_now {
+                rematches.extend(to_narrow(&contest, plan.measure.precision));
+            }
         }
     }
     rematches
+}
+
+/// The leader meets the closest of the rivals that are in doubt.
+fn to_settle(
+    contest: &[Standing],
+    rounds_left: u32,
+    was_disturbed: impl Fn(&Point) -> bool,
+) -> Option<Rematch> {
+    let best = leader(contest.iter().map(|&(_, point)| point))?;
+    let is_best = |point: &Point| std::ptr::eq(point, best);
+    let worth_of = |point: &Point| {
+        let ratio = point.over(best);
+        let rounds = point.visits.swept().count() as f64;
+        let is_open = !is_best(point) && may_be_decided(ratio, rounds, rounds_left);
+        if is_open && ratio.verdict() == Verdict::Unclear {
+            return Some(ratio.log.abs().max(WORTH_OF_CHECKING));
+        }
+        (is_open || was_disturbed(point)).then_some(WORTH_OF_CHECKING)
+    };
+    let worth = contest.iter().filter_map(|(_, point)| worth_of(point)).reduce(f64::max)?;
+    let needed = contest.iter().filter(|(_, point)| is_best(point) || worth_of(point).is_some());
+    let closest = needed
+        .k_smallest_by(MOST_ENTRANTS, |a, b| a.1.over(best).log.total_cmp(&b.1.over(best).log));
+    let cells = closest.map(|(cell, _)| cell.clone()).collect();
+    Some(Rematch { cells, reason: Reason::Doubt, worth })
+}
+
+/// It is worth as much as one more round takes off the cells' margins.
+fn to_narrow(contest: &[Standing], precision: f64) -> Option<Rematch> {
+    let is_wide = |point: &Point| point.total.margin().is_some_and(|margin| margin > precision);
+    let wide = contest.iter().filter(|(_, point)| is_wide(point));
+    let gain = |point: &Point| {
+        let rounds = point.visits.swept().count() as f64;
+        point.margin() * (1.0 - (rounds / (rounds + 1.0)).sqrt())
+    };
+    let worth = wide.clone().map(|(_, point)| gain(point)).sum1()?;
+    let cells = wide.map(|(cell, _)| cell.clone()).collect();
+    Some(Rematch { cells, reason: Reason::WideInterval, worth })
 }
 
 /// Whether the verdict is open, and the rounds that are left could settle it one way or another.

@@ -173,6 +173,37 @@ fn overtime_goes_only_to_rivals_whose_verdict_is_open() {
     assert_eq!(verdicts[1], Verdict::Slower);
 }
 
+/// Returns how many visits each size had, and overtime's share of the planned rounds' time. The
+/// machine is quiet, and a visit takes a second for each MiB.
+fn visits_with_noise(noise: f64) -> (Vec<usize>, f64) {
+    let plan = plan(&format!("[measure]\nrefine = false\n{COPIES}"));
+    let random = &mut fastrand::Rng::with_seed(1);
+    let mut history = History::default();
+    run(&plan, &mut history, |cell, round| {
+        let time = cell.size.as_f64() * (noise * normal(random)).exp();
+        let mut visit = measured(cell, round, time as u64);
+        visit.took_ns = Duration::from_secs(cell.size.amount / MIB).into();
+        if let Outcome::Measured(measurement) = &mut visit.outcome {
+            measurement.conditions = Some(Conditions { control_ns: Nanos(1), load_percent: 0, is_busy: false });
+        }
+        visit
+    });
+    let time_in = |is_planned: bool| {
+        let visits = history.visits().iter().filter(|visit| (visit.round < 3) == is_planned);
+        visits.map(|visit| visit.took_ns.as_f64()).sum::<f64>()
+    };
+    let visits = plan.cells.iter().map(|planned| history.of(&planned.cell).count()).collect();
+    (visits, time_in(false) / time_in(true))
+}
+
+#[test]
+fn wide_intervals_get_a_tenth_more_time_where_that_is_cheapest() {
+    assert_eq!(visits_with_noise(0.001), (vec![3; 6], 0.0));
+    let (visits, share) = visits_with_noise(0.1);
+    assert!(visits[..2].iter().all(|&count| count >= 6) && visits[4..] == [3, 3], "{visits:?}");
+    assert!((0.08..=0.1).contains(&share), "{share}");
+}
+
 #[test]
 fn stopping_at_the_first_verdict_seldom_gives_a_false_one() {
     const TRIALS: usize = 400;
