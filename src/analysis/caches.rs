@@ -54,18 +54,18 @@ pub fn levels(result: &SeriesResult, class: Class) -> Vec<Level> {
     levels_of(points.collect(), if class == Class::Cpu { &ON_CPU } else { &ON_GPU })
 }
 
-/// A device's largest cache.
+/// A device's largest cache. At least one of its sizes is known.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LargestCache {
-    pub size: Bytes,
-    /// Whether its size is from the latency's plateaus, and not the driver's word.
-    pub is_measured: bool,
+    /// The latency's plateaus give this size.
+    pub measured: Option<Bytes>,
+    /// Only a CPU's driver is believed: NVIDIA's names 4 MiB for a cache of 50.
+    pub stated: Option<Bytes>,
     /// Whether the host's own accesses go through it too.
     pub serves_host: bool,
 }
 
 impl LargestCache {
-    /// Only a CPU's driver is believed: NVIDIA's names 4 MiB for a cache of 50.
     pub fn of(results: &Results, device: &Device) -> Option<Self> {
         let on_device = results.series.iter().filter(|result| result.series.device == device.label);
         let largest_cache = |result| match levels(result, device.class)[..] {
@@ -74,8 +74,25 @@ impl LargestCache {
         };
         let measured = on_device.filter_map(largest_cache).max();
         let serves_host = device.class == Class::Cpu;
-        let size = measured.or(serves_host.then_some(device.global_cache))?;
-        Some(Self { size, is_measured: measured.is_some(), serves_host })
+        let stated = serves_host.then_some(device.global_cache);
+        measured.or(stated).map(|_| Self { measured, stated, serves_host })
+    }
+
+    /// Says what the cache holds, if memory that grows from `from` to `to` outgrows it.
+    ///
+    /// Beside other programs a slow chase keeps less of a shared cache than a fast kernel does. So the
+    /// kernel's part may lie anywhere from the measured size up to the stated one.
+    pub fn outgrown(self, from: Bytes, to: Bytes) -> Option<String> {
+        // A shared cache overflows before it is full, and a clever one still helps when it is.
+        let crosses = |least: Bytes, most: Bytes| from.0 <= 2 * most.0 && least.0 <= 2 * to.0;
+        match (self.measured, self.stated) {
+            (Some(size), _) if crosses(size, size) => Some(format!("{size}, as measured")),
+            (None, Some(size)) if crosses(size, size) => Some(format!("{size}, as its driver says")),
+            (Some(least), Some(most)) if crosses(least, most) => {
+                Some(format!("between {least}, as measured, and {most}, as its driver says"))
+            }
+            _ => None,
+        }
     }
 }
 

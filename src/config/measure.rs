@@ -97,6 +97,11 @@ impl Measure {
         self.budget.is_some() || self.evaluations.is_some()
     }
 
+    /// A config that fixes the number of samples, or asks for one round, gets no further rounds.
+    pub fn has_overtime(&self) -> bool {
+        self.overtime && self.samples.is_none() && self.rounds > 1
+    }
+
     /// Returns one round's part of a cell's samples and time.
     pub fn quota(&self, round: u32) -> Quota {
         let rounds = self.rounds as usize;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::guess::Guesser;
-use super::overtime::{self, Reason};
+use super::overtime::Budget;
 use super::refine;
 use crate::job::Job;
 use crate::model::cell::Cell;
@@ -16,6 +16,8 @@ use crate::plan::Plan;
 /// Each setting of a space is a program of its own, and parallel builds yield one this often.
 const BUILD_SECONDS: f64 = 0.1;
 const ENERGY_SECONDS: f64 = 1.6;
+/// An interval is about this share of its figure wide.
+const USUAL_WIDTH: f64 = 0.15;
 /// The guess weighs as much as this many seconds of experience.
 const WEIGHT_OF_GUESS: f64 = 5.0;
 
@@ -78,8 +80,9 @@ impl<'a> Forecast<'a> {
             return (time.min(plan.measure.budget.unwrap_or(time)), Duration::ZERO);
         }
         let has_rivals = !plan.jobs().map(|(cell, _)| cell.contest()).all_unique();
-        let reason = if has_rivals { Reason::Doubt } else { Reason::WideInterval };
-        let overtime = overtime::budget(&plan.measure, sweep, reason);
+        let budget = Budget::new(sweep, USUAL_WIDTH);
+        let most = if has_rivals { budget.doubts } else { budget.intervals };
+        let overtime = if plan.measure.has_overtime() { most } else { 0.0 };
         let refinement = if plan.measure.refine { refine::budget(sweep + overtime) } else { 0.0 };
         let duration = |nanos: f64| Duration::from_nanos(nanos as u64);
         (forecast.time_left(Purpose::Sweep, duration(overtime)), duration(refinement))

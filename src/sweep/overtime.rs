@@ -10,9 +10,8 @@ use super::history::History;
 use super::schedule::{Batch, Contest, Stage};
 use crate::analysis::curve::{Curve, Point};
 use crate::analysis::ratio::{Ratio, Verdict};
-use crate::analysis::results::Results;
+use crate::analysis::results::{Results, SeriesResult};
 use crate::analysis::winners::leader;
-use crate::config::Measure;
 use crate::grouping::group_by;
 use crate::model::cell::Cell;
 use crate::model::units::Nanos;
@@ -20,18 +19,21 @@ use crate::model::visit::{Purpose, Visit};
 use crate::plan::Plan;
 use crate::stats;
 
-/// Overtime takes at most this share of the planned rounds' time.
-const SHARE_OF_SWEEP: f64 = 0.1;
-/// However short the sweep was, doubts may take this many nanoseconds.
+/// Wide intervals get as large a share of the planned rounds' time as a typical one is wide, up to this.
+const MOST_FOR_INTERVALS: f64 = 0.25;
+/// Doubts get at least this share, and this many nanoseconds.
+const SHARE_FOR_DOUBTS: f64 = 0.05;
 const LEAST_FOR_DOUBTS: f64 = 3e9;
-/// One round seldom settles anything, so the budget is spread over at least this many.
-const FEWEST_ROUNDS: f64 = 3.0;
+/// Small rounds go where they help most. So each takes this share of the budget, or else this many
+/// times as long as its worker takes to start.
+const SHARE_OF_ROUND: f64 = 1.0 / 8.0;
+const LEAST_ROUND: f64 = 2.5;
 const MOST_ROUNDS: u32 = 16;
 /// To repeat a disturbed visit, or make sure of a verdict, is worth as much as a lead of this logarithm.
 const WORTH_OF_CHECKING: f64 = 0.02;
 
 #[derive(Clone, Copy)]
-pub enum Reason {
+enum Reason {
     /// A verdict is open, or a visit was disturbed.
     Doubt,
     /// An interval is wider than the config's `precision`.
@@ -49,16 +51,26 @@ struct Rematch {
 /// A cell of a contest, with what the rounds so far say of it.
 type Standing<'a> = (Cell, &'a Point);
 
-/// Returns the nanoseconds of overtime after which a reason no longer counts, given those of the planned
-/// rounds. A config that fixes the number of samples, or asks for one round, gets none.
-pub fn budget(measure: &Measure, planned: f64, reason: Reason) -> f64 {
-    if !measure.overtime || measure.samples.is_some() || measure.rounds == 1 {
-        return 0.0;
+/// Overtime does nothing more for a reason once it has taken this many nanoseconds.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub doubts: f64,
+    pub intervals: f64,
+}
+
+impl Budget {
+    /// `planned` is the nanoseconds of the planned rounds, and `width` that of a typical interval, as a
+    /// share of its figure.
+    pub fn new(planned: f64, width: f64) -> Self {
+        let intervals = width.min(MOST_FOR_INTERVALS) * planned;
+        Self { doubts: intervals.max(SHARE_FOR_DOUBTS * planned).max(LEAST_FOR_DOUBTS), intervals }
     }
-    let share = SHARE_OF_SWEEP * planned;
-    match reason {
-        Reason::Doubt => share.max(LEAST_FOR_DOUBTS),
-        Reason::WideInterval => share,
+
+    fn of(self, reason: Reason) -> f64 {
+        match reason {
+            Reason::Doubt => self.doubts,
+            Reason::WideInterval => self.intervals,
+        }
     }
 }
 
@@ -67,20 +79,21 @@ pub fn next_round(plan: &Plan, history: &History) -> Option<Batch> {
     let visits = history.visits();
     let is_over = visits.iter().any(|visit| visit.purpose != Purpose::Sweep);
     let round = visits.iter().map(|visit| visit.round + 1).max()?.max(rounds);
+    if is_over || !plan.measure.has_overtime() || round >= rounds + MOST_ROUNDS {
+        return None;
+    }
     let (planned, extra): (Vec<_>, Vec<_>) = visits.iter().partition(|visit| visit.round < rounds);
     let time_of =
         |visits: Vec<&Visit>| visits.iter().map(|visit| visit.took_ns.as_f64()).sum::<f64>();
-    let planned = time_of(planned);
+    let results = Results::new(&[], visits);
+    let budget = Budget::new(time_of(planned), typical_width(&results));
     // The round must first start a worker.
     let start = plan.jobs().map(|(_, job)| 1e9 * Guesser::worker(job)).reduce(f64::max)?;
     let spent = time_of(extra) + start;
-    let left = |reason| budget(&plan.measure, planned, reason) - spent;
-    if is_over || left(Reason::Doubt) <= 0.0 || round >= rounds + MOST_ROUNDS {
-        return None;
-    }
+    let left = |reason| budget.of(reason) - spent;
 
-    let rematches = rematches(plan, history, rounds + MOST_ROUNDS - round);
-    let share_of_round = budget(&plan.measure, planned, Reason::Doubt) / FEWEST_ROUNDS;
+    let rematches = rematches(plan, history, &results, rounds + MOST_ROUNDS - round);
+    let share_of_round = (SHARE_OF_ROUND * budget.doubts).max(LEAST_ROUND * start);
     let chosen = choose(history, rematches, left, share_of_round);
     let contests = plan.contests(round).into_iter().map(|cells| Contest {
         cells: cells
@@ -92,6 +105,12 @@ pub fn next_round(plan: &Plan, history: &History) -> Option<Batch> {
     });
     let batch = Batch::new(Stage::Overtime { round }, contests)?;
     Some(batch.within(Nanos::from_f64(left(Reason::Doubt))))
+}
+
+fn typical_width(results: &Results) -> f64 {
+    let cells = results.series.iter().flat_map(SeriesResult::measured);
+    let margins = cells.filter_map(|(_, figures)| figures.total.margin());
+    stats::median(margins).map_or(0.0, |margin| (2.0 * margin).exp_m1())
 }
 
 /// Those that are worth most for their time come first. Only the very first may exceed the round's share.
@@ -123,8 +142,7 @@ fn cost(history: &History, cells: &[Cell]) -> f64 {
     cells.iter().filter_map(usual).sum()
 }
 
-fn rematches(plan: &Plan, history: &History, rounds_left: u32) -> Vec<Rematch> {
-    let results = Results::new(&[], history.visits());
+fn rematches(plan: &Plan, history: &History, results: &Results, rounds_left: u32) -> Vec<Rematch> {
     let latest = history.visits().iter().rev().find_map(|visit| visit.outcome.as_result().ok());
     // Measuring again is of no use while the machine is still busy.
     let is_quiet_now =

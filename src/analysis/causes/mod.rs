@@ -112,7 +112,7 @@ impl Sides<'_> {
             .or_else(|| self.page_faults(retained))
             .or_else(|| self.driver(slowed?))
             .or_else(|| self.cache(cache?))
-            .or_else(|| self.kernel_form())
+            .or_else(|| self.kernel_form(slowed))
             .or_else(|| self.counters());
         let cause = found.as_ref().map_or(Cause::Unknown, |(cause, _)| *cause);
         evidence.extend(found.into_iter().flat_map(|(_, evidence)| evidence));
@@ -222,20 +222,21 @@ impl Sides<'_> {
         let to = touched(self.above);
         let phase = self.slowed_phase().map(|(phase, _)| phase);
         let is_gradual = self.cliff.shape == CliffShape::Ramp || !self.cliff.is_narrow();
-        // A shared cache overflows before it is full, and a clever one still helps when it is.
-        let crosses = from.0 <= 2 * cache.size.0 && cache.size.0 <= 2 * to.0;
-        if !(is_gradual && uses_cache(phase, cache.serves_host) && crosses) {
+        if !(is_gradual && uses_cache(phase, cache.serves_host)) {
             return None;
         }
-        let source = if cache.is_measured { "as measured" } else { "as its driver says" };
+        let size = cache.outgrown(from, to)?;
         let evidence = format!(
-            "the memory touched grows from {from} to {to}, and the device's cache holds {}, {source}",
-            cache.size
+            "the memory touched grows from {from} to {to}, and the device's cache holds {size}"
         );
         Some((Cause::Cache, vec![evidence]))
     }
 
-    fn kernel_form(&self) -> Option<(Cause, Vec<String>)> {
+    /// A kernel's form can slow the reading of its output too, but nothing that comes before it.
+    fn kernel_form(&self, slowed: Option<(Phase, f64)>) -> Option<(Cause, Vec<String>)> {
+        if let Some((Phase::Alloc | Phase::Fill | Phase::Upload, _)) = slowed {
+            return None;
+        }
         let before: Vec<&str> = self.below.form.split(' ').collect();
         let changed: Vec<&str> =
             self.above.form.split(' ').filter(|option| !before.contains(option)).collect();

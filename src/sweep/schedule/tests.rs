@@ -197,11 +197,11 @@ fn visits_with_noise(noise: f64) -> (Vec<usize>, f64) {
 }
 
 #[test]
-fn wide_intervals_get_a_tenth_more_time_where_that_is_cheapest() {
+fn wide_intervals_get_up_to_a_quarter_more_time_where_that_is_cheapest() {
     assert_eq!(visits_with_noise(0.001), (vec![3; 6], 0.0));
-    let (visits, share) = visits_with_noise(0.1);
-    assert!(visits[..2].iter().all(|&count| count >= 6) && visits[4..] == [3, 3], "{visits:?}");
-    assert!((0.08..=0.1).contains(&share), "{share}");
+    let (visits, share) = visits_with_noise(0.3);
+    assert!(visits[..2].iter().all(|&count| count >= 6) && visits[5] == 3, "{visits:?}");
+    assert!((0.2..=0.25).contains(&share), "{share}");
 }
 
 #[test]
