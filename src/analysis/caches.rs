@@ -87,7 +87,9 @@ impl LargestCache {
         let crosses = |least: Bytes, most: Bytes| from.0 <= 2 * most.0 && least.0 <= 2 * to.0;
         match (self.measured, self.stated) {
             (Some(size), _) if crosses(size, size) => Some(format!("{size}, as measured")),
-            (None, Some(size)) if crosses(size, size) => Some(format!("{size}, as its driver says")),
+            (None, Some(size)) if crosses(size, size) => {
+                Some(format!("{size}, as its driver says"))
+            }
             (Some(least), Some(most)) if crosses(least, most) => {
                 Some(format!("between {least}, as measured, and {most}, as its driver says"))
             }
@@ -127,6 +129,20 @@ mod tests {
     fn read(curve: &[(u64, f64)], rules: &Rules) -> Vec<String> {
         let points = curve.iter().map(|&(kib, latency)| (Bytes(kib << 10), latency));
         levels_of(points.collect(), rules).iter().map(Level::to_string).collect()
+    }
+
+    #[test]
+    fn a_shared_cache_is_outgrown_anywhere_from_its_measured_size_to_its_stated_one() {
+        let mib = |count| Bytes(count * Bytes::MIB);
+        let cache =
+            LargestCache { measured: Some(mib(3)), stated: Some(mib(32)), serves_host: true };
+        assert_eq!(cache.outgrown(mib(2), mib(4)).unwrap(), "3 MiB, as measured");
+        assert_eq!(
+            cache.outgrown(mib(8), mib(12)).unwrap(),
+            "between 3 MiB, as measured, and 32 MiB, as its driver says"
+        );
+        assert_eq!(cache.outgrown(mib(128), mib(256)), None);
+        assert_eq!(LargestCache { stated: None, ..cache }.outgrown(mib(8), mib(12)), None);
     }
 
     #[test]

@@ -38,6 +38,9 @@ pub fn run(options: &RunOptions) -> Result<Exit> {
     }
     let (plan, mut supervisor, warnings) = prepare(&config, options.dry_run)?;
     super::check_gate(options.report, plan.cells.iter().map(|planned| &*planned.cell.series))?;
+    if !options.dry_run && resumed.is_none() {
+        sweep::start_first_builds(&plan, &mut supervisor)?;
+    }
     sweep::try_custom_kernels(&plan, &mut supervisor)?;
     if let Some(advice) = dry_run::advice_to_search(&plan) {
         log::warn!("{advice}");

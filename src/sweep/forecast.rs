@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::guess::Guesser;
 use super::overtime::Budget;
 use super::refine;
+use super::schedule::Stage;
 use crate::job::Job;
 use crate::model::cell::Cell;
 use crate::model::visit::{Purpose, Visit};
@@ -71,9 +72,10 @@ impl<'a> Forecast<'a> {
     pub fn of_plan(plan: &'a Plan) -> (Duration, Duration) {
         let forecast = Self::new(plan);
         let sweep = 1e9 * forecast.guessed_left;
+        let rounds = plan.measure.rounds;
         if let Some(cells) = plan.cells_in_spaces() {
             let most = plan.measure.evaluations.map(|most| (most * plan.spaces.len()) as f64);
-            let rounds = if plan.measure.is_search() { plan.measure.rounds } else { 1 };
+            let rounds = if plan.measure.is_search() { rounds } else { 1 };
             let each = forecast.guessed_left / f64::from(rounds) / plan.cells.len() as f64;
             let seconds = (each + BUILD_SECONDS) * cells.min(most.unwrap_or(cells));
             let time = Duration::from_secs_f64(seconds.min(u32::MAX.into()));
@@ -85,18 +87,21 @@ impl<'a> Forecast<'a> {
         let overtime = if plan.measure.has_overtime() { most } else { 0.0 };
         let refinement = if plan.measure.refine { refine::budget(sweep + overtime) } else { 0.0 };
         let duration = |nanos: f64| Duration::from_nanos(nanos as u64);
-        (forecast.time_left(Purpose::Sweep, duration(overtime)), duration(refinement))
+        (
+            forecast.time_left(Stage::Round { round: 0, rounds }, duration(overtime)),
+            duration(refinement),
+        )
     }
 
-    /// Returns the time left during visits of this purpose. How much overtime or refinement there
-    /// may be is known only when it begins, and is `granted`.
-    pub(super) fn time_left(&self, purpose: Purpose, granted: Duration) -> Duration {
-        let seconds = ENERGY_SECONDS * self.energy_passes_left as f64
-            + granted.as_secs_f64()
-            + match purpose {
-                Purpose::Sweep => self.known_left + self.guessed_left * self.taken / self.guessed,
-                Purpose::Refine | Purpose::Experiment | Purpose::Energy => 0.0,
-            };
+    /// Returns the time left during this stage. How long a stage after the planned rounds may take is
+    /// known only when it begins, and is `granted`.
+    pub(super) fn time_left(&self, stage: Stage, granted: Duration) -> Duration {
+        let of_rounds = match stage {
+            Stage::Round { .. } => self.known_left + self.guessed_left * self.taken / self.guessed,
+            _ => 0.0,
+        };
+        let seconds =
+            of_rounds + granted.as_secs_f64() + ENERGY_SECONDS * self.energy_passes_left as f64;
         Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX)
     }
 

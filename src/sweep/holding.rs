@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::heat::{Entrant, Heat, MOST_ENTRANTS};
 use super::schedule::{Contest, Stage};
 use super::screening::{self, Clearance, variant_key};
-use super::{SweepLoop, reason_not_to_try, searching, watchdog};
+use super::{SweepLoop, building, reason_not_to_try, watchdog};
 use crate::job::Job;
 use crate::measure::{RouteCheck, Turn};
 use crate::model::cell::{Cell, Series};
@@ -48,9 +48,8 @@ impl SweepLoop<'_> {
     fn visit_all(&mut self, cells: Vec<PlannedCell>, sitting: &mut Sitting) -> Result<()> {
         let mut clearances = Clearances::new();
         let mut entrants = Vec::new();
-        // The builders of a search stay idle through its finals, since ending them takes a second.
-        if !matches!(sitting.stage, Stage::Final { .. }) {
-            self.build_ahead(&cells)?;
+        if !sitting.stage.keeps_builders() {
+            building::start(self.plan, &self.history, &mut self.supervisor, &cells)?;
         }
         for planned in cells {
             let start = Instant::now();
@@ -66,28 +65,13 @@ impl SweepLoop<'_> {
             }
         }
         let (_, round) = sitting.key;
-        let quota = match sitting.stage {
-            Stage::Searching => searching::first_quota(&self.plan.measure),
-            _ => self.plan.measure.quota(round),
-        };
+        let quota = sitting.stage.quota(&self.plan.measure, round);
         let heats = entrants.len().div_ceil(MOST_ENTRANTS).max(1);
         let per_heat = entrants.len().div_ceil(heats).max(1);
         for entrants in &entrants.into_iter().chunks(per_heat) {
             self.take_turns(Heat::new(entrants.collect(), quota), sitting)?;
         }
         Ok(())
-    }
-
-    /// Starts to build the programs of the cells that are new.
-    fn build_ahead(&mut self, cells: &[PlannedCell]) -> Result<()> {
-        let is_due = |planned: &&PlannedCell| {
-            self.history.is_new(&planned.cell)
-                && reason_not_to_try(self.plan, &self.history, planned).is_none()
-        };
-        let due = cells.iter().filter(is_due);
-        let ordered = due.sorted_by_cached_key(|planned| screening::order(&planned.cell.series));
-        let jobs = ordered.filter_map(|planned| planned.job.as_ref().ok());
-        self.supervisor.build_ahead(jobs)
     }
 
     fn admit(&mut self, planned: &PlannedCell, clearances: &mut Clearances) -> Attempt<Entrant> {
@@ -168,12 +152,7 @@ impl SweepLoop<'_> {
     }
 
     fn announce(&mut self, sitting: &Sitting, cell: &Cell) {
-        let (purpose, _) = sitting.key;
-        let granted = self.schedule.time_granted();
-        let time_left = match sitting.stage {
-            Stage::Searching | Stage::Final { .. } => granted,
-            _ => self.forecast.time_left(purpose, granted),
-        };
+        let time_left = self.forecast.time_left(sitting.stage, self.schedule.time_granted());
         self.observer.starting(sitting.stage, cell, time_left);
     }
 

@@ -1,5 +1,6 @@
 //! The loop: the [`schedule`] says what to measure next, a worker measures it, the store appends it.
 
+mod building;
 mod conditions;
 mod forecast;
 mod giving_up;
@@ -13,7 +14,6 @@ mod refine;
 mod schedule;
 mod screening;
 mod searching;
-mod trial_builds;
 mod vote;
 mod watchdog;
 
@@ -21,12 +21,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use self::building::{start_first_builds, try_custom_kernels};
 use self::conditions::Monitor;
 pub use self::forecast::Forecast;
 use self::history::History;
 use self::schedule::Schedule;
 pub use self::schedule::Stage;
-pub use self::trial_builds::try_custom_kernels;
 use crate::model::cell::Cell;
 use crate::model::visit::{Unmeasured, Visit};
 use crate::plan::{Plan, PlannedCell};

@@ -81,6 +81,12 @@ impl Backlog {
 }
 
 impl Builders {
+    /// Whether these programs are built, or will be.
+    fn knows(&self, programs: &Programs) -> bool {
+        self.built.contains_key(programs)
+            || self.building.as_ref().is_some_and(|building| building.awaited.contains(programs))
+    }
+
     /// Waits for the job's programs. Returns why they cannot be had, if their compiler crashed or hung.
     pub fn wait_for(&mut self, job: &Job) -> Result<Option<Unmeasured>> {
         if self.building.is_none() && self.failures.is_empty() {
@@ -148,21 +154,29 @@ impl Builders {
     }
 }
 
-/// Nothing is measured after this, so nothing need wait for the drivers to let go.
-impl Drop for Builders {
+/// Nothing is measured after this, so nothing need wait for the drivers to let go. They do so one
+/// process at a time, and the worker that measures would be last.
+impl Drop for Supervisor {
     fn drop(&mut self) {
-        self.idle.iter_mut().for_each(Supervisor::abandon_worker);
+        if !self.builders.idle.is_empty() {
+            self.abandon_worker();
+            self.builders.idle.iter_mut().for_each(Supervisor::abandon_worker);
+        }
     }
 }
 
 impl Supervisor {
-    /// Starts the builds, in this order. A task waits for its own, and one that is timed waits for all.
+    /// Starts the builds, in this order, unless they are under way. A task waits for its own, and one
+    /// that is timed waits for all.
     pub fn build_ahead<'a>(&mut self, jobs: impl Iterator<Item = &'a Arc<Job>>) -> Result<()> {
-        self.finish_builds()?;
         // In a fresh process, the build is part of what is timed.
         let custom = jobs.filter(|job| job.screening.is_some() && job.scope != Scope::Process);
-        let new = custom.filter(|job| !self.builders.built.contains_key(&programs(job)));
+        let new = custom.filter(|job| !self.builders.knows(&programs(job)));
         let jobs: VecDeque<_> = new.unique_by(|job| programs(job)).cloned().collect();
+        if jobs.is_empty() && self.builders.building.is_some() {
+            return Ok(());
+        }
+        self.finish_builds()?;
         let count = jobs.iter().map(|job| self.room_for_builders(job)).min().unwrap_or(0);
         let count = count.min(most_builders());
         if count < 2 || (jobs.len() < FEWEST_BUILDS && self.builders.idle.is_empty()) {
@@ -171,7 +185,7 @@ impl Supervisor {
         }
 
         let mut builders = std::mem::take(&mut self.builders.idle);
-        builders.resize_with(count, || self.twin());
+        builders.resize_with(count, || self.new_builder());
         let awaited = jobs.iter().map(|job| programs(job)).collect();
         let backlog = Arc::new(Backlog { jobs: jobs.into(), gates: Default::default() });
         let (sender, results) = mpsc::channel();

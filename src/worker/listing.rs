@@ -50,7 +50,11 @@ fn ask(
     patience: Duration,
 ) -> Result<Result<Reply, Silence>> {
     let request = Request::ListDevices { corrections: corrections.into() };
-    Ok(Child::spawn(drivers, |_| ())?.ask(&request, patience))
+    let mut child = Child::spawn(drivers, |_| ())?;
+    let answer = child.ask(&request, patience);
+    // It holds no memory that the next worker could need.
+    child.abandon();
+    Ok(answer)
 }
 
 /// Returns the drivers that answer when they are alone, and a warning for each of the others.

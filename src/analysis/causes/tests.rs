@@ -79,10 +79,14 @@ fn the_cache_is_blamed_only_on_a_cpu_and_near_its_size() {
 
 #[test]
 fn a_change_of_build_options_is_named() {
-    let found = only_explanation(Class::Discrete, "", |cell| Measurement {
-        form: if cell.size >= EDGE.into() { "-DA -DSTREAM" } else { "-DA" }.into(),
-        ..slowed(cell, Phase::Kernel, EDGE)
-    });
+    let slowing = |phase| {
+        only_explanation(Class::Discrete, "", |cell| Measurement {
+            form: if cell.size >= EDGE.into() { "-DA -DSTREAM" } else { "-DA" }.into(),
+            ..slowed(cell, phase, EDGE)
+        })
+    };
+    assert_eq!(slowing(Phase::Upload).cause, Cause::Unknown);
+    let found = slowing(Phase::Kernel);
     assert_eq!(found.cause, Cause::KernelForm);
     assert!(found.evidence.iter().any(|line| line.ends_with("with -DSTREAM")));
 }

@@ -8,11 +8,12 @@ use itertools::Itertools;
 use super::history::History;
 use super::overtime;
 use super::refine::Refinement;
-use super::searching::Search;
+use super::searching::{self, Search};
+use crate::config::Measure;
 use crate::grouping::group_by;
 use crate::model::cell::{Cell, Scope};
 use crate::model::units::Nanos;
-use crate::model::visit::{Purpose, Visit, VisitKey};
+use crate::model::visit::{Purpose, Quota, Visit, VisitKey};
 use crate::plan::{Plan, PlannedCell};
 
 /// Cells that take turns: rivals at one size, or sizes on either side of a cliff.
@@ -47,6 +48,18 @@ pub enum Stage {
     },
     Refining,
     ReadingSensors,
+}
+
+impl Stage {
+    /// Returns how long each visit of this round is sampled.
+    pub(super) fn quota(self, measure: &Measure, round: u32) -> Quota {
+        if self == Self::Searching { searching::first_quota(measure) } else { measure.quota(round) }
+    }
+
+    /// The builders of a search stay idle through its finals, since ending them takes a second.
+    pub(super) fn keeps_builders(self) -> bool {
+        matches!(self, Self::Final { .. })
+    }
 }
 
 impl fmt::Display for Stage {

@@ -184,7 +184,8 @@ fn visits_with_noise(noise: f64) -> (Vec<usize>, f64) {
         let mut visit = measured(cell, round, time as u64);
         visit.took_ns = Duration::from_secs(cell.size.amount / MIB).into();
         if let Outcome::Measured(measurement) = &mut visit.outcome {
-            measurement.conditions = Some(Conditions { control_ns: Nanos(1), load_percent: 0, is_busy: false });
+            measurement.conditions =
+                Some(Conditions { control_ns: Nanos(1), load_percent: 0, is_busy: false });
         }
         visit
     });

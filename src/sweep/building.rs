@@ -1,20 +1,46 @@
-//! Builds each custom kernel before the run, so that a mistake in it is named before any measuring.
+//! Builds custom kernels ahead of their visits. Each is tried before the run, so that a mistake in it is
+//! named before any measuring.
 
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
+use super::history::History;
+use super::schedule::Schedule;
+use super::{reason_not_to_try, screening};
 use crate::grouping::group_by;
 use crate::job::{Job, ProgramSource};
 use crate::model::cell::{Axis, Cell};
 use crate::model::visit::Status;
-use crate::plan::Plan;
+use crate::plan::{Plan, PlannedCell};
 use crate::worker::Supervisor;
 
 /// On each device, at most this many sets of params are tried. Any of them may fail by itself, as
 /// when local memory runs out.
 const MOST_BUILDS: usize = 100;
+
+/// Starts to build the programs of the cells that are new, in the order in which they are screened.
+pub(super) fn start(
+    plan: &Plan,
+    history: &History,
+    supervisor: &mut Supervisor,
+    cells: &[PlannedCell],
+) -> Result<()> {
+    let is_due = |planned: &&PlannedCell| {
+        history.is_new(&planned.cell) && reason_not_to_try(plan, history, planned).is_none()
+    };
+    let due = cells.iter().filter(is_due);
+    let ordered = due.sorted_by_cached_key(|planned| screening::order(&planned.cell.series));
+    supervisor.build_ahead(ordered.filter_map(|planned| planned.job.as_ref().ok()))
+}
+
+/// Starts the builds of a new run's first contest, so that its builders start up during the trials.
+pub fn start_first_builds(plan: &Plan, supervisor: &mut Supervisor) -> Result<()> {
+    let history = History::default();
+    let Some(batch) = Schedule::new(plan).next_batch(&history) else { return Ok(()) };
+    start(plan, &history, supervisor, &batch.contests[0].cells)
+}
 
 /// Fails for a kernel that builds with no params on any device, or never takes its arguments.
 pub fn try_custom_kernels(plan: &Plan, supervisor: &mut Supervisor) -> Result<()> {
@@ -44,9 +70,11 @@ fn program(job: &Job) -> Option<&ProgramSource> {
 fn try_until_one_builds(jobs: Vec<(&Cell, &Arc<Job>)>, supervisor: &mut Supervisor) -> Result<()> {
     let mut mistakes = Vec::new();
     for mut jobs in group_by(jobs, |(cell, _)| &cell.series.device) {
-        // The sample does not depend on the order of the config's values.
-        jobs.sort_by_key(|&(_, job)| program(job).map(|program| &program.options));
-        fastrand::Rng::with_seed(0).shuffle(&mut jobs);
+        // The builders take the first one first. The others are a sample of the whole space.
+        jobs.sort_by_cached_key(|&(cell, job)| {
+            (screening::order(&cell.series), program(job).map(|program| &program.options))
+        });
+        fastrand::Rng::with_seed(0).shuffle(&mut jobs[1..]);
         for (cell, job) in jobs.into_iter().take(MOST_BUILDS) {
             match supervisor.build(job)? {
                 Err(why) if why.status == Status::Error => mistakes.push((cell, why.reason)),
