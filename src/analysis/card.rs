@@ -138,7 +138,7 @@ fn of_kernel(result: &SeriesResult) -> Option<Reading> {
         _ => return None,
     };
     // Events give only a median, but leave out the cost of the launch.
-    let time = chain(figures.kernel_time(), figures.least[Phase::Kernel]).min()?;
+    let time = chain(figures.kernel_time(), figures.least_wall[Phase::Kernel]).min()?;
     let rate = Rate::of(figures.work.own_amount(), time)?;
     let reading = Reading::of_rate(topic, &subject, rate, figures.work.own_unit());
     Some(Reading { size_bytes: size.bytes(), ..reading })
@@ -160,7 +160,7 @@ fn of_transfers(result: &SeriesResult) -> Vec<Reading> {
     let Some(((size, figures), name)) = largest.zip(result.series.buffer.as_ref()) else {
         return Vec::new();
     };
-    let best = |bytes: Bytes, phase| Rate::of(bytes.0, figures.least[phase]?);
+    let best = |bytes: Bytes, phase| Rate::of(bytes.0, figures.least_wall[phase]?);
     let rates = [
         (Topic::Upload, best(figures.work.upload_bytes, Phase::Upload)),
         (Topic::Download, best(figures.work.download_bytes, Phase::Download)),

@@ -66,7 +66,7 @@ impl Selector {
             Self::Name(part) => {
                 let names = [&device.label, &device.name, &device.platform];
                 // PoCL's platform is spelled out in full, and only its version says "PoCL".
-                let is_pocl = part == "pocl" && device.platform == "Portable Computing Language";
+                let is_pocl = part == "pocl" && device.is_of_pocl();
                 is_pocl || names.iter().any(|name| name.to_lowercase().contains(part))
             }
         }

@@ -61,6 +61,7 @@ impl Executor {
         let (aim, check) = match &task.action {
             Action::Open => return Ok(Answer::Done),
             Action::Build => return self.build(screening(job)?),
+            Action::WarmUp => return self.warm_up(&screening(job)?.variant),
             Action::LaunchReference => return self.launch_reference(screening(job)?),
             Action::Screen { against } => {
                 return self.screen(screening(job)?, against.as_ref(), on_progress);
@@ -123,6 +124,12 @@ impl Executor {
             build(reference)?;
         }
         Ok(Answer::Built(usages))
+    }
+
+    fn warm_up(&mut self, variant: &Variant) -> Result<Answer> {
+        let inputs = self.inputs.checked(&variant.part)?;
+        self.screener.warm_up(only_session(&self.sessions)?, variant, &inputs)?;
+        Ok(Answer::Done)
     }
 
     fn launch_reference(&mut self, screening: &Screening) -> Result<Answer> {

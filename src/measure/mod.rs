@@ -59,6 +59,8 @@ pub enum Action {
     Open,
     /// See that the kernel and its reference build, and take their arguments.
     Build,
+    /// Launch the job's variant on buffers with guards, only so that the driver finishes compiling it.
+    WarmUp,
     /// Launch the job's reference kernel by itself, so that a failure is known to be its own.
     LaunchReference,
     /// Launch the job's variant on buffers with guards, and check its outputs.

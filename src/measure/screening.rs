@@ -79,6 +79,10 @@ impl Screener {
         Ok(Recording { name: variant.name.clone(), outputs })
     }
 
+    pub fn warm_up(&mut self, session: &Session, variant: &Variant, inputs: &Inputs) -> Result<()> {
+        self.launch(session, variant, inputs, CHECKED_POISON, |_, _| Ok(()))
+    }
+
     pub fn screen(
         &mut self,
         session: &Session,

@@ -114,6 +114,10 @@ pub struct ImageLimits {
 }
 
 impl Device {
+    pub fn is_of_pocl(&self) -> bool {
+        self.platform == "Portable Computing Language"
+    }
+
     pub fn host(threads: usize, memory: Bytes, sensors: Sensors) -> Self {
         Self {
             sensors,

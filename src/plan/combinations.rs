@@ -1,7 +1,6 @@
 //! Combinations of axes that cannot be measured as what they say.
 
 use crate::job::Job;
-use crate::job::formula::Formula;
 use crate::model::buffer::Role;
 use crate::model::cell::{Scope, Series};
 use crate::model::device::Device;
@@ -60,7 +59,8 @@ pub fn check_job(job: &Job) -> Result<(), String> {
             "stages keep their frames and time them from fill to consume, which is scope roundtrip",
         ),
         (
-            job.includes_host() && !part.formula.as_ref().is_none_or(Formula::has_native),
+            job.includes_host()
+                && part.formula.as_ref().is_some_and(|formula| formula.native().is_none()),
             "the host has no code for this form of the kernel",
         ),
         (is_pipeline && job.includes_host(), "stages run on an OpenCL device"),

@@ -2,9 +2,11 @@
 //! them to the worker that does, which may screen one while the others are built.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -12,6 +14,7 @@ use itertools::Itertools;
 use super::{Attempt, Supervisor};
 use crate::job::{Job, ProgramSource};
 use crate::model::cell::Scope;
+use crate::model::device::Class;
 use crate::model::launch::{KernelUsage, LaunchFigures};
 use crate::model::units::{Bytes, Nanos};
 use crate::model::visit::Unmeasured;
@@ -23,6 +26,7 @@ const FEWEST_BUILDS: usize = 6;
 const MEMORY_OF_BUILDER: Bytes = Bytes(1 << 30);
 /// A GPU's driver starts processes largely one at a time. If all began together, all would be late.
 const MOST_STARTING: usize = 3;
+const LONGEST_WARM_UP: Duration = Duration::from_secs(3);
 
 /// This is a device's label, and the program and entry point of each of a job's launches there.
 type Programs = (String, Vec<(ProgramSource, String)>);
@@ -46,14 +50,23 @@ struct Building {
 }
 
 /// What the builders' threads share.
+#[derive(Default)]
 struct Backlog {
     jobs: Mutex<VecDeque<Arc<Job>>>,
     /// A builder holds one of these while its driver starts.
     gates: [Mutex<()>; MOST_STARTING],
+    /// A launch outlasted any compiler, so further ones would waste time.
+    has_slow_launches: AtomicBool,
 }
 
 pub fn most_builders() -> usize {
     rayon::current_num_threads().min(MOST_BUILDERS)
+}
+
+/// PoCL makes a kernel's machine code only at its first launch, which takes longer than the build.
+fn compiles_at_launch(job: &Job) -> bool {
+    let device = &job.shares[0].device;
+    device.class == Class::Cpu && device.is_of_pocl()
 }
 
 fn programs(job: &Job) -> Programs {
@@ -73,10 +86,19 @@ impl Backlog {
             let _ = builder.open_device(&any);
         }
         for job in std::iter::from_fn(|| jobs().pop_front()) {
-            if results.send((programs(&job), builder.build(&job))).is_err() {
+            if results.send((programs(&job), self.build(builder, &job))).is_err() {
                 return;
             }
         }
+    }
+
+    fn build(&self, builder: &mut Supervisor, job: &Arc<Job>) -> Attempt<Vec<KernelUsage>> {
+        let built = builder.build(job)?;
+        let is_worth_launch = compiles_at_launch(job) && !self.has_slow_launches.load(Relaxed);
+        if built.is_ok() && is_worth_launch && !builder.warm_up(job, LONGEST_WARM_UP)? {
+            self.has_slow_launches.store(true, Relaxed);
+        }
+        Ok(built)
     }
 }
 
@@ -187,7 +209,7 @@ impl Supervisor {
         let mut builders = std::mem::take(&mut self.builders.idle);
         builders.resize_with(count, || self.new_builder());
         let awaited = jobs.iter().map(|job| programs(job)).collect();
-        let backlog = Arc::new(Backlog { jobs: jobs.into(), gates: Default::default() });
+        let backlog = Arc::new(Backlog { jobs: jobs.into(), ..Backlog::default() });
         let (sender, results) = mpsc::channel();
         let start = |(number, mut builder): (usize, Supervisor)| {
             let backlog = backlog.clone();
@@ -210,7 +232,9 @@ impl Supervisor {
     /// Builders leave room for the job's buffers, their guarded copies and their recordings.
     fn room_for_builders(&self, job: &Job) -> usize {
         let memory = job.shares[0].device.global_memory.min(self.free_memory);
-        let spare = memory.0.saturating_sub(job.work.buffer_bytes.0.saturating_mul(4));
-        (spare / MEMORY_OF_BUILDER.0) as usize
+        let for_launches = job.work.buffer_bytes.0.saturating_mul(4);
+        let own_launches = if compiles_at_launch(job) { for_launches } else { 0 };
+        let each = MEMORY_OF_BUILDER.0.saturating_add(own_launches);
+        (memory.0.saturating_sub(for_launches) / each) as usize
     }
 }

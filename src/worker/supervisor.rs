@@ -112,6 +112,15 @@ impl Supervisor {
         }
     }
 
+    /// Returns whether the launch ended within `patience`. Nothing else about it counts.
+    pub(super) fn warm_up(&mut self, job: &Arc<Job>, patience: Duration) -> Result<bool> {
+        let timeout = self.timeout;
+        self.timeout = patience.min(timeout);
+        let answer = self.ask_current_worker(&self.task(job, Action::WarmUp));
+        self.timeout = timeout;
+        Ok(!answer?.is_err_and(|why| why.status == Status::Timeout))
+    }
+
     pub fn launch_reference(&mut self, job: &Arc<Job>) -> Attempt<()> {
         Ok(self.assign(job, Action::LaunchReference)?.map(drop))
     }

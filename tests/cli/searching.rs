@@ -136,3 +136,17 @@ fn a_build_that_hangs_costs_only_its_own_setting() {
     }
     assert_eq!((rows.len(), sandbox.calls("hanging").len()), (9, 1));
 }
+
+#[test]
+fn a_kernel_that_crashes_its_builder_costs_only_its_own_setting() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "k.cl",
+        "__kernel void k(__global uint *out, ulong far) { out[B == 2 ? far : 0] = 1; }",
+    );
+    let config = "[kernel.k]\nsource = 'k.cl'\nglobal = 1\nargs = ['output uint[1]', 'ulong = 2 ** 50']
+        [[sweep]]\nkernels = 'k'\nscope = 'kernel'\nparams = { B = { from = 1, to = 9, step = 1 } }\n";
+    let rows = sandbox.run(&format!("{config}{ONCE}"), 1);
+    let statuses = rows.iter().map(|row| row.text("status")).join(" ");
+    assert_eq!(statuses, "ok crashed ok ok ok ok ok ok ok");
+}

@@ -189,7 +189,7 @@ fn noise_of_one_round(cell: &Shared, borrowed: f64) -> f64 {
         return f64::INFINITY;
     }
     let spread =
-        |figures: &Figures| (figures.total.time() / figures.fastest.as_f64().max(1.0)).ln();
+        |figures: &Figures| (figures.total.time() / figures.least_total.as_f64().max(1.0)).ln();
     let own = spread(cell.before).max(spread(cell.after)) / 2.0;
     borrowed.max(own).hypot(LAUNCH_WANDER / cell.before.total.time())
 }

@@ -54,9 +54,9 @@ pub struct Figures {
     pub samples: usize,
     pub total: Estimate,
     /// This is the least total of any sample.
-    pub fastest: Nanos,
+    pub least_total: Nanos,
     /// Each phase has its least time by the wall clock here.
-    pub least: PhaseTimes,
+    pub least_wall: PhaseTimes,
     pub visits: Visits,
     /// Each phase has its own median, so they need not add up to the median total. For a job in
     /// parts, the phases with commands come from events, and overlap.
@@ -119,11 +119,11 @@ impl Figures {
         Some(Self {
             samples: taken,
             total,
-            fastest: chain(&samples, &with_events)
+            least_total: chain(&samples, &with_events)
                 .flat_map(|samples| &samples.total_ns)
                 .copied()
                 .min()?,
-            least: PhaseTimes::from_fn(|phase| {
+            least_wall: PhaseTimes::from_fn(|phase| {
                 let columns = samples.iter().filter_map(|samples| samples.wall_ns.get(&phase));
                 columns.flatten().flatten().copied().min()
             }),

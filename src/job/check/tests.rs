@@ -193,7 +193,7 @@ fn natively(kernel: &str, spoil: impl Fn(&mut [f32])) -> Result<(), Mismatch> {
         }
     };
     let mut arrays = part.resources.iter().enumerate().map(array).collect_vec();
-    part.formula.as_ref().unwrap().native()(
+    part.formula.as_ref().unwrap().native().unwrap()()(
         &mut arrays.iter_mut().map(Vec::as_mut_slice).collect_vec(),
     );
     let last = arrays.len() - 1;

@@ -41,31 +41,19 @@ pub enum Formula {
 }
 
 impl Formula {
-    /// Whether the `host` device has code for it.
-    pub fn has_native(&self) -> bool {
-        match self {
-            Self::Affine(affine) => affine.arithmetic == Arithmetic::Float,
-            Self::Saxpy(_)
-            | Self::Gather(_)
-            | Self::Convolution(_)
-            | Self::Sum(_)
-            | Self::Fft(_) => true,
-            Self::Fold(_) | Self::Increment(_) | Self::Chase(_) => false,
-        }
-    }
-
-    pub fn native(&self) -> Native {
-        match self {
-            Self::Saxpy(saxpy) => saxpy.native(),
-            Self::Gather(gather) => gather.native(),
-            Self::Convolution(convolution) => convolution.native(),
-            Self::Affine(affine) => affine.native(),
-            Self::Sum(sum) => sum.native(),
-            Self::Fft(transform) => transform.native(),
-            Self::Fold(_) | Self::Increment(_) | Self::Chase(_) => {
-                unreachable!("the plan gives the host only what it has code for")
+    /// Returns what sets up the `host` device's code, if there is any. The set-up can take long.
+    pub fn native(&self) -> Option<Box<dyn FnOnce() -> Native + '_>> {
+        Some(match self {
+            Self::Saxpy(saxpy) => Box::new(|| saxpy.native()),
+            Self::Gather(gather) => Box::new(|| gather.native()),
+            Self::Convolution(convolution) => Box::new(|| convolution.native()),
+            Self::Affine(affine) if affine.arithmetic == Arithmetic::Float => {
+                Box::new(|| affine.native())
             }
-        }
+            Self::Sum(sum) => Box::new(|| sum.native()),
+            Self::Fft(transform) => Box::new(|| transform.native()),
+            Self::Affine(_) | Self::Fold(_) | Self::Increment(_) | Self::Chase(_) => return None,
+        })
     }
 
     /// `repeats` is how often the kernel runs on its buffers.

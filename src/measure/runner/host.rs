@@ -3,7 +3,7 @@
 use std::iter;
 
 use super::{Data, Runner, Step};
-use crate::job::formula::Native;
+use crate::job::formula::{Formula, Native};
 use crate::job::{Job, Part};
 use crate::measure::Result;
 use crate::measure::storage::Slot;
@@ -18,8 +18,9 @@ pub struct HostRunner<'a> {
 
 impl<'a> HostRunner<'a> {
     pub fn new(job: &'a Job, part: &'a Part, slots: Vec<Slot>) -> Self {
-        let formula = part.formula.as_ref().expect("the plan gives the host only formulas");
-        Self { job, part, native: formula.native(), slots }
+        let set_up = part.formula.as_ref().and_then(Formula::native);
+        let native = set_up.expect("the plan gives the host only what it has code for")();
+        Self { job, part, native, slots }
     }
 
     fn compute(&mut self) -> Result<()> {
