@@ -75,7 +75,7 @@ pub const MEASURE: &[Field] = &[
     optional("max_time", Text, "The time for a cell's samples, such as \"100ms\"."),
     optional("timeout", Text, "A sample, build or check that takes longer is a hang."),
     optional("max_launch", Text, "A GPU is not given a launch predicted to take longer."),
-    optional("overtime", Flag, "Add rounds for close rivals, and where the machine was busy."),
+    optional("overtime", Flag, "Add rounds for close rivals, wide intervals and a busy machine."),
     optional("refine", Flag, "Confirm, bisect and explain suspected cliffs."),
     optional("samples", Count, "A fixed count for each cell, over all rounds."),
     optional("energy", Flag, "Give each cell a pass for the sensors."),

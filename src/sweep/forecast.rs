@@ -18,7 +18,7 @@ use crate::plan::Plan;
 const BUILD_SECONDS: f64 = 0.1;
 const ENERGY_SECONDS: f64 = 1.6;
 /// An interval is about this share of its figure wide.
-const USUAL_WIDTH: f64 = 0.15;
+const USUAL_WIDTH: f64 = 0.2;
 /// The guess weighs as much as this many seconds of experience.
 const WEIGHT_OF_GUESS: f64 = 5.0;
 
@@ -47,11 +47,17 @@ impl<'a> Forecast<'a> {
         let rounds = plan.measure.rounds;
         let guesser = Guesser::new();
         let mut workers = HashSet::new();
-        let mut outlook = |cell: &'a Cell, job| {
+        let mut programs = HashSet::new();
+        let mut outlook = |cell: &'a Cell, job: &'a Job| {
             let (visit, check) = guesser.visit(job, plan.measure.quota(rounds - 1));
             let starts_worker = workers.insert(cell.series.worker());
             let start = if starts_worker { Guesser::worker(job) } else { 0.0 };
-            Outlook { visits_left: rounds, seconds_each: start + visit, check: Some(check) }
+            let launches = job.first_part().launches();
+            let new =
+                launches.filter(|launch| programs.insert((cell.series.worker(), &launch.program)));
+            let loading = new.count() as f64 * Guesser::program(job);
+            let seconds_each = start + loading + visit;
+            Outlook { visits_left: rounds, seconds_each, check: Some(check) }
         };
         let cells: HashMap<_, _> =
             plan.jobs().map(|(cell, job)| (cell, outlook(cell, job))).collect();

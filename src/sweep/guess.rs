@@ -9,7 +9,7 @@ use memmap2::MmapMut;
 
 use crate::job::Job;
 use crate::model::cell::Scope;
-use crate::model::device::Device;
+use crate::model::device::{Class, Device};
 use crate::model::units::Bytes;
 use crate::model::visit::Quota;
 use crate::model::work::Character;
@@ -24,7 +24,13 @@ const CHECK: f64 = 0.1e-9;
 const COMMAND: f64 = 15e-6;
 /// A visit's short samples usually reach their precision after this many calls, those with events included.
 const USUAL_CALLS: f64 = 100.0;
-const COLD_BUILD: f64 = 0.7;
+const COLD_BUILD: f64 = 0.9;
+/// Turns begin with untimed calls, and samples with events take further ones.
+const EXTRA_CALLS: f64 = 2.0;
+/// A custom kernel's work is unknown, so its launch is taken to last at least this long.
+const CUSTOM_LAUNCH: f64 = 1e-3;
+/// A CPU has no hardware for images, and takes about this many times as long over them.
+const IMAGES_ON_CPU: f64 = 150.0;
 
 pub struct Guesser {
     /// This is for each byte of fresh pages.
@@ -49,6 +55,11 @@ impl Guesser {
         if job.includes_gpu() { 0.5 } else { 0.1 }
     }
 
+    /// Returns how long a worker takes to get one of the job's programs from the driver's cache.
+    pub fn program(job: &Job) -> f64 {
+        if job.includes_gpu() { 0.003 } else { 0.04 }
+    }
+
     /// Returns the time of a later visit, and what the first one takes beyond that.
     pub fn visit(&self, job: &Job, quota: Quota) -> (f64, f64) {
         let bytes = job.work.buffer_bytes.as_f64();
@@ -57,7 +68,9 @@ impl Guesser {
         let transfers = if is_zero_copy { 0.0 } else { COPY * bytes };
         let kernel = kernel(job, device);
         let route = FILL_AND_CONSUME * bytes + transfers + kernel;
-        let first_touch = self.page_faults * bytes * blocks_on_host(job, device);
+        // The devices of a split touch their pages at the same time.
+        let bytes_of_share = bytes / job.shares.len() as f64;
+        let first_touch = self.page_faults * bytes_of_share * blocks_on_host(job, device);
         let is_mapped =
             job.first_part().resources.iter().any(|resource| resource.size() >= MMAP_THRESHOLD);
         let pins = !device.unified_memory && !job.strategy.copies_arrays();
@@ -67,7 +80,9 @@ impl Guesser {
             Scope::Process if job.is_cold => {
                 (0.0, Self::worker(job) + COLD_BUILD + route + first_touch)
             }
-            Scope::Process => (0.0, Self::worker(job) + route + first_touch),
+            Scope::Process => {
+                (0.0, Self::worker(job) + 2.0 * Self::program(job) + route + first_touch)
+            }
             Scope::Full => (0.0, whole_job),
             Scope::Roundtrip if job.stages > 0 => {
                 let frames = f64::from(job.frames());
@@ -84,7 +99,8 @@ impl Guesser {
                 let first_call =
                     if at_least == 1 && job.scope == Scope::Full && is_mapped { 0.0 } else { 1.0 };
                 let short = (USUAL_CALLS * sample).min(1.5 * time.as_secs_f64());
-                short
+                let extra = if is_mapped && job.scope == Scope::Full { 0.0 } else { EXTRA_CALLS };
+                (short + extra * sample)
                     .max(1.25 * least_time.as_secs_f64())
                     .max((at_least as f64 + first_call) * sample)
             }
@@ -105,7 +121,10 @@ fn kernel(job: &Job, device: &Device) -> f64 {
     let bandwidth =
         if job.work.character == Character::LocalMemory { 4.0 * bandwidth } else { bandwidth };
     let work = (job.work.kernel_bytes.as_f64() / bandwidth).max(job.work.flops as f64 / arithmetic);
-    COMMAND * commands + work.max(asked)
+    let has_images = job.first_part().resources.iter().any(|resource| resource.image.is_some());
+    let work = if has_images && device.class == Class::Cpu { IMAGES_ON_CPU * work } else { work };
+    let least = if job.screening.is_some() { CUSTOM_LAUNCH } else { asked };
+    COMMAND * commands + work.max(least)
 }
 
 /// Counts the blocks of the host's memory that each of the job's buffers needs anew.

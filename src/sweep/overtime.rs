@@ -19,8 +19,10 @@ use crate::model::visit::{Purpose, Visit};
 use crate::plan::Plan;
 use crate::stats;
 
-/// Wide intervals get as large a share of the planned rounds' time as a typical one is wide, up to this.
-const MOST_FOR_INTERVALS: f64 = 0.25;
+/// Wide intervals get as large a share of the planned rounds' time as a typical one is wide, but
+/// at most this share, and this many nanoseconds.
+const SHARE_FOR_INTERVALS: f64 = 0.25;
+const MOST_FOR_INTERVALS: f64 = 20e9;
 /// Doubts get at least this share, and this many nanoseconds.
 const SHARE_FOR_DOUBTS: f64 = 0.05;
 const LEAST_FOR_DOUBTS: f64 = 3e9;
@@ -62,7 +64,7 @@ impl Budget {
     /// `planned` is the nanoseconds of the planned rounds, and `width` that of a typical interval, as a
     /// share of its figure.
     pub fn new(planned: f64, width: f64) -> Self {
-        let intervals = width.min(MOST_FOR_INTERVALS) * planned;
+        let intervals = (width.min(SHARE_FOR_INTERVALS) * planned).min(MOST_FOR_INTERVALS);
         Self { doubts: intervals.max(SHARE_FOR_DOUBTS * planned).max(LEAST_FOR_DOUBTS), intervals }
     }
 

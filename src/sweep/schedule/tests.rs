@@ -174,7 +174,7 @@ fn overtime_goes_only_to_rivals_whose_verdict_is_open() {
 }
 
 /// Returns how many visits each size had, and overtime's share of the planned rounds' time. The
-/// machine is quiet, and a visit takes a second for each MiB.
+/// machine is quiet, and a visit takes a quarter of a second for each MiB.
 fn visits_with_noise(noise: f64) -> (Vec<usize>, f64) {
     let plan = plan(&format!("[measure]\nrefine = false\n{COPIES}"));
     let random = &mut fastrand::Rng::with_seed(1);
@@ -182,7 +182,7 @@ fn visits_with_noise(noise: f64) -> (Vec<usize>, f64) {
     run(&plan, &mut history, |cell, round| {
         let time = cell.size.as_f64() * (noise * normal(random)).exp();
         let mut visit = measured(cell, round, time as u64);
-        visit.took_ns = Duration::from_secs(cell.size.amount / MIB).into();
+        visit.took_ns = Duration::from_millis(250 * cell.size.amount / MIB).into();
         if let Outcome::Measured(measurement) = &mut visit.outcome {
             measurement.conditions =
                 Some(Conditions { control_ns: Nanos(1), load_percent: 0, is_busy: false });
