@@ -114,10 +114,6 @@ pub struct ImageLimits {
 }
 
 impl Device {
-    pub fn is_of_pocl(&self) -> bool {
-        self.platform == "Portable Computing Language"
-    }
-
     pub fn host(threads: usize, memory: Bytes, sensors: Sensors) -> Self {
         Self {
             sensors,
@@ -191,6 +187,10 @@ impl Device {
         let wanted = (256 * Bytes::MIB).max(2 * self.global_cache.0);
         let fitting = wanted.min(self.max_allocation.0).min(self.global_memory.0 / 4);
         Bytes(fitting - fitting % Bytes::PAGE.0)
+    }
+
+    pub fn is_of_pocl(&self) -> bool {
+        self.platform == "Portable Computing Language"
     }
 
     /// Whether the same driver presents the same hardware, wherever it is listed.

@@ -93,10 +93,8 @@ impl<'a> Forecast<'a> {
         let overtime = if plan.measure.has_overtime() { most } else { 0.0 };
         let refinement = if plan.measure.refine { refine::budget(sweep + overtime) } else { 0.0 };
         let duration = |nanos: f64| Duration::from_nanos(nanos as u64);
-        (
-            forecast.time_left(Stage::Round { round: 0, rounds }, duration(overtime)),
-            duration(refinement),
-        )
+        let at_start = Stage::Round { round: 0, rounds };
+        (forecast.time_left(at_start, duration(overtime)), duration(refinement))
     }
 
     /// Returns the time left during this stage. How long a stage after the planned rounds may take is

@@ -8,7 +8,7 @@ use std::time::Instant;
 use memmap2::MmapMut;
 
 use crate::job::Job;
-use crate::model::cell::Scope;
+use crate::model::cell::{HostAllocator, Scope};
 use crate::model::device::{Class, Device};
 use crate::model::units::Bytes;
 use crate::model::visit::Quota;
@@ -25,6 +25,8 @@ const COMMAND: f64 = 15e-6;
 /// A visit's short samples usually reach their precision after this many calls, those with events included.
 const USUAL_CALLS: f64 = 100.0;
 const COLD_BUILD: f64 = 0.9;
+/// An untimed set-up has all threads and cheaper pages, and is about this many times as fast.
+const UNTIMED_SPEED_UP: f64 = 1.5;
 /// Turns begin with untimed calls, and samples with events take further ones.
 const EXTRA_CALLS: f64 = 2.0;
 /// A custom kernel's work is unknown, so its launch is taken to last at least this long.
@@ -68,11 +70,9 @@ impl Guesser {
         let transfers = if is_zero_copy { 0.0 } else { COPY * bytes };
         let kernel = kernel(job, device);
         let route = FILL_AND_CONSUME * bytes + transfers + kernel;
-        // The devices of a split touch their pages at the same time.
-        let bytes_of_share = bytes / job.shares.len() as f64;
-        let first_touch = self.page_faults * bytes_of_share * blocks_on_host(job, device);
+        let first_touch = self.page_faults * bytes * blocks_on_host(job, device);
         let is_mapped =
-            job.first_part().resources.iter().any(|resource| resource.size() >= MMAP_THRESHOLD);
+            job.largest_buffer() >= MMAP_THRESHOLD && job.host_allocator != HostAllocator::Retain;
         let pins = !device.unified_memory && !job.strategy.copies_arrays();
         let whole_job = route + if is_mapped || pins { first_touch } else { 0.0 };
 
@@ -90,7 +90,7 @@ impl Guesser {
                 (frames * (first_touch + frame / 2.0), frame)
             }
             Scope::Roundtrip | Scope::Transfer => (first_touch, route),
-            Scope::Kernel => ((first_touch + route - kernel) / 2.5, kernel),
+            Scope::Kernel => ((first_touch + route - kernel) / UNTIMED_SPEED_UP, kernel),
         };
         let sampling = match quota {
             Quota::Exactly(count) => (count as f64 + 1.0) * sample,

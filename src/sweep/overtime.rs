@@ -109,13 +109,15 @@ pub fn next_round(plan: &Plan, history: &History) -> Option<Batch> {
     Some(batch.within(Nanos::from_f64(left(Reason::Doubt))))
 }
 
+/// Returns the median width of the intervals, as a share of their figures.
 fn typical_width(results: &Results) -> f64 {
     let cells = results.series.iter().flat_map(SeriesResult::measured);
     let margins = cells.filter_map(|(_, figures)| figures.total.margin());
     stats::median(margins).map_or(0.0, |margin| (2.0 * margin).exp_m1())
 }
 
-/// Those that are worth most for their time come first. Only the very first may exceed the round's share.
+/// Returns the round's cells. Rematches that are worth most for their time come first, and only the very
+/// first may exceed the round's share.
 fn choose(
     history: &History,
     mut rematches: Vec<Rematch>,

@@ -26,6 +26,7 @@ const FEWEST_BUILDS: usize = 6;
 const MEMORY_OF_BUILDER: Bytes = Bytes(1 << 30);
 /// A GPU's driver starts processes largely one at a time. If all began together, all would be late.
 const MOST_STARTING: usize = 3;
+/// A launch that takes longer is slow by its own work, and not by its compiling.
 const LONGEST_WARM_UP: Duration = Duration::from_secs(3);
 
 /// This is a device's label, and the program and entry point of each of a job's launches there.
@@ -207,7 +208,7 @@ impl Supervisor {
         }
 
         let mut builders = std::mem::take(&mut self.builders.idle);
-        builders.resize_with(count, || self.new_builder());
+        builders.resize_with(count, || self.twin());
         let awaited = jobs.iter().map(|job| programs(job)).collect();
         let backlog = Arc::new(Backlog { jobs: jobs.into(), ..Backlog::default() });
         let (sender, results) = mpsc::channel();

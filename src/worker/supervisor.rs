@@ -31,8 +31,6 @@ const CACHE_VARIABLES: [&str; 7] = [
     "AMD_COMGR_CACHE_DIR",
     "XDG_CACHE_HOME",
 ];
-/// NVIDIA's driver sets up this many hardware queues for a context, which takes time.
-const CONNECTIONS_VARIABLE: &str = "CUDA_DEVICE_MAX_CONNECTIONS";
 const WRONG_ANSWER: &str = "the worker answered another question";
 
 /// The outer error stops the run, and the inner one costs only the cell.
@@ -44,7 +42,6 @@ pub struct Supervisor {
     pub(super) free_memory: Bytes,
     drivers: Arc<Drivers>,
     pub(super) builders: Builders,
-    only_builds: bool,
     worker: Option<Worker>,
     /// All its workers together have used this much CPU time.
     pub workers_cpu: Nanos,
@@ -66,22 +63,13 @@ impl Supervisor {
     }
 
     fn sharing(drivers: Arc<Drivers>, timeout: Duration, free_memory: Bytes) -> Self {
-        Self {
-            timeout,
-            free_memory,
-            drivers,
-            builders: Builders::default(),
-            only_builds: false,
-            worker: None,
-            workers_cpu: Nanos(0),
-        }
+        let builders = Builders::default();
+        Self { timeout, free_memory, drivers, builders, worker: None, workers_cpu: Nanos(0) }
     }
 
-    /// Returns a supervisor like this one, for a worker of its own that only builds.
-    pub(super) fn new_builder(&self) -> Self {
-        let mut builder = Self::sharing(self.drivers.clone(), self.timeout, self.free_memory);
-        builder.only_builds = true;
-        builder
+    /// Returns a supervisor like this one, for a worker of its own.
+    pub(super) fn twin(&self) -> Self {
+        Self::sharing(self.drivers.clone(), self.timeout, self.free_memory)
     }
 
     /// The next task gets a fresh worker.
@@ -251,9 +239,6 @@ impl Supervisor {
         let oclgrind = OclgrindLog::of(job).context("cannot make a file for Oclgrind's log")?;
         let child = Child::spawn(&self.drivers, |command| {
             allocator::configure(command, job.host_allocator, job.shares.len());
-            if self.only_builds {
-                command.env(CONNECTIONS_VARIABLE, "1");
-            }
             if let Some(folder) = cache {
                 command.envs(CACHE_VARIABLES.map(|name| (name, folder.path())));
             }
