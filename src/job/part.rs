@@ -205,6 +205,10 @@ impl Part {
         self.fixtures.iter().map(Resource::size).sum()
     }
 
+    pub fn has_images(&self) -> bool {
+        self.resources.iter().any(|resource| resource.image.is_some())
+    }
+
     pub fn is_restored(&self) -> bool {
         self.resources.iter().any(|resource| resource.is_restored)
     }

@@ -181,7 +181,7 @@ impl VisitPlan<'_> {
             && is_on_discrete_gpu
             && job.strategy.is_plain()
             && is_large
-            && job.first_part().resources.iter().all(|resource| resource.image.is_none());
+            && !job.first_part().has_images();
         gains || job.strategy.route == Route::Staged
     }
 }

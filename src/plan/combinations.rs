@@ -44,7 +44,7 @@ pub fn check_job(job: &Job) -> Result<(), String> {
     let part = job.first_part();
     let is_pipeline = job.stages > 0;
     let works_in_place = matches!(&part.resources[..], [only] if only.role == Role::InOut);
-    let has_images = part.resources.iter().any(|resource| resource.image.is_some());
+    let has_images = part.has_images();
     first_broken([
         (
             has_images && !job.strategy.can_make_images(),

@@ -37,6 +37,10 @@ pub(super) fn start(
 
 /// Starts the builds of a new run's first contest, so that its builders start up during the trials.
 pub fn start_first_builds(plan: &Plan, supervisor: &mut Supervisor) -> Result<()> {
+    // Only custom kernels have builders, and ordering a large round takes time.
+    if plan.jobs().all(|(_, job)| job.screening.is_none()) {
+        return Ok(());
+    }
     let history = History::default();
     let Some(batch) = Schedule::new(plan).next_batch(&history) else { return Ok(()) };
     start(plan, &history, supervisor, &batch.contests[0].cells)

@@ -95,11 +95,11 @@ impl Guesser {
         let sampling = match quota {
             Quota::Exactly(count) => (count as f64 + 1.0) * sample,
             Quota::Adaptive { at_least, time, least_time, .. } => {
+                let is_long = job.scope == Scope::Full && is_mapped;
                 // With a single long sample, the first call usually serves as that.
-                let first_call =
-                    if at_least == 1 && job.scope == Scope::Full && is_mapped { 0.0 } else { 1.0 };
+                let first_call = if at_least == 1 && is_long { 0.0 } else { 1.0 };
                 let short = (USUAL_CALLS * sample).min(1.5 * time.as_secs_f64());
-                let extra = if is_mapped && job.scope == Scope::Full { 0.0 } else { EXTRA_CALLS };
+                let extra = if is_long { 0.0 } else { EXTRA_CALLS };
                 (short + extra * sample)
                     .max(1.25 * least_time.as_secs_f64())
                     .max((at_least as f64 + first_call) * sample)
@@ -121,7 +121,7 @@ fn kernel(job: &Job, device: &Device) -> f64 {
     let bandwidth =
         if job.work.character == Character::LocalMemory { 4.0 * bandwidth } else { bandwidth };
     let work = (job.work.kernel_bytes.as_f64() / bandwidth).max(job.work.flops as f64 / arithmetic);
-    let has_images = job.first_part().resources.iter().any(|resource| resource.image.is_some());
+    let has_images = job.first_part().has_images();
     let work = if has_images && device.class == Class::Cpu { IMAGES_ON_CPU * work } else { work };
     let least = if job.screening.is_some() { CUSTOM_LAUNCH } else { asked };
     COMMAND * commands + work.max(least)

@@ -102,11 +102,9 @@ impl Supervisor {
 
     /// Returns whether the launch ended within `patience`. Nothing else about it counts.
     pub(super) fn warm_up(&mut self, job: &Arc<Job>, patience: Duration) -> Result<bool> {
-        let timeout = self.timeout;
-        self.timeout = patience.min(timeout);
-        let answer = self.ask_current_worker(&self.task(job, Action::WarmUp));
-        self.timeout = timeout;
-        Ok(!answer?.is_err_and(|why| why.status == Status::Timeout))
+        let task = self.task(job, Action::WarmUp);
+        let answer = self.ask_current_worker(&task, patience.min(self.timeout))?;
+        Ok(!answer.is_err_and(|why| why.status == Status::Timeout))
     }
 
     pub fn launch_reference(&mut self, job: &Arc<Job>) -> Attempt<()> {
@@ -158,7 +156,7 @@ impl Supervisor {
         let task = self.task(job, action);
         self.worker.take_if(|worker| !worker.serves(job));
         let is_suspect = self.worker.as_ref().is_some_and(|worker| worker.has_run_custom_kernel);
-        let answer = self.ask_current_worker(&task)?;
+        let answer = self.ask_current_worker(&task, self.timeout)?;
         if job.includes_gpu() && answer.as_ref().is_err_and(|why| why.status.ends_worker()) {
             self.builders.excuse_failures()?;
         }
@@ -167,7 +165,7 @@ impl Supervisor {
         else {
             return Ok(answer);
         };
-        let second = self.ask_current_worker(&task)?;
+        let second = self.ask_current_worker(&task, self.timeout)?;
         if second.is_ok() {
             log::warn!(
                 "{}, and the same task then worked in a fresh one; some kernel may write outside its buffers",
@@ -177,12 +175,12 @@ impl Supervisor {
         Ok(second)
     }
 
-    fn ask_current_worker(&mut self, task: &Task) -> Attempt<Answer> {
+    fn ask_current_worker(&mut self, task: &Task, timeout: Duration) -> Attempt<Answer> {
         let mut worker = match self.worker.take() {
             Some(worker) => worker,
             None => self.spawn(&task.job, None)?,
         };
-        let answer = worker.ask(task, self.timeout, &mut self.workers_cpu)?;
+        let answer = worker.ask(task, timeout, &mut self.workers_cpu)?;
         if !answer.as_ref().is_err_and(|failure| failure.spoils_worker) {
             self.worker = Some(worker);
         }
