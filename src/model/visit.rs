@@ -209,7 +209,7 @@ pub struct Conditions {
     pub control_ns: Nanos,
     /// Other programs used this much of all the processors.
     pub load_percent: u8,
-    /// Whether one of the two was high enough to disturb samples.
+    /// Whether one of the two was high enough to disturb samples, or the cores were far apart.
     pub is_busy: bool,
 }
 

@@ -308,7 +308,9 @@ fn busy_note(results: &Results) -> Option<String> {
         ),
     };
     (percent >= NOTABLY_BUSY).then(|| {
-        format!("The machine was busy with other work in {percent}% of the visits. {effect}.")
+        format!(
+            "The machine, or a host that it shares, was busy in {percent}% of the visits. {effect}."
+        )
     })
 }
 

@@ -1,10 +1,13 @@
-//! Watches what else the machine is doing: the load of other programs, and a fixed piece of work.
+//! Watches what else the machine is doing: the load of other programs, a fixed piece of work, and how
+//! far apart its cores are.
 
+use std::collections::VecDeque;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use sysinfo::System;
 
+use super::handover::Handover;
 use crate::model::units::Nanos;
 use crate::model::visit::Conditions;
 use crate::{os, stats};
@@ -17,6 +20,13 @@ const SLOW_CONTROL: f64 = 1.5;
 /// The control copies this many bytes. Like a job, it slows with the clock and with shared caches.
 const CONTROL_BYTES: usize = 2 << 20;
 const CONTROL_COPIES: usize = 8;
+/// Cores may stay apart for only a few visits, so the handover is timed more often than the rest.
+const HANDOVER_INTERVAL: Duration = Duration::from_millis(10);
+/// A handover takes about five times as long between cores that share no cache, and otherwise varies
+/// by half.
+const SLOW_HANDOVER: f64 = 2.5;
+/// A usual time is the median of this many of the latest readings.
+const READINGS_KEPT: usize = 2000;
 
 pub struct Monitor {
     system: Option<System>,
@@ -24,8 +34,30 @@ pub struct Monitor {
     /// This process and its workers had used this much CPU time at `since`.
     own_cpu: Nanos,
     arrays: [Vec<u8>; 2],
-    controls: Vec<f64>,
+    controls: Readings,
     latest: Option<Conditions>,
+    handover: Option<Handover>,
+    handovers: Readings,
+    /// The handover was last timed then.
+    handed_over: Instant,
+}
+
+#[derive(Default)]
+struct Readings(VecDeque<f64>);
+
+impl Readings {
+    fn push(&mut self, time: Nanos) {
+        if self.0.len() == READINGS_KEPT {
+            self.0.pop_front();
+        }
+        self.0.push_back(time.as_f64());
+    }
+
+    /// Whether the latest took at least this many times the usual time.
+    fn is_slow_by(&self, factor: f64) -> bool {
+        let usual = stats::median(self.0.iter().copied());
+        self.0.back().zip(usual).is_some_and(|(&latest, usual)| latest >= factor * usual)
+    }
 }
 
 impl Monitor {
@@ -37,25 +69,45 @@ impl Monitor {
             since: Instant::now(),
             own_cpu: os::process::usage().cpu + workers_cpu,
             arrays: [1, 2].map(|byte| vec![byte; CONTROL_BYTES]),
-            controls: Vec::new(),
+            controls: Readings::default(),
             latest: None,
+            handover: Handover::new(),
+            handovers: Readings::default(),
+            handed_over: Instant::now(),
         }
     }
 
-    /// Returns the latest reading, and takes a new one if it is due. No sample may be under way.
-    pub fn read(&mut self, workers_cpu: Nanos) -> Option<Conditions> {
+    /// Returns the conditions of a visit that has just ended. No sample may be under way.
+    pub fn read(&mut self, workers_cpu: Nanos, is_on_cpu: bool) -> Option<Conditions> {
+        let mut conditions = self.latest_reading(workers_cpu)?;
+        // On a busy machine, the handover would have to wait for each core.
+        conditions.is_busy = conditions.is_busy || (is_on_cpu && self.are_cores_apart());
+        Some(conditions)
+    }
+
+    /// Takes a new reading if it is due.
+    fn latest_reading(&mut self, workers_cpu: Nanos) -> Option<Conditions> {
         if self.since.elapsed() >= INTERVAL {
             let load = self.load_of_others(workers_cpu);
-            let control = self.time_control()?;
-            self.controls.push(control);
-            let usual = stats::median(self.controls.iter().copied())?;
+            let control_ns = self.time_control()?;
+            self.controls.push(control_ns);
             self.latest = Some(Conditions {
-                control_ns: Nanos::from_f64(control),
+                control_ns,
                 load_percent: (100.0 * load).round() as u8,
-                is_busy: load >= BUSY_LOAD || control >= SLOW_CONTROL * usual,
+                is_busy: load >= BUSY_LOAD || self.controls.is_slow_by(SLOW_CONTROL),
             });
         }
         self.latest
+    }
+
+    fn are_cores_apart(&mut self) -> bool {
+        if self.handed_over.elapsed() >= HANDOVER_INTERVAL
+            && let Some(time) = self.handover.as_mut().and_then(Handover::time)
+        {
+            self.handovers.push(time);
+            self.handed_over = Instant::now();
+        }
+        self.handovers.is_slow_by(SLOW_HANDOVER)
     }
 
     /// Returns the share of all processors that others used since the last call.
@@ -70,13 +122,34 @@ impl Monitor {
     }
 
     /// The fastest copy counts, since the first few only bring the arrays back into the caches.
-    fn time_control(&mut self) -> Option<f64> {
+    fn time_control(&mut self) -> Option<Nanos> {
         let [from, to] = &mut self.arrays;
         let copy = |_| {
             let start = Instant::now();
             black_box(&mut *to).copy_from_slice(black_box(from));
-            Nanos::from(start.elapsed()).as_f64()
+            Nanos::from(start.elapsed())
         };
-        (0..CONTROL_COPIES).map(copy).reduce(f64::min)
+        (0..CONTROL_COPIES).map(copy).min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spell_is_slow_until_it_has_become_the_usual_state() {
+        let mut readings = Readings::default();
+        let mut count_slow = |nanos, count| {
+            let is_slow = |_: &usize| {
+                readings.push(Nanos(nanos));
+                readings.is_slow_by(SLOW_HANDOVER)
+            };
+            (0..count).filter(is_slow).count()
+        };
+        assert_eq!(count_slow(20, 2 * READINGS_KEPT), 0);
+        assert_eq!(count_slow(35, 5), 0);
+        assert_eq!(count_slow(100, 2 * READINGS_KEPT), READINGS_KEPT / 2 - 1);
+        assert_eq!(count_slow(20, 5), 0);
     }
 }

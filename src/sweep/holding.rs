@@ -14,6 +14,7 @@ use super::{SweepLoop, building, reason_not_to_try, watchdog};
 use crate::job::Job;
 use crate::measure::{RouteCheck, Turn};
 use crate::model::cell::{Cell, Series};
+use crate::model::device::Class;
 use crate::model::size::Size;
 use crate::model::visit::{Measurement, Purpose, Quota, Status, Unmeasured, Visit, VisitKey};
 use crate::plan::{Plan, PlannedCell};
@@ -165,7 +166,10 @@ impl SweepLoop<'_> {
     ) -> Result<()> {
         interrupt::check()?;
         if let Ok(measured) = &mut outcome {
-            measured.conditions = self.monitor.read(self.supervisor.workers_cpu);
+            let device = self.plan.devices.iter().find(|device| device.label == cell.series.device);
+            let is_on_cpu =
+                device.is_some_and(|device| matches!(device.class, Class::Cpu | Class::Host));
+            measured.conditions = self.monitor.read(self.supervisor.workers_cpu, is_on_cpu);
         }
         let (purpose, round) = sitting.key;
         let visit = Visit { cell, round, purpose, took_ns: took.into(), outcome: outcome.into() };

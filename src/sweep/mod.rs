@@ -5,6 +5,7 @@ mod conditions;
 mod forecast;
 mod giving_up;
 mod guess;
+mod handover;
 mod heat;
 mod history;
 mod holding;

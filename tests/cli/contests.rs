@@ -117,7 +117,7 @@ fn the_report_says_when_the_machine_was_busy() {
         set_conditions(visit, 1000, is_busy);
     });
     let report = sandbox.clsweep(&["report", "0", "--no-charts"]).expect(0).stdout;
-    assert_has(&report, "busy with other work in 33% of the visits. No time rests on them");
+    assert_has(&report, "was busy in 33% of the visits. No time rests on them");
     assert!(column(&sandbox.rows("0"), "busy_rounds").iter().all(|&rounds| rounds == "1"));
 }
 
