@@ -61,8 +61,6 @@ pub struct LargestCache {
     pub measured: Option<Bytes>,
     /// Only a CPU's driver is believed: NVIDIA's names 4 MiB for a cache of 50.
     pub stated: Option<Bytes>,
-    /// Whether the host's own accesses go through it too.
-    pub serves_host: bool,
 }
 
 impl LargestCache {
@@ -73,9 +71,13 @@ impl LargestCache {
             _ => None,
         };
         let measured = on_device.filter_map(largest_cache).max();
-        let serves_host = device.class == Class::Cpu;
-        let stated = serves_host.then_some(device.global_cache);
-        measured.or(stated).map(|_| Self { measured, stated, serves_host })
+        let stated = (device.class == Class::Cpu).then_some(device.global_cache);
+        measured.or(stated).map(|_| Self { measured, stated })
+    }
+
+    /// Whether the host's own accesses go through it too, as they do through a CPU's.
+    pub fn serves_host(self) -> bool {
+        self.stated.is_some()
     }
 
     /// Says what the cache holds, if memory that grows from `from` to `to` outgrows it.
@@ -134,8 +136,7 @@ mod tests {
     #[test]
     fn a_shared_cache_is_outgrown_anywhere_from_its_measured_size_to_its_stated_one() {
         let mib = |count| Bytes(count * Bytes::MIB);
-        let cache =
-            LargestCache { measured: Some(mib(3)), stated: Some(mib(32)), serves_host: true };
+        let cache = LargestCache { measured: Some(mib(3)), stated: Some(mib(32)) };
         assert_eq!(cache.outgrown(mib(2), mib(4)).unwrap(), "3 MiB, as measured");
         assert_eq!(
             cache.outgrown(mib(8), mib(12)).unwrap(),

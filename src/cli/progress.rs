@@ -28,8 +28,8 @@ pub struct Progress {
     axes: Vec<Axis>,
     /// Each is logged once; the summary counts the cells.
     failures: HashSet<Unmeasured>,
-    is_search: bool,
-    /// Each contest of a search has the least time so far here.
+    is_tuning: bool,
+    /// Where settings are tuned, each contest has the least time so far here.
     best: HashMap<(Series, Size), Nanos>,
 }
 
@@ -49,9 +49,9 @@ impl Progress {
         Self {
             bar: bar.with_finish(ProgressFinish::AndClear),
             logged: None,
+            is_tuning: plan.measure.is_search() || axes.contains(&Axis::Tuning),
             axes,
             failures: HashSet::new(),
-            is_search: plan.measure.is_search(),
             best: HashMap::new(),
         }
     }
@@ -60,7 +60,8 @@ impl Progress {
 impl Observer for Progress {
     fn starting(&mut self, stage: Stage, cell: &Cell, time_left: Duration) {
         let mut status = format!("{} left, {stage}", FormattedDuration(time_left));
-        if let (Stage::Searching, Some(best)) = (stage, self.best.get(&cell.contest())) {
+        let meets_new_settings = matches!(stage, Stage::Searching | Stage::Round { round: 0, .. });
+        if meets_new_settings && let Some(best) = self.best.get(&cell.contest()) {
             status += &format!(", best so far {best}");
         }
         if !self.bar.is_hidden() {
@@ -84,7 +85,7 @@ impl Observer for Progress {
             Ok(measured) => {
                 log::debug!("{}: {} samples", cell(), measured.samples.len());
                 if let Some(time) =
-                    measured.median().filter(|_| self.is_search).map(Nanos::from_f64)
+                    measured.median().filter(|_| self.is_tuning).map(Nanos::from_f64)
                 {
                     let best = self.best.entry(visit.cell.contest()).or_insert(time);
                     *best = time.min(*best);

@@ -80,6 +80,14 @@ pub struct Screening {
     pub reference: Option<Variant>,
 }
 
+impl Screening {
+    /// Whether a reference or files give all its outputs.
+    pub fn is_vouched_for(&self) -> bool {
+        self.reference.is_some()
+            || !self.variant.part.resources.iter().any(Resource::is_checked_against_launch)
+    }
+}
+
 /// One way to build and launch a kernel, whatever the buffer strategy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Variant {

@@ -1,7 +1,7 @@
 //! Turns a cell into its job. This is the last place where a name decides anything.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use itertools::{Itertools, chain};
 
@@ -11,6 +11,7 @@ use crate::job::{Calibration, Job, Part, Screening, Share, Variant};
 use crate::model::buffer::Role;
 use crate::model::cell::{Axis, Cache, Cell, HostArrays, Scope, Series, Wait, WorkGroup};
 use crate::model::device::{Class, Device};
+use crate::model::size::Size;
 use crate::model::units::Bytes;
 use crate::model::work::{Items, Work};
 use crate::opencl::{Route, Strategy};
@@ -37,6 +38,8 @@ pub struct Resolver {
     /// Where a param is a sweep's size, all its values are multiples of this.
     grains: HashMap<String, u64>,
     host: HostLimits,
+    /// Each size has its latest reference here. Rivals' are mostly equal, and half of a job's memory.
+    references: Mutex<HashMap<Size, Arc<Part>>>,
 }
 
 impl Resolver {
@@ -61,6 +64,7 @@ impl Resolver {
             plain_strategy: Arc::new(Strategy::presets().remove(0)),
             grains: sweeps.iter().map(|sweep| (sweep.name.clone(), sweep.grain())).collect(),
             host,
+            references: Mutex::default(),
         }
     }
 
@@ -126,6 +130,7 @@ impl Resolver {
         let duration = drafts[0][0].duration;
         let mut job = assemble(series, participants, strategy, drafts);
         if job.first_part().formula.is_none() {
+            let reference = reference.map(|(name, part)| (name, self.shared(cell.size, part)));
             job.screening = Some(screening(series, &job, reference));
         }
         if let Some(duration) = duration {
@@ -135,6 +140,14 @@ impl Resolver {
         combinations::check_job(&job).map_err(Unfit::Impossible)?;
         job.host_memory = limits::check(&job, self.host).map_err(Unfit::Impossible)?;
         Ok(job)
+    }
+
+    fn shared(&self, size: Size, reference: Part) -> Arc<Part> {
+        let mut references = self.references.lock().expect("no thread panics");
+        if references.get(&size).is_none_or(|latest| **latest != reference) {
+            references.insert(size, Arc::new(reference));
+        }
+        references[&size].clone()
     }
 }
 
@@ -244,7 +257,7 @@ fn work(
     work
 }
 
-fn screening(series: &Series, job: &Job, reference: Option<(String, Part)>) -> Screening {
+fn screening(series: &Series, job: &Job, reference: Option<(String, Arc<Part>)>) -> Screening {
     let Share { device, parts } = &job.shares[0];
     let margin = MARGIN.max(device.buffer_alignment);
     // A buffer at the device's very limit leaves no room for guards.
@@ -258,7 +271,7 @@ fn screening(series: &Series, job: &Job, reference: Option<(String, Part)>) -> S
     };
     Screening {
         variant: variant(variant_name(series), parts[0].clone()),
-        reference: reference.map(|(name, part)| variant(name, Arc::new(part))),
+        reference: reference.map(|(name, part)| variant(name, part)),
     }
 }
 

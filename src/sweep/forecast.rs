@@ -48,8 +48,12 @@ impl<'a> Forecast<'a> {
         let guesser = Guesser::new();
         let mut workers = HashSet::new();
         let mut programs = HashSet::new();
+        let mut buffers = HashSet::new();
         let mut outlook = |cell: &'a Cell, job: &'a Job| {
-            let (visit, check) = guesser.visit(job, plan.measure.quota(rounds - 1));
+            let inherits_buffers =
+                job.buffer_key().is_some_and(|key| !buffers.insert((key, &cell.series.kernel)));
+            let (visit, check) =
+                guesser.visit(job, plan.measure.quota(rounds - 1), inherits_buffers);
             let starts_worker = workers.insert(cell.series.worker());
             let start = if starts_worker { Guesser::worker(job) } else { 0.0 };
             let launches = job.first_part().launches();

@@ -62,8 +62,9 @@ impl Guesser {
         if job.includes_gpu() { 0.003 } else { 0.04 }
     }
 
-    /// Returns the time of a later visit, and what the first one takes beyond that.
-    pub fn visit(&self, job: &Job, quota: Quota) -> (f64, f64) {
+    /// Returns the time of a later visit, and what the first one takes beyond that. A visit may find
+    /// its buffers made and filled by another cell.
+    pub fn visit(&self, job: &Job, quota: Quota, inherits_buffers: bool) -> (f64, f64) {
         let bytes = job.work.buffer_bytes.as_f64();
         let device = &job.shares[0].device;
         let is_zero_copy = device.unified_memory && job.strategy.route == Route::Map;
@@ -90,6 +91,7 @@ impl Guesser {
                 (frames * (first_touch + frame / 2.0), frame)
             }
             Scope::Roundtrip | Scope::Transfer => (first_touch, route),
+            Scope::Kernel if inherits_buffers => (0.0, kernel),
             Scope::Kernel => ((first_touch + route - kernel) / UNTIMED_SPEED_UP, kernel),
         };
         let sampling = match quota {

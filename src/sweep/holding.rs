@@ -11,6 +11,7 @@ use super::heat::{Entrant, Heat, MOST_ENTRANTS};
 use super::schedule::{Contest, Stage};
 use super::screening::{self, Clearance, variant_key};
 use super::{SweepLoop, building, reason_not_to_try, watchdog};
+use crate::grouping::even_chunks;
 use crate::job::Job;
 use crate::measure::{RouteCheck, Turn};
 use crate::model::cell::{Cell, Series};
@@ -52,30 +53,33 @@ impl SweepLoop<'_> {
         if !sitting.stage.keeps_builders() {
             building::start(self.plan, &self.history, &mut self.supervisor, &cells)?;
         }
-        for planned in cells {
+        for planned in &cells {
             let start = Instant::now();
             self.announce(sitting, &planned.cell);
-            match self.admit(&planned, &mut clearances)? {
+            match self.admit(planned, &cells, &mut clearances)? {
                 Ok(mut entrant) => {
                     entrant.took = start.elapsed();
                     entrants.push(entrant);
                 }
                 Err(why) => {
-                    self.end_visit(sitting, planned.cell, start.elapsed(), Err(why))?;
+                    self.end_visit(sitting, planned.cell.clone(), start.elapsed(), Err(why))?;
                 }
             }
         }
         let (_, round) = sitting.key;
         let quota = sitting.stage.quota(&self.plan.measure, round);
-        let heats = entrants.len().div_ceil(MOST_ENTRANTS).max(1);
-        let per_heat = entrants.len().div_ceil(heats).max(1);
-        for entrants in &entrants.into_iter().chunks(per_heat) {
-            self.take_turns(Heat::new(entrants.collect(), quota), sitting)?;
+        for entrants in even_chunks(entrants, MOST_ENTRANTS) {
+            self.take_turns(Heat::new(entrants, quota), sitting)?;
         }
         Ok(())
     }
 
-    fn admit(&mut self, planned: &PlannedCell, clearances: &mut Clearances) -> Attempt<Entrant> {
+    fn admit(
+        &mut self,
+        planned: &PlannedCell,
+        contest: &[PlannedCell],
+        clearances: &mut Clearances,
+    ) -> Attempt<Entrant> {
         let Self { plan, history, supervisor, .. } = self;
         if let Some(why) = reason_not_to_try(plan, history, planned) {
             return Ok(Err(why));
@@ -102,7 +106,7 @@ impl SweepLoop<'_> {
             let variant = variant_key(cell);
             let known = clearances.entry(cell.size).or_default();
             if !known.contains_key(&variant) {
-                *known = screening::screen(plan, history, supervisor, cell)?;
+                *known = screening::screen(plan, history, supervisor, planned, contest)?;
             }
             match &known[&variant] {
                 Ok(launch) => against = launch.clone(),

@@ -93,6 +93,9 @@ pub fn next_round(plan: &Plan, history: &History) -> Option<Batch> {
     let start = plan.jobs().map(|(_, job)| 1e9 * Guesser::worker(job)).reduce(f64::max)?;
     let spent = time_of(extra) + start;
     let left = |reason| budget.of(reason) - spent;
+    if left(Reason::Doubt) <= 0.0 {
+        return None;
+    }
 
     let rematches = rematches(plan, history, &results, rounds + MOST_ROUNDS - round);
     let share_of_round = (SHARE_OF_ROUND * budget.doubts).max(LEAST_ROUND * start);

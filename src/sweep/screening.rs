@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use itertools::Itertools;
+use itertools::{Either, Itertools, chain};
 
 use super::history::History;
 use super::reason_not_to_try;
@@ -34,18 +34,28 @@ pub fn variant_key(cell: &Cell) -> Series {
     cell.series.only(VARIANT_AXES)
 }
 
-/// Screens the variant of `cell`, and the others of its contest. The result is by [`variant_key`].
+/// Whether the cell's outputs are checked against those of its rivals.
+pub fn needs_voters(planned: &PlannedCell) -> bool {
+    let screening = planned.job.as_ref().ok().and_then(|job| job.screening.as_ref());
+    screening.is_some_and(|screening| {
+        planned.cell.series.solver.is_some() || !screening.is_vouched_for()
+    })
+}
+
+/// Screens the variant of `planned`, with the others of its `contest` or all that vote with it. The
+/// result is by [`variant_key`].
 pub fn screen(
     plan: &Plan,
     history: &History,
     supervisor: &mut Supervisor,
-    cell: &Cell,
+    planned: &PlannedCell,
+    contest: &[PlannedCell],
 ) -> Result<HashMap<Series, Clearance>> {
     let mut clearances = HashMap::new();
     let mut electorates: Vec<Vec<&Candidate>> = Vec::new();
-    let candidates = candidates(plan, history, cell);
+    let candidates = candidates(plan, history, planned, contest);
     for candidate in &candidates {
-        if candidate.is_vouched_for() {
+        if candidate.screening.is_vouched_for() {
             clearances.insert(candidate.key.clone(), screen_alone(supervisor, candidate)?);
             continue;
         }
@@ -76,15 +86,6 @@ pub fn screen(
     Ok(clearances)
 }
 
-impl Candidate {
-    /// Whether a reference or files give all its outputs.
-    fn is_vouched_for(&self) -> bool {
-        let Screening { variant, reference } = &self.screening;
-        reference.is_some()
-            || !variant.part.resources.iter().any(Resource::is_checked_against_launch)
-    }
-}
-
 fn hold_vote(supervisor: &mut Supervisor, peers: &[&Candidate]) -> Result<Vec<Clearance>> {
     let variant = |index: usize| &peers[index].screening.variant;
     let names = (0..peers.len()).map(|index| variant(index).name.as_str()).collect_vec();
@@ -105,7 +106,8 @@ fn cross_check(supervisor: &mut Supervisor, delegates: &[&Candidate]) -> Result<
         let why = "rival kernels must have the same checked outputs, in the same order and of the same types and lengths";
         return Ok(vec![Err(Status::Unverified.because(why)); delegates.len()]);
     }
-    let Some(yardstick) = delegates.iter().find(|delegate| delegate.is_vouched_for()) else {
+    let Some(yardstick) = delegates.iter().find(|delegate| delegate.screening.is_vouched_for())
+    else {
         return hold_vote(supervisor, delegates);
     };
     let check = |delegate: &&Candidate| {
@@ -146,34 +148,23 @@ pub fn order(series: &Series) -> impl Ord + use<> {
     (solver, tuning, options, work_group.local_size())
 }
 
-fn candidates(plan: &Plan, history: &History, cell: &Cell) -> Vec<Candidate> {
-    let is_swept = plan.swept(cell).is_some();
-    let has_reference = |planned: &PlannedCell| {
-        planned.job.as_ref().is_ok_and(|job| {
-            job.screening.as_ref().is_some_and(|screening| screening.reference.is_some())
-        })
+fn candidates(
+    plan: &Plan,
+    history: &History,
+    wanted: &PlannedCell,
+    contest: &[PlannedCell],
+) -> Vec<Candidate> {
+    let cell = &wanted.cell;
+    let is_new_rival =
+        |other: &&PlannedCell| other.cell.size == cell.size && history.is_new(&other.cell);
+    let (others, limit) = if needs_voters(wanted) {
+        let limit = if plan.swept(cell).is_some() { usize::MAX } else { 1 + WITNESSES };
+        (Either::Left(voters(plan, history, cell)), limit)
+    } else {
+        (Either::Right(contest.iter().filter(is_new_rival).cloned()), usize::MAX)
     };
-    let wanted = plan.measurable(cell);
-    let needs_voters = cell.series.solver.is_some() || !wanted.as_ref().is_some_and(has_reference);
-    let is_needed = |rival: &Cell| match history.closed_by(rival) {
-        // A searched setting must not win its vote with the help of wrong ones.
-        Some(_) if !is_swept && plan.measure.is_search() => false,
-        // A resumed vote must have the voters that it had before.
-        Some(why) => needs_voters && matches!(why.status, Status::Wrong | Status::Unverified),
-        None if is_swept => needs_voters || history.is_new(rival),
-        None => needs_voters && history.below(rival).all(|visit| !visit.outcome.has_failed()),
-    };
-    let rivals = plan
-        .rivals(&cell.series)
-        .iter()
-        .map(|series| Cell { series: series.clone(), size: cell.size });
-    let can_be_tried = |planned: &PlannedCell| reason_not_to_try(plan, history, planned).is_none();
-    let others =
-        rivals.filter(is_needed).filter_map(|rival| plan.measurable(&rival)).filter(can_be_tried);
-    let limit = if is_swept { usize::MAX } else { 1 + WITNESSES };
-    let variants = wanted
-        .into_iter()
-        .chain(others)
+    let can_be_tried = |other: &PlannedCell| reason_not_to_try(plan, history, other).is_none();
+    let variants = chain([wanted.clone()], others.filter(can_be_tried))
         .unique_by(|planned| variant_key(&planned.cell))
         .take(limit);
 
@@ -182,6 +173,20 @@ fn candidates(plan: &Plan, history: &History, cell: &Cell) -> Vec<Candidate> {
         Some(Candidate { key: variant_key(&planned.cell), screening: job.screening.clone()?, job })
     };
     variants.filter_map(candidate).sorted_by_cached_key(|candidate| order(&candidate.key)).collect()
+}
+
+fn voters(plan: &Plan, history: &History, cell: &Cell) -> impl Iterator<Item = PlannedCell> {
+    let is_swept = plan.swept(cell).is_some();
+    let may_vote = move |rival: &Cell| match history.closed_by(rival) {
+        // A searched setting must not win its vote with the help of wrong ones.
+        Some(_) if !is_swept && plan.measure.is_search() => false,
+        // A resumed vote must have the voters that it had before.
+        Some(why) => matches!(why.status, Status::Wrong | Status::Unverified),
+        None => is_swept || history.below(rival).all(|visit| !visit.outcome.has_failed()),
+    };
+    let at_size = |series: &Arc<Series>| Cell { series: series.clone(), size: cell.size };
+    let rivals = plan.rivals(&cell.series).iter().map(at_size);
+    rivals.filter(may_vote).filter_map(|rival| plan.measurable(&rival))
 }
 
 fn outputs_line_up(a: &Part, b: &Part) -> bool {
@@ -205,7 +210,8 @@ mod tests {
         [[sweep]]\nkernels = 'stencil'\nsizes = [1024, 4096]\nbuffers = ['default', 'pinned']\nwork_groups = [8, 2, 1, 4]";
 
     fn voters(plan: &Plan, history: &History, cell: &Cell) -> String {
-        candidates(plan, history, cell).iter().map(|candidate| candidate.key.work_group).join(" ")
+        let candidates = candidates(plan, history, &plan.measurable(cell).unwrap(), &[]);
+        candidates.iter().map(|candidate| candidate.key.work_group).join(" ")
     }
 
     #[test]

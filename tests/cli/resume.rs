@@ -36,9 +36,7 @@ fn assert_resumes(sandbox: &Sandbox, config: &str, visits: usize) {
 #[test]
 fn ctrl_c_reports_what_was_measured_even_while_a_driver_hangs() {
     let (sandbox, run) = stuck_run();
-    // SAFETY: `kill` has no preconditions. Like a terminal, this signals the whole group.
-    assert_eq!(unsafe { libc::kill(-(run.id() as i32), libc::SIGINT) }, 0);
-    let output = Output::from(run.wait_with_output().unwrap()).expect(130);
+    let output = interrupt(run);
     assert_has(&output.stdout, "4 KiB to 8 KiB");
     assert_has(&output.stderr, "--resume");
     assert_all_ok(&sandbox.rows("out"), 2);

@@ -115,11 +115,22 @@ fn ctrl_c_keeps_the_best_so_far() {
         .start(&format!("{}[measure]\nbudget = '1h'", space.replace("from = 0", "from = 1")));
     let stored = || std::fs::read_to_string(sandbox.path("out/samples.jsonl")).ok();
     wait_for(|| stored().filter(|lines| lines.lines().count() > 20));
-    // SAFETY: `kill` has no preconditions. Like a terminal, this signals the whole group.
-    assert_eq!(unsafe { libc::kill(-(run.id() as i32), libc::SIGINT) }, 0);
-    let output = Output::from(run.wait_with_output().unwrap()).expect(130);
-    assert_has(&output.stdout, "The best settings of k");
+    assert_has(&interrupt(run).stdout, "The best settings of k");
     assert_has(&sandbox.clsweep(&["best", "out"]).expect(0).stdout, "-DA=");
+}
+
+#[test]
+fn a_large_sweep_stores_figures_before_it_has_built_every_setting() {
+    let sandbox = sandbox();
+    // The first 128 settings share a program, and each later one has its own.
+    let config = "[kernel.k]\nsource = 'k.cl'\nglobal = 1\nargs = ['output uint[1]', 'uint = C']
+        reference = { entry = 'k' }\nwhere = 'B == 1 or C == 1'
+        [[sweep]]\nkernels = 'k'\nscope = 'kernel'
+        params = { B = { from = 1, to = 5001, step = 1 }, C = { from = 1, to = 128, step = 1 } }\n";
+    let run = sandbox.start(&format!("{config}{ONCE}"));
+    let stored = || std::fs::read_to_string(sandbox.path("out/samples.jsonl")).ok();
+    wait_for(|| stored().filter(|lines| lines.lines().count() > 20));
+    assert_has(&interrupt(run).stdout, "The best settings of k");
 }
 
 #[test]

@@ -238,6 +238,13 @@ pub fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     (0..30_000).find_map(|_| attempt().ok_or_else(pause).ok()).expect("it never happened")
 }
 
+/// Presses Ctrl-C.
+pub fn interrupt(run: Child) -> Output {
+    // SAFETY: `kill` has no preconditions. Like a terminal, this signals the whole group.
+    assert_eq!(unsafe { libc::kill(-(run.id() as i32), libc::SIGINT) }, 0);
+    Output::from(run.wait_with_output().unwrap()).expect(130)
+}
+
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     // The terminal's lines are wrapped.

@@ -213,7 +213,7 @@ impl Sides<'_> {
     fn cache(&self, cache: LargestCache) -> Option<(Cause, Vec<String>)> {
         let touched = |figures: &Figures| {
             let work = figures.work;
-            let has_host_copies = cache.serves_host && figures.wall[Phase::Upload].is_some();
+            let has_host_copies = cache.serves_host() && figures.wall[Phase::Upload].is_some();
             let copied =
                 if has_host_copies { work.upload_bytes.0 + work.download_bytes.0 } else { 0 };
             Bytes(work.buffer_bytes.0 + copied)
@@ -222,7 +222,7 @@ impl Sides<'_> {
         let to = touched(self.above);
         let phase = self.slowed_phase().map(|(phase, _)| phase);
         let is_gradual = self.cliff.shape == CliffShape::Ramp || !self.cliff.is_narrow();
-        if !(is_gradual && uses_cache(phase, cache.serves_host)) {
+        if !(is_gradual && uses_cache(phase, cache.serves_host())) {
             return None;
         }
         let size = cache.outgrown(from, to)?;

@@ -8,13 +8,18 @@ use itertools::Itertools;
 use super::history::History;
 use super::overtime;
 use super::refine::Refinement;
+use super::screening::needs_voters;
 use super::searching::{self, Search};
 use crate::config::Measure;
-use crate::grouping::group_by;
+use crate::grouping::{even_chunks, group_by};
 use crate::model::cell::{Cell, Scope};
 use crate::model::units::Nanos;
 use crate::model::visit::{Purpose, Quota, Visit, VisitKey};
 use crate::plan::{Plan, PlannedCell};
+
+/// A contest's cells are all built and screened before any is timed. So more rivals than this meet in
+/// several, and a run that is stopped has figures for those that it has built.
+const MOST_IN_CONTEST: usize = 128;
 
 /// Cells that take turns: rivals at one size, or sizes on either side of a cliff.
 pub struct Contest {
@@ -155,12 +160,14 @@ fn rest_of_round(plan: &Plan, history: &History, round: u32) -> Option<Batch> {
     if !plan.cells.iter().any(|planned| is_due(&planned)) {
         return None;
     }
-    let contest = |cells: Vec<&PlannedCell>| Contest {
-        cells: cells.into_iter().filter(is_due).cloned().collect(),
-        key,
+    let contests = |cells: Vec<&PlannedCell>| {
+        let due = cells.into_iter().filter(is_due).cloned().collect_vec();
+        // The majority of some variants need not be that of all.
+        let most = if due.iter().any(needs_voters) { usize::MAX } else { MOST_IN_CONTEST };
+        even_chunks(due, most).into_iter().map(|cells| Contest { cells, key })
     };
     let stage = Stage::Round { round, rounds: plan.measure.rounds };
-    Batch::new(stage, plan.contests(round).into_iter().map(contest))
+    Batch::new(stage, plan.contests(round).into_iter().flat_map(contests))
 }
 
 /// These come last of all, so that both sides of every cliff get one.

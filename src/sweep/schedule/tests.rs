@@ -313,3 +313,17 @@ fn a_gradual_rise_is_held_against_the_measured_cache() {
     assert!(explanation.evidence.concat().contains("holds 24 MiB, as measured"), "{explanation:?}");
     assert!(findings.cards.is_empty());
 }
+
+#[test]
+fn many_rivals_meet_in_several_contests_unless_they_must_vote() {
+    let lengths = |check: &str| {
+        let plan = plan(&format!(
+            "[kernel.stencil]\nsource = 'stencil.cl'\nargs = ['input float', 'inout float', 'uint = A']\n{check}
+            [[sweep]]\nkernels = 'stencil'\nsizes = 1024\nparams.A = {{ from = 1, to = 300, step = 1 }}"
+        ));
+        let batch = Schedule::new(&plan).next_batch(&History::default()).unwrap();
+        batch.contests.iter().map(|contest| contest.cells.len()).collect_vec()
+    };
+    assert_eq!(lengths("reference = { entry = 'stencil' }"), [100, 100, 100]);
+    assert_eq!(lengths(""), [300]);
+}

@@ -127,6 +127,8 @@ impl Evaluation<'_> {
                 }
             }
         }
+        // A large sweep keeps these for each of its cells.
+        commands.shrink_to_fit();
         Ok(commands)
     }
 }
