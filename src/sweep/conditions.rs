@@ -77,11 +77,12 @@ impl Monitor {
         }
     }
 
-    /// Returns the conditions of a visit that has just ended. No sample may be under way.
-    pub fn read(&mut self, workers_cpu: Nanos, is_on_cpu: bool) -> Option<Conditions> {
+    /// Returns the conditions of a visit that has just ended, whose job may be one that `hands_over` data
+    /// between the cores. No sample may be under way.
+    pub fn read(&mut self, workers_cpu: Nanos, hands_over: bool) -> Option<Conditions> {
         let mut conditions = self.latest_reading(workers_cpu)?;
         // On a busy machine, the handover would have to wait for each core.
-        conditions.is_busy = conditions.is_busy || (is_on_cpu && self.are_cores_apart());
+        conditions.is_busy = conditions.is_busy || (hands_over && self.are_cores_apart());
         Some(conditions)
     }
 

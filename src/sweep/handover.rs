@@ -11,10 +11,14 @@ use std::time::Instant;
 use core_affinity::CoreId;
 use itertools::Itertools;
 
-use crate::model::units::Nanos;
+use crate::model::device::{Class, Device};
+use crate::model::units::{Bytes, Nanos};
+use crate::model::work::Work;
 
 /// Among more cores one matters little, and a lap over all of them would take too long.
 const MOST_CORES: usize = 4;
+/// A job with larger buffers gets its data from memory, wherever the cores are.
+const MOST_CACHED: Bytes = Bytes(16 * Bytes::MIB);
 const LINES: usize = 128;
 /// The first lap only takes the lines from wherever they were.
 const LAPS: usize = 3;
@@ -28,6 +32,11 @@ pub struct Handover {
     cores: Vec<CoreId>,
     /// These form one cycle in a random order, which no prefetcher can follow.
     lines: Vec<Line>,
+}
+
+/// Whether a slow handover slows this work on this device.
+pub fn slows(device: &Device, work: Work) -> bool {
+    matches!(device.class, Class::Cpu | Class::Host) && work.buffer_bytes <= MOST_CACHED
 }
 
 impl Handover {

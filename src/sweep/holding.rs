@@ -10,12 +10,11 @@ use itertools::Itertools;
 use super::heat::{Entrant, Heat, MOST_ENTRANTS};
 use super::schedule::{Contest, Stage};
 use super::screening::{self, Clearance, variant_key};
-use super::{SweepLoop, building, reason_not_to_try, watchdog};
+use super::{SweepLoop, building, handover, reason_not_to_try, watchdog};
 use crate::grouping::even_chunks;
 use crate::job::Job;
 use crate::measure::{RouteCheck, Turn};
 use crate::model::cell::{Cell, Series};
-use crate::model::device::Class;
 use crate::model::size::Size;
 use crate::model::visit::{Measurement, Purpose, Quota, Status, Unmeasured, Visit, VisitKey};
 use crate::plan::{Plan, PlannedCell};
@@ -171,9 +170,8 @@ impl SweepLoop<'_> {
         interrupt::check()?;
         if let Ok(measured) = &mut outcome {
             let device = self.plan.devices.iter().find(|device| device.label == cell.series.device);
-            let is_on_cpu =
-                device.is_some_and(|device| matches!(device.class, Class::Cpu | Class::Host));
-            measured.conditions = self.monitor.read(self.supervisor.workers_cpu, is_on_cpu);
+            let hands_over = device.is_some_and(|device| handover::slows(device, measured.work));
+            measured.conditions = self.monitor.read(self.supervisor.workers_cpu, hands_over);
         }
         let (purpose, round) = sitting.key;
         let visit = Visit { cell, round, purpose, took_ns: took.into(), outcome: outcome.into() };

@@ -7,7 +7,7 @@ use super::allocation::AllocatedBy;
 use super::caches::LargestCache;
 use super::cliffs::{Cliff, CliffShape, HALF_RISE, LEAST_RISE};
 use super::figures::Figures;
-use crate::model::sample::{Phase, PhaseTimes};
+use crate::model::sample::Phase;
 use crate::model::size::Size;
 use crate::model::units::{Bytes, Nanos};
 
@@ -15,6 +15,8 @@ use crate::model::units::{Bytes, Nanos};
 const HUGE_PAGE: f64 = 2.0 * Bytes::MIB as f64;
 /// Below this share of a phase's added time, the device's commands are not where it went.
 const DEVICE_SHARE: f64 = 0.3;
+/// The samples with events must show this share of the time that the others add.
+const SHARE_MET: f64 = 0.5;
 /// A counter that moves by less, in points of a percentage or in watts, says nothing.
 const COUNTER_NOISE: f64 = 5.0;
 
@@ -70,20 +72,16 @@ pub struct Sides<'a> {
 }
 
 impl Sides<'_> {
-    /// Returns the factor by which time would have grown without the cliff.
-    fn growth(&self) -> f64 {
-        self.cliff.growth_between(self.cliff.below, self.cliff.above)
-    }
-
-    fn added(&self, times: fn(&Figures) -> &PhaseTimes, phase: Phase) -> Option<f64> {
-        Some(
-            times(self.above)[phase]?.as_f64() - self.growth() * times(self.below)[phase]?.as_f64(),
-        )
+    /// Returns how much of a time is the cliff's. The machine may have been slower when refinement added a
+    /// side, which the rise allows for and the figures do not. So the growth comes from both.
+    fn added(&self, time: impl Fn(&Figures) -> Option<Nanos>) -> Option<f64> {
+        let growth = self.above.total.time() / self.below.total.time() / self.cliff.rise;
+        Some(time(self.above)?.as_f64() - growth * time(self.below)?.as_f64())
     }
 
     /// Returns the phase with the most added time, and that time.
     pub fn slowed_phase(&self) -> Option<(Phase, f64)> {
-        let added = |(phase, _)| Some((phase, self.added(|figures| &figures.wall, phase)?));
+        let added = |(phase, _)| Some((phase, self.added(|figures| figures.wall[phase])?));
         self.above.wall.iter().filter_map(added).max_by(|a, b| a.1.total_cmp(&b.1))
     }
 
@@ -182,7 +180,8 @@ impl Sides<'_> {
             self.below.page_faults, self.above.page_faults
         );
         let Some((below, above)) = retained else { return Some((Cause::PageFaults, vec![faults])) };
-        let rise = above.total.median.as_f64() / below.total.median.as_f64() / self.growth();
+        let growth = self.cliff.growth_between(self.cliff.below, self.cliff.above);
+        let rise = above.total.median.as_f64() / below.total.median.as_f64() / growth;
         // Over a wide gap a cache's ramp may remain, so most of the rise must go and not all.
         let is_gone = !faults_jump((self.cliff.below, below), (self.cliff.above, above))
             && rise < self.cliff.rise.sqrt().max(HALF_RISE);
@@ -199,8 +198,10 @@ impl Sides<'_> {
     }
 
     fn driver(&self, (phase, by_wall): (Phase, f64)) -> Option<(Cause, Vec<String>)> {
-        let by_events = self.added(|figures| &figures.event, phase)?;
-        if by_events >= DEVICE_SHARE * by_wall {
+        let by_events = self.added(|figures| figures.event[phase])?;
+        // Events say nothing of a cliff that their own samples did not meet.
+        let met = by_wall.min(self.added(|figures| figures.total_with_events)?);
+        if met < SHARE_MET * by_wall || by_events >= DEVICE_SHARE * met {
             return None;
         }
         let [wall, events] = [by_wall, by_events].map(Nanos::from_f64);

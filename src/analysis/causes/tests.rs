@@ -5,7 +5,7 @@ use crate::fixtures::{findings, measurement, plan_on, sample};
 use crate::model::cell::{Cell, HostAllocator, HostArrays, Series};
 use crate::model::device::Class;
 use crate::model::energy::Clock;
-use crate::model::visit::Measurement;
+use crate::model::visit::{Measurement, Purpose};
 
 const EDGE: Bytes = Bytes(32 * Bytes::MIB);
 const SWEEP: &str = "[[sweep]]\nkernels = 'copy'\nsizes = { from = '1M', to = '512M' }\n";
@@ -63,6 +63,35 @@ fn time_that_the_events_do_not_show_is_the_drivers() {
         measured
     });
     assert_eq!(found.cause, Cause::Driver);
+}
+
+#[test]
+fn events_whose_samples_met_no_cliff_blame_no_driver() {
+    let found = only_explanation(Class::Discrete, "", |cell| Measurement {
+        event_samples: slowed(cell, Phase::Upload, Bytes(u64::MAX)).samples,
+        ..slowed(cell, Phase::Upload, EDGE)
+    });
+    assert_eq!(found.cause, Cause::Unknown);
+}
+
+#[test]
+fn a_side_that_met_a_slower_machine_still_shows_the_slowed_phase() {
+    let plan = plan_on(Class::Discrete, SWEEP);
+    let cliffs = findings(&plan, |cell| slowed(cell, Phase::Upload, EDGE)).cliffs;
+    let cliff = &cliffs[0].lead().cliff;
+    let figures = |size: Size, slowdown: u64| {
+        let amount = slowdown * size.amount;
+        let upload = if size == cliff.above { 4 * amount } else { amount };
+        let measured = measurement(sample(&[(Phase::Upload, upload), (Phase::Kernel, amount)]));
+        Figures::new(&[((Purpose::Refine, 0), &measured)]).unwrap()
+    };
+    let added = |slowdown| {
+        let [below, above] = [figures(cliff.below, slowdown), figures(cliff.above, 1)];
+        let (phase, added) = Sides { cliff, below: &below, above: &above }.slowed_phase().unwrap();
+        (phase, added.round())
+    };
+    assert_eq!(added(5), added(1));
+    assert_eq!(added(5).0, Phase::Upload);
 }
 
 #[test]

@@ -62,6 +62,8 @@ pub struct Figures {
     /// parts, the phases with commands come from events, and overlap.
     pub wall: PhaseTimes,
     pub event: PhaseTimes,
+    /// This is the median total of the samples that had events, which are mostly further ones.
+    pub total_with_events: Option<Nanos>,
     /// This is the first call of the first visit that inherited no buffers.
     pub first: Option<Nanos>,
     pub page_faults: f64,
@@ -109,6 +111,7 @@ impl Figures {
         let with_events = evented.iter().map(|visit| visit.with_events()).collect_vec();
         let totals = samples.iter().map(|samples| samples.totals()).collect_vec();
         let total = Estimate::of_samples(&totals)?;
+        let totals_with_events = with_events.iter().map(|samples| samples.totals()).collect_vec();
         let wall = phase_medians(&samples, |samples| &samples.wall_ns);
         let event = phase_medians(&with_events, |samples| &samples.event_ns);
         // Events come from other samples, which a noisy machine may have slowed more.
@@ -130,6 +133,7 @@ impl Figures {
             visits: times,
             wall,
             event: PhaseTimes::from_fn(within_wall),
+            total_with_events: stats::median_of_groups(&totals_with_events).map(Nanos::from_f64),
             first: all
                 .iter()
                 .find(|visit| !visit.inherited_buffers)
