@@ -328,7 +328,9 @@ impl<'a> Track<'a> {
         let growth = correction * above.point.time / below.point.time / rise;
         let in_turns = rise_in_turns(below.point, above.point, growth);
         let is_steady = match in_turns {
-            Some(rise) => rise >= HALF_RISE,
+            Some(seen) if below.point.is_swept && above.point.is_swept => seen >= HALF_RISE,
+            // An added size's time also rests on turns with other sizes, which may have met another machine.
+            Some(seen) => seen >= rise.sqrt(),
             None => rounds_agree(below.point, above.point, growth),
         };
         let doubt = doubt(below.point, above.point);

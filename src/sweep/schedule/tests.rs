@@ -144,6 +144,28 @@ fn every_series_with_the_cliff_gets_its_bracket_and_only_one_is_bisected() {
     assert_eq!(brackets.collect_vec(), [(5 * MIB, Evidence::InTurns); 3]);
 }
 
+#[test]
+fn a_step_beside_an_added_size_must_show_in_the_turns_of_its_own_sides() {
+    let cliffs = |own_rise: f64| {
+        let plan = plan(&format!("[measure]\nrefine = false\n{COPIES}"));
+        let mut history = History::default();
+        run(&plan, &mut history, with_cliff);
+        let series = &plan.cells[0].cell.series;
+        // Beside 8 MiB, 5 MiB is three times as dear as 4 MiB.
+        let turns = [(0..1, [(4, 1.0), (5, own_rise)]), (1..4, [(5, 3.0), (8, 3.0)])];
+        for (rounds, sides) in turns {
+            for (round, (mib, cost)) in rounds.cartesian_product(sides) {
+                let time = (cost * (mib * MIB) as f64) as u64;
+                let visit = measured(&series.at(Bytes(mib * MIB)), round, time);
+                history.push(Visit { purpose: Purpose::Refine, ..visit });
+            }
+        }
+        let results = Results::new(&[], history.visits());
+        Findings::of_run(&results, &plan.devices, &plan.strategies).cliffs.len()
+    };
+    assert_eq!([cliffs(2.5), cliffs(1.2)], [1, 0]);
+}
+
 const RIVALS: &str = "[[sweep]]\nkernels = 'copy'\nsizes = '1M'\nwork_groups = [16, 32, 64]";
 
 /// Measures three rivals with these times, each round with this much noise. It returns how many visits
