@@ -20,7 +20,7 @@ use crate::stats;
 /// These are for each byte of a job's buffers.
 const FILL_AND_CONSUME: f64 = 0.09e-9;
 const COPY: f64 = 0.13e-9;
-const CHECK: f64 = 0.1e-9;
+const CHECK: f64 = 0.15e-9;
 const COMMAND: f64 = 15e-6;
 /// A visit's short samples usually reach their precision after this many calls, those with events included.
 const USUAL_CALLS: f64 = 100.0;
@@ -115,7 +115,7 @@ impl Guesser {
 fn kernel(job: &Job, device: &Device) -> f64 {
     let units = f64::from(device.compute_units);
     let (bandwidth, arithmetic) =
-        if device.unified_memory { (50e9, units * 100e9) } else { (units * 15e9, units * 200e9) };
+        if device.unified_memory { (35e9, units * 100e9) } else { (units * 15e9, units * 200e9) };
     let commands =
         job.parts().map(|part| part.commands.len()).sum::<usize>() as f64 * f64::from(job.passes);
     let asked =

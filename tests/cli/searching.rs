@@ -130,7 +130,7 @@ fn a_large_sweep_stores_figures_before_it_has_built_every_setting() {
     let run = sandbox.start(&format!("{config}{ONCE}"));
     let stored = || std::fs::read_to_string(sandbox.path("out/samples.jsonl")).ok();
     wait_for(|| stored().filter(|lines| lines.lines().count() > 20));
-    assert_has(&interrupt(run).stdout, "The best settings of k");
+    assert_has(&interrupt(run).stdout, "k: B=1 C=");
 }
 
 #[test]
