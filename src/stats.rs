@@ -35,8 +35,11 @@ pub fn median_interval(values: &[f64]) -> Option<RangeInclusive<f64>> {
     Some(sorted[outside]..=sorted[count - 1 - outside])
 }
 
+/// Fewer values than this have no outer fifths.
+pub const FEWEST_TO_TRIM: usize = 5;
+
 pub fn without_outer_fifths(sorted: &[f64]) -> &[f64] {
-    let fifth = sorted.len() / 5;
+    let fifth = sorted.len() / FEWEST_TO_TRIM;
     &sorted[fifth..sorted.len() - fifth]
 }
 

@@ -222,5 +222,7 @@ fn may_be_decided(ratio: Ratio, rounds: f64, rounds_left: u32) -> bool {
     let hopes = [(ratio.log.abs() - ratio.error).max(0.0), ratio.log.abs() + ratio.error];
     let would_be_decided =
         |log| Ratio { log, error, freedom: ratio.freedom + more }.verdict() != Verdict::Unclear;
-    !ratio.is_settled() && hopes.into_iter().any(would_be_decided)
+    // Until it is trimmed, one wild round makes any contest look hopeless.
+    let is_early = rounds < stats::FEWEST_TO_TRIM as f64;
+    !ratio.is_settled() && (is_early || hopes.into_iter().any(would_be_decided))
 }

@@ -195,6 +195,19 @@ fn overtime_goes_only_to_rivals_whose_verdict_is_open() {
     assert_eq!(verdicts[1], Verdict::Slower);
 }
 
+#[test]
+fn one_wild_round_does_not_make_overtime_give_up_on_twins() {
+    let plan = plan(&RIVALS.replace(", 64]", "]"));
+    let mut history = History::default();
+    run(&plan, &mut history, |cell, round| {
+        let is_wild = *cell == plan.cells[1].cell && round == 1;
+        measured(cell, round, if is_wild { 1_500_000 } else { 1_000_000 })
+    });
+    let results = Results::new(&[], history.visits());
+    let [first, second] = [0, 1].map(|twin| results.series[twin].at(Bytes(MIB).into()).unwrap());
+    assert_eq!((second.over(first).verdict(), history.visits().len()), (Verdict::Tie, 10));
+}
+
 /// Returns how many visits each size had, and overtime's share of the planned rounds' time. The
 /// machine is quiet, and a visit takes a quarter of a second for each MiB.
 fn visits_with_noise(noise: f64) -> (Vec<usize>, f64) {
